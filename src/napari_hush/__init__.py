@@ -1,0 +1,25 @@
+"""Denoise microscopy without clean data."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from napari_hush.errors import HushError
+
+if TYPE_CHECKING:
+    from napari_hush.image import Image
+
+__version__ = "0.1.0"
+__all__ = ["HushError", "Image"]
+
+# Loaded on first use, so that importing the package costs neither torch nor numpy.
+_HOMES = {"Image": "image"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__
