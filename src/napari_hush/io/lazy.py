@@ -1,0 +1,163 @@
+"""Arrays that read from disk only the pixels that are asked for."""
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from math import prod
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from napari_hush.io.failures import check_size, reading
+
+Box = tuple[range, ...]
+"""The positions wanted along each axis: rising and not empty."""
+
+
+@dataclass(eq=False)
+class LazyArray:
+    """Indexing, as in numpy but with integers and slices only, reads and returns an ndarray."""
+
+    path: Path
+    shape: tuple[int, ...]
+    dtype: np.dtype
+    read_box: Callable[[Box], np.ndarray]
+    reopen: tuple[Callable[..., Any], tuple] | None = None
+    """How another process gets the same array."""
+
+    def __post_init__(self) -> None:
+        self.shape = tuple(int(length) for length in self.shape)
+        self.dtype = np.dtype(self.dtype).newbyteorder("=")
+        check_size(self.shape)
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return prod(self.shape)
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __repr__(self) -> str:
+        return f"<LazyArray {self.shape} {self.dtype} of {self.path.name}>"
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        box, finish = resolve(index, self.shape)
+        if not all(box):
+            return np.empty(lengths(box), self.dtype)[finish]
+        with reading(self.path):
+            return self.read_box(box).astype(self.dtype, copy=False)[finish]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[...], dtype)
+
+    def __reduce__(self) -> Any:
+        return self.reopen
+
+
+def resolve(index: Any, shape: Sequence[int]) -> tuple[Box, tuple]:
+    """Split a numpy index into a box, and the index that turns the box into numpy's result."""
+    items = list(index) if isinstance(index, tuple) else [index]
+    spare = len(shape) - sum(item is not None and item is not ... for item in items)
+    if spare < 0:
+        raise IndexError(f"too many indices for an array of shape {tuple(shape)}")
+    gap = next((i for i, item in enumerate(items) if item is ...), len(items))
+    items[gap : gap + 1] = [slice(None)] * spare
+    box: list[range] = []
+    finish: list[Any] = []
+    for item in items:
+        if item is None:
+            finish.append(None)
+        elif isinstance(item, slice):
+            span = range(shape[len(box)])[item]
+            direction = 1 if span.step > 0 else -1
+            box.append(span[::direction])
+            finish.append(slice(None, None, direction))
+        else:
+            position = range(shape[len(box)])[operator.index(item)]
+            box.append(range(position, position + 1))
+            finish.append(0)
+    return tuple(box), tuple(finish)
+
+
+def lengths(box: Box) -> tuple[int, ...]:
+    return tuple(map(len, box))
+
+
+def slices(box: Sequence[range]) -> tuple[slice, ...]:
+    return tuple(slice(span.start, span.stop, span.step) for span in box)
+
+
+def from_planes(
+    path: Path,
+    stack_shape: Sequence[int],
+    plane_shape: Sequence[int],
+    dtype: np.dtype,
+    read_plane: Callable[[int, Box], np.ndarray],
+) -> LazyArray:
+    """Stack planes, of which `read_plane(number, window)` reads a part."""
+    depth = len(stack_shape)
+    steps = c_strides(stack_shape, 1)
+
+    def read_box(box: Box) -> np.ndarray:
+        window = box[depth:]
+        numbers = [sum(map(operator.mul, at, steps)) for at in product(*box[:depth])]
+        if len(numbers) == 1:
+            return read_plane(numbers[0], window).reshape(lengths(box))
+        out = np.empty((len(numbers), *lengths(window)), dtype)
+        for plane, number in zip(out, numbers, strict=True):
+            plane[...] = read_plane(number, window)
+        return out.reshape(lengths(box))
+
+    return LazyArray(path, (*stack_shape, *plane_shape), dtype, read_box)
+
+
+def regroup(array: LazyArray, groups: Sequence[Sequence[int]]) -> LazyArray:
+    """Make one axis of each group of axes. Axes that are in no group must have length 1."""
+    sizes = [[array.shape[axis] for axis in group] for group in groups]
+    merged = [i for i, group in enumerate(groups) if len(group) > 1]
+
+    def read_box(box: Box) -> np.ndarray:
+        source = [range(1)] * array.ndim
+        for group, span in zip(groups, box, strict=True):
+            if len(group) == 1:
+                source[group[0]] = span
+        if not merged:
+            return array.read_box(tuple(source)).reshape(lengths(box))
+        out = np.empty(lengths(box), array.dtype)
+        target = [slice(None)] * len(box)
+        for choice in product(*(enumerate(box[i]) for i in merged)):
+            for i, (slot, position) in zip(merged, choice, strict=True):
+                target[i] = slice(slot, slot + 1)
+                for axis, at in zip(groups[i], np.unravel_index(position, sizes[i]), strict=True):
+                    source[axis] = range(at, at + 1)
+            part = out[tuple(target)]
+            part[...] = array.read_box(tuple(source)).reshape(part.shape)
+        return out
+
+    return LazyArray(array.path, tuple(map(prod, sizes)), array.dtype, read_box)
+
+
+def paste(out: np.ndarray, box: Box, tile: np.ndarray, corner: Sequence[int]) -> None:
+    """Copy into `out`, which holds `box`, what it overlaps of a tile that starts at `corner`."""
+    target, source = [], []
+    for span, start, length in zip(box, corner, tile.shape, strict=True):
+        first, last = (len(range(span.start, edge, span.step)) for edge in (start, start + length))
+        if not (inside := span[first:last]):
+            return
+        target.append(slice(first, last))
+        source.append(slice(inside[0] - start, inside[-1] - start + 1, span.step))
+    out[tuple(target)] = tile[tuple(source)]
+
+
+def c_strides(shape: Sequence[int], itemsize: int) -> list[int]:
+    return [itemsize * prod(shape[axis + 1 :]) for axis in range(len(shape))]
