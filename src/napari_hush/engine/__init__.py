@@ -1,0 +1,1 @@
+"""The network, the one training loop and the one predictor."""

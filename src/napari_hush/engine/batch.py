@@ -1,0 +1,27 @@
+"""What a method hands to the training loop."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from torch import Tensor
+from torch.utils._pytree import tree_map_only
+
+from napari_hush.engine.context import Context
+
+
+class Batch(NamedTuple):
+    """Normalised patches, each field (count, 1, Y, X) or broadcastable to it."""
+
+    image: Tensor
+    target: Tensor
+    scored: Tensor
+    """The weight of each pixel in the loss."""
+    hidden: Tensor | None = None
+    context: Context | None = None
+    deviation: Tensor | None = None
+    """The true noise deviation, where it is known."""
+    extra: Tensor | None = None
+    """Whatever else one method's loss needs."""
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return tree_map_only(Tensor, change, self)

@@ -1,0 +1,51 @@
+"""Small fixed filters on (..., Y, X) tensors."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+CONSERVATION_SPACING = 32
+
+
+def box(images: Tensor, step: int = 1) -> Tensor:
+    """The mean of 3 x 3 pixels that lie `step` apart. Steps 1 then 3 make a 9 x 9 mean."""
+    padded = F.pad(images, (step,) * 4, mode="replicate")
+    rows = padded[..., : -2 * step, :] + padded[..., step:-step, :] + padded[..., 2 * step :, :]
+    return (rows[..., : -2 * step] + rows[..., step:-step] + rows[..., 2 * step :]) / 9
+
+
+def fill(images: Tensor, hidden: Tensor) -> Tensor:
+    """Replace hidden pixels by the mean of the visible ones nearby. No hidden value is read."""
+    near = box(torch.cat([torch.where(hidden, 0, images), (~hidden).float()], 1))
+    total, weight = (near + 0.01 * box(near, 3)).chunk(2, 1)
+    return torch.where(hidden, total / (weight + 1e-9), images)
+
+
+def conserve(result: Tensor, source: Tensor, deviation: Tensor, hidden: Tensor | None) -> Tensor:
+    """Give back whatever intensity `result` lost or gained, about where it did so.
+
+    The sum over the image then equals the source's exactly, and over each region of some 64
+    pixels nearly. Noisy pixels take most of the correction, so dark background stays dark.
+    """
+    lost = source - result
+    if hidden is not None:
+        lost, deviation = torch.where(hidden, 0, lost), torch.where(hidden, 0, deviation)
+    rows, columns = (_tents(length, result.device) for length in result.shape[-2:])
+    share = (rows.T @ lost @ columns) / (rows.T @ deviation @ columns + 1e-12)
+    return torch.addcmul(result, deviation, rows @ share @ columns.T)
+
+
+def _tents(length: int, device: torch.device) -> Tensor:
+    """Linear interpolation weights (length, nodes) between evenly spaced nodes."""
+    position = torch.arange(length, device=device)[:, None] / CONSERVATION_SPACING
+    nodes = torch.arange((length - 1) // CONSERVATION_SPACING + 2, device=device)
+    return (1 - (position - nodes).abs()).clamp_min(0)
+
+
+def interpolate(values: Tensor, table: Tensor) -> Tensor:
+    """Map values through rising (from, to) pairs, linearly; those beyond both ends stay."""
+    inputs, outputs = table.T.contiguous()
+    upper = torch.bucketize(values.contiguous(), inputs).clamp(1, len(inputs) - 1)
+    part = (values - inputs[upper - 1]) / (inputs[upper] - inputs[upper - 1])
+    mapped = torch.lerp(outputs[upper - 1], outputs[upper], part)
+    return torch.where((part >= 0) & (part <= 1), mapped, values)

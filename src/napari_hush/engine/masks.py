@@ -1,0 +1,29 @@
+"""Holes for blind-spot training."""
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_hush.simulate.dice import Dice
+
+Hole = tuple[int, int]
+"""Height and width, both odd, of what is hidden around each scored pixel."""
+
+WHOLE_LINE = 0
+"""A hole's height or width that hides the entire column or row."""
+
+
+def random_holes(dice: Dice, allowed: Tensor, hole: Hole) -> tuple[Tensor, Tensor]:
+    """Pixels to score, drawn from those `allowed` (count, 1, Y, X), and those to hide for it."""
+    height, width = max(hole[0], 1), max(hole[1], 1)
+    density = min(0.1, 0.25 / (height * width))
+    if WHOLE_LINE in hole:
+        lines = [
+            length if extent else 1 for length, extent in zip(allowed.shape[2:], hole, strict=True)
+        ]
+        centres = dice.unit(len(allowed), 1, *lines) < density
+    else:
+        centres = allowed & (dice.unit(*allowed.shape) * allowed.float().mean() < density)
+    hidden = centres
+    if height * width > 1:
+        hidden = F.max_pool2d(centres.float(), (height, width), 1, (height // 2, width // 2)) > 0
+    return centres & allowed, hidden.expand_as(allowed)

@@ -1,0 +1,1 @@
+"""Specimens and camera noise, for pretraining, synthetic training, samples and tests."""
