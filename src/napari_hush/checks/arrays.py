@@ -1,0 +1,92 @@
+"""Small operations on (..., Y, X) arrays that several checks use. NaN marks missing pixels."""
+
+import numpy as np
+
+TINY = 1e-30
+
+
+def known(values: np.ndarray) -> np.ndarray:
+    """Zero in place of NaN."""
+    gaps = np.isnan(values)
+    return np.where(gaps, 0, values) if gaps.any() else values
+
+
+def average(values: np.ndarray, axis: int | tuple[int, ...] | None = None) -> np.ndarray:
+    """The mean of the known values; zero if there are none."""
+    counts = np.maximum(np.sum(~np.isnan(values), axis, dtype=np.float32), 1)
+    return known(values).sum(axis) / counts
+
+
+def standardised(values: np.ndarray) -> np.ndarray:
+    """Each plane around its mean, in units of its mean deviation."""
+    values = values - average(values, (-2, -1))[..., None, None]
+    return values / (average(np.abs(values), (-2, -1))[..., None, None] + TINY)
+
+
+def correlation(first: np.ndarray, second: np.ndarray) -> float:
+    """Of two arrays that are centred on zero already."""
+    power = float(average(first * first)) * float(average(second * second))
+    return float(average(first * second)) / (power**0.5 + TINY)
+
+
+def box(values: np.ndarray, step: int = 1) -> np.ndarray:
+    """The mean of 3 x 3 values that lie `step` apart, with zeros beyond the edges."""
+    rows = values.copy()
+    rows[..., step:, :] += values[..., :-step, :]
+    rows[..., :-step, :] += values[..., step:, :]
+    total = rows.copy()
+    total[..., step:] += rows[..., :-step]
+    total[..., :-step] += rows[..., step:]
+    return total / 9
+
+
+def structure(planes: np.ndarray) -> np.ndarray:
+    """Features 3 to 27 pixels wide: most of the specimen, and little noise or shading."""
+    present = ~np.isnan(planes)
+    near = box(known(planes - average(planes, (-2, -1))[..., None, None]))
+    weight = box(present.astype(np.float32))
+    far, far_weight = (box(box(values, 3), 9) for values in (near, weight))
+    return (near / (weight + 1e-6) - far / (far_weight + 1e-6)) * present
+
+
+def quarters(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each 2 x 2 block, its mean and its checkerboard contrast, which is as noisy."""
+    height, width = planes.shape[-2] // 2 * 2, planes.shape[-1] // 2 * 2
+    a, b, c, d = (planes[..., y:height:2, x:width:2] for y in (0, 1) for x in (0, 1))
+    diagonal, other = a + d, b + c
+    return (diagonal + other) / 4, (diagonal - other) / 4
+
+
+def shifted(plane: np.ndarray, shift: tuple[int, int]) -> np.ndarray:
+    """`plane[y + shift[0], x + shift[1]]` at each (y, x), and NaN beyond its edges."""
+    if shift == (0, 0):
+        return plane
+    result = np.full_like(plane, np.nan)
+    target, source = overlap(plane.shape, shift)
+    result[target] = plane[source]
+    return result
+
+
+def overlap(
+    shape: tuple[int, ...], shift: tuple[int, int]
+) -> tuple[tuple[slice, ...], tuple[slice, ...]]:
+    """The pixels that have a partner `shift` away, and those partners."""
+    spans = list(zip(shape, shift, strict=True))
+    return (
+        tuple(slice(max(-by, 0), max(size - by, 0)) for size, by in spans),
+        tuple(slice(max(by, 0), max(size + by, 0)) for size, by in spans),
+    )
+
+
+def window(centre: int, length: int, size: int) -> slice:
+    """At most `length` of `size` positions, around `centre`."""
+    start = max(min(centre - length // 2, size - length), 0)
+    return slice(start, min(start + length, size))
+
+
+def fit_line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
+    """Slope and intercept by weighted least squares."""
+    weights = weights / (weights.sum(dtype=np.float64) + TINY)
+    mean_x, mean_y = (weights * x).sum(), (weights * y).sum()
+    slope = (weights * (x - mean_x) * y).sum() / ((weights * (x - mean_x) ** 2).sum() + TINY)
+    return float(slope), float(mean_y - slope * mean_x)

@@ -1,0 +1,36 @@
+"""Which supervision the data allows."""
+
+from napari_hush.engine.plan import Plan
+
+_REASONS = {
+    "supervised": "Each noisy image has a clean reference, so the network learns from those pairs.",
+    "synthetic": "There are clean images but no pairs, so they are given noise like your camera's.",
+    "noise2noise": "The repeats show one scene with different noise, so each can teach the others.",
+    "blind-spot": (
+        "There are no repeats to learn from, and the noise is independent between pixels, "
+        "so each pixel can be predicted from its surroundings."
+    ),
+}
+_CORRELATED = (
+    "Neighbouring pixels share their noise, which would mislead a blind spot, "
+    "so the network learns from simulated specimens with noise like yours."
+)
+_TOO_LITTLE = "The image is constant or too small to learn from, so the network is used as it is."
+
+
+def choose(
+    plan: Plan, named: str, *, is_measurable: bool, has_targets: bool, has_clean: bool
+) -> tuple[str, str]:
+    """The method and the reason for it. A method that the user names is kept."""
+    if not is_measurable:
+        method, reason = "pretrained", _TOO_LITTLE
+    elif has_targets or has_clean or plan.repeat_axis:
+        method = "supervised" if has_targets else "synthetic" if has_clean else "noise2noise"
+        reason = _REASONS[method]
+    elif plan.hole == (1, 1):
+        method, reason = "blind-spot", _REASONS["blind-spot"]
+    else:
+        method, reason = "synthetic", _CORRELATED
+    if named in ("auto", method):
+        return method, reason
+    return named, f"You chose this method; the automatic choice is {method}."

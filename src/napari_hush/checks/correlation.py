@@ -1,0 +1,60 @@
+"""Noise that neighbouring pixels share, which blind-spot training would take for specimen."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from napari_hush.checks.arrays import TINY, overlap
+from napari_hush.checks.report import Finding
+from napari_hush.checks.survey import Split
+from napari_hush.engine.masks import Hole
+
+_REACH = 4
+_CORRELATED = 0.08
+_WORTH_HIDING = 0.1
+
+
+def autocorrelation(residuals: Sequence[np.ndarray]) -> np.ndarray:
+    """Of planes (count, Y, X), with lag 0 in the middle."""
+    table = np.zeros((2 * _REACH + 1,) * 2)
+    for down in range(_REACH + 1):
+        for across in range(-_REACH if down else 0, _REACH + 1):
+            for planes in residuals:
+                here, there = overlap(planes.shape[1:], (down, across))
+                table[_REACH + down, _REACH + across] += np.einsum(
+                    "nyx,nyx->", planes[:, *here], planes[:, *there]
+                )
+    table = table + table[::-1, ::-1]
+    table[_REACH, _REACH] = table[_REACH, _REACH] / 2 + TINY
+    return table / table[_REACH, _REACH]
+
+
+def covering_hole(table: np.ndarray, splits: Sequence[Split]) -> Hole:
+    """The smallest odd rectangle that holds every lag at which the noise is correlated."""
+    chance = 4 / np.sqrt(sum(split.pixels.size for split in splits))
+    lags = np.abs(np.indices(table.shape) - _REACH)
+    nearest = lags.max(0) == 1
+    limit = np.where(nearest, _CORRELATED, _WORTH_HIDING).clip(chance)
+    # Taking out the specimen makes the residual of independent noise slightly anticorrelated.
+    correlated = (table > limit) | (table < -2.5 * limit)
+    if not correlated[nearest].any():
+        return 1, 1
+    height, width = 2 * lags[:, correlated].max(1) + 1
+    return int(height), int(width)
+
+
+def is_isotropic(table: np.ndarray, hole: Hole) -> bool:
+    return hole[0] == hole[1] and (hole == (1, 1) or np.abs(table - table.T).max() < 0.1)
+
+
+def correlation_finding(table: np.ndarray, hole: Hole) -> Finding:
+    strongest = max(table[_REACH, _REACH + 1], table[_REACH + 1, _REACH], key=abs)
+    where, cause = "between neighbouring pixels", "demosaicking, resampling or compression"
+    if 1 in hole:
+        where, cause = f"along {'rows' if hole[0] == 1 else 'columns'}", "a fast line scan"
+    return Finding(
+        "spatial-correlation",
+        f"The noise is shared {where} (correlation {strongest:.2f}), as after {cause}, so it "
+        "looks like fine structure. Training allows for it: by simulating such noise, by using "
+        "repeats, or with a blind spot wide enough to cover it.",
+    )

@@ -1,0 +1,81 @@
+"""Whether repeats are valid Noise2Noise pairs, and making them so."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from napari_hush.checks.arrays import shifted
+from napari_hush.checks.matching import Match, match_all
+from napari_hush.checks.report import Finding
+from napari_hush.engine.plan import Plan
+from napari_hush.engine.sampling import Stack
+
+_NOTABLE_DIMMING = 0.02
+_NOTABLE_CHANGE = 0.01
+
+
+def mend(stack: Stack, plan: Plan) -> Stack:
+    """A copy that is fit for training: what would mislead it is NaN, or dropped."""
+    pixels = stack.pixels.copy()
+    if plan.hot_pixels:
+        spots = np.array(plan.hot_pixels) - stack.origin
+        rows, columns = spots[((spots >= 0) & (spots < pixels.shape[-2:])).all(1)].T
+        pixels[..., rows, columns] = np.nan
+    if plan.repeat_axis is None or len(pixels) < 2:
+        return replace(stack, pixels=pixels)
+    used = np.arange(len(pixels)) == 0
+    for repeats in pixels.swapaxes(0, 1):
+        for index, match in list(enumerate(match_all(repeats, plan.hole)))[1:]:
+            used[index] |= match.is_usable
+            aligned = shifted(repeats[index], match.shift)
+            repeats[index] = match.mended(repeats[0], aligned) if match.is_usable else np.nan
+    return replace(stack, pixels=pixels if used.all() else pixels[used])
+
+
+def are_pairs(others: Sequence[Match]) -> bool:
+    """Whether enough of the repeats after the first show its scene, with noise of their own."""
+    distinct = [match for match in others if not match.is_duplicate]
+    return bool(distinct) and 3 * sum(match.is_usable for match in distinct) >= len(distinct)
+
+
+def are_still(others: Sequence[Match]) -> bool:
+    return are_pairs(others) and all(match.changed < _NOTABLE_CHANGE for match in others)
+
+
+def repeat_findings(others: Sequence[Match]) -> Iterator[Finding]:
+    if copies := sum(match.is_duplicate for match in others):
+        yield Finding(
+            "duplicate-frames",
+            f"{copies} of the repeats examined {'is a copy' if copies == 1 else 'are copies'} of "
+            "another, noise included. Copies are left out, or the noise would be learned.",
+        )
+    if not are_pairs(others):
+        if copies < len(others):
+            yield Finding(
+                "scene-change",
+                "The repeats do not show the same scene: most of the specimen moves or changes "
+                "between them. They are denoised as separate frames, not used as pairs.",
+            )
+        return
+    usable = [match for match in others if match.is_usable]
+    if drift := max(np.hypot(*match.shift) for match in usable):
+        yield Finding(
+            "drift",
+            f"The specimen drifts by up to {drift:.0f} px between repeats. They are aligned by "
+            "whole pixels for training and merging; each result still lies on its own frame.",
+        )
+    if max(match.dimming for match in usable) > _NOTABLE_DIMMING:
+        change = max(abs(match.gain - 1) for match in usable)
+        amount = f"by up to {change:.0%}" if change >= 0.01 else "in the background"
+        yield Finding(
+            "brightness-change",
+            f"Brightness changes {amount} between repeats, as with bleaching or flicker. It is "
+            "matched for training; each result keeps its own brightness.",
+        )
+    if (changed := max(match.changed for match in others)) >= _NOTABLE_CHANGE:
+        yield Finding(
+            "scene-change",
+            f"Up to {changed:.0%} of the specimen moves or changes between repeats. Those regions "
+            "or frames are left out of the pairs and of the merged image, so they leave no ghosts.",
+        )
