@@ -6,7 +6,6 @@ import numpy as np
 
 from napari_hush.checks.arrays import TINY, overlap
 from napari_hush.checks.report import Finding
-from napari_hush.checks.survey import Split
 from napari_hush.engine.masks import Hole
 
 _REACH = 4
@@ -29,9 +28,9 @@ def autocorrelation(residuals: Sequence[np.ndarray]) -> np.ndarray:
     return table / table[_REACH, _REACH]
 
 
-def covering_hole(table: np.ndarray, splits: Sequence[Split]) -> Hole:
+def covering_hole(table: np.ndarray, pixels: int) -> Hole:
     """The smallest odd rectangle that holds every lag at which the noise is correlated."""
-    chance = 4 / np.sqrt(sum(split.pixels.size for split in splits))
+    chance = 4 / np.sqrt(pixels)
     lags = np.abs(np.indices(table.shape) - _REACH)
     nearest = lags.max(0) == 1
     limit = np.where(nearest, _CORRELATED, _WORTH_HIDING).clip(chance)

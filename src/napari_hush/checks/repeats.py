@@ -10,6 +10,7 @@ from napari_hush.checks.matching import Match, match_all
 from napari_hush.checks.report import Finding
 from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import Stack
+from napari_hush.errors import HushError
 
 _NOTABLE_DIMMING = 0.02
 _NOTABLE_CHANGE = 0.01
@@ -79,3 +80,18 @@ def repeat_findings(others: Sequence[Match]) -> Iterator[Finding]:
             f"Up to {changed:.0%} of the specimen moves or changes between repeats. Those regions "
             "or frames are left out of the pairs and of the merged image, so they leave no ghosts.",
         )
+
+
+def no_pairs_error(others: Sequence[Match], label: str, *, is_measurable: bool) -> HushError:
+    if not is_measurable:
+        cause = "the image is constant or under 32 px a side"
+    elif not others:
+        cause = "there is only one. If an axis holds repeats, name it R"
+    elif all(match.is_duplicate for match in others):
+        cause = "these repeats are duplicates of one exposure, identical even in their noise"
+    else:
+        cause = "the scene changes between these repeats"
+    return HushError(
+        f"{label}Noise2Noise needs at least two separate exposures (repeats) of the same scene, "
+        f"but {cause}. The automatic choice works without repeats."
+    )

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import cast
 
 import numpy as np
 import torch
@@ -37,14 +38,26 @@ class Split:
         return known(np.clip((self.pixels - self.signal) / scale, -4, 4))
 
 
+@dataclass(frozen=True)
+class Run:
+    """Planes (count, Y, X) along one axis."""
+
+    planes: np.ndarray
+    consecutive: int
+    """So many come one after another; the rest are spread over the whole axis."""
+
+    def only(self, kept: list[bool]) -> "Run":
+        return Run(self.planes[kept], max(sum(kept[: self.consecutive]), 2))
+
+
 class Survey:
     def __init__(self, images: Sequence[Image], channel: int, device: torch.device) -> None:
         self.images, self.channel, self._device = images, channel, device
         self.budget = int(_PIXELS * min(_CHANNELS_AT_FULL_SIZE / images[0].size("C"), 1))
         stacks = sample(images, channel, self.budget)
         self.stacks = stacks[:: math.ceil(len(stacks) / _MOST_PLACES)]
-        self.values = np.concatenate([stack.pixels.ravel() for stack in self.stacks])
-        self.finite = self.values[~np.isnan(self.values)]
+        values = np.concatenate([stack.pixels.ravel() for stack in self.stacks])
+        self.size, self.finite = values.size, values[~np.isnan(values)]
 
     @cached_property
     def splits(self) -> list[Split]:
@@ -71,28 +84,33 @@ class Survey:
         scaling = Normalisation.of(tamed if high > low else self.stacks)
         return Denoiser(pretrained(self._device), self._device, scaling)
 
-    def runs(self, axis: str, most_planes: int, pixels: int) -> list[np.ndarray]:
-        """Planes (count, Y, X) along an axis, at a few places with specimen in them.
-
-        Of a long axis, the first half are consecutive and the rest spread up to its end.
-        """
+    def runs(self, axis: str, most_planes: int, pixels: int, from_first: bool = False) -> list[Run]:
+        """About `pixels` along an axis, from a few places that have specimen in them."""
         places: dict[object, Stack] = {}
-        for stack in sorted(self.stacks, key=lambda it: -binned(known(it.pixels), 4).std()):
+        for stack in self._fullest_first:
             image = self.images[stack.image]
             if image.size(axis) > 1 and axis not in image.plane_axes:
-                elsewhere = set(image.axes) - {axis, *image.plane_axes}
-                key = stack.image, *(stack.region[letter] for letter in sorted(elsewhere))
-                places.setdefault(key, stack)
+                elsewhere = sorted(set(image.axes) - {axis, *image.plane_axes})
+                places.setdefault((stack.image, *(stack.region[it] for it in elsewhere)), stack)
         chosen = list(places.values())[: min(_PLACES_PER_AXIS, max(pixels // 2**17, 1))]
-        return [self._run(stack, axis, most_planes, pixels // len(chosen)) for stack in chosen]
+        runs = []
+        for stack in chosen:
+            length, at = self.images[stack.image].size(axis), stack.region[axis]
+            count = length if length <= most_planes else most_planes // 2
+            beside = range(length)[window(0 if from_first else cast(int, at), count, length)]
+            spread = np.linspace(0, length - 1, most_planes - count).astype(int).tolist()
+            positions = list(dict.fromkeys([*beside, *spread]))
+            area = max(pixels // len(chosen) // len(positions), 48 * 48)
+            runs.append(Run(self._read(stack, axis, positions, area), count))
+        return runs
 
-    def _run(self, stack: Stack, axis: str, most_planes: int, pixels: int) -> np.ndarray:
-        image = self.images[stack.image]
-        length, half = image.size(axis), most_planes // 2
-        spread = np.linspace(half, length - 1, most_planes - half).astype(int).tolist()
-        positions = range(length) if length <= most_planes else [*range(half), *spread]
-        region, area = dict(stack.region), max(pixels // len(positions), 48 * 48)
-        narrow = min(math.isqrt(area), *(image.size(letter) for letter in image.plane_axes))
+    @cached_property
+    def _fullest_first(self) -> list[Stack]:
+        return sorted(self.stacks, key=lambda stack: -binned(known(stack.pixels), 4).std())
+
+    def _read(self, stack: Stack, axis: str, positions: list[int], area: int) -> np.ndarray:
+        image, region = self.images[stack.image], dict(stack.region)
+        narrow = min(math.isqrt(area), *map(image.size, image.plane_axes))
         for letter, start, size in zip(
             image.plane_axes, stack.origin, stack.pixels.shape[-2:], strict=True
         ):

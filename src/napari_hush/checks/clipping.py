@@ -1,0 +1,133 @@
+"""Values cut off at either end of the detector's range, which shifts the mean of their noise."""
+
+from dataclasses import replace
+from statistics import NormalDist
+
+import numpy as np
+import torch
+
+from napari_hush.checks.arrays import box, known
+from napari_hush.checks.report import Finding, NoiseMeasurement
+from napari_hush.checks.survey import Survey
+from napari_hush.engine.plan import Plan
+
+_NOTABLE_BIAS = 0.01
+"""Mean squared bias, in noise variances."""
+_NOTABLE_SATURATION = 0.003
+_NOTABLE_ZEROS = 0.2
+
+Table = list[tuple[float, float]]
+
+
+def find_clipping(
+    survey: Survey, noise: NoiseMeasurement, plan: Plan
+) -> tuple[Plan, list[Finding]]:
+    values, findings = survey.finite, []
+    floor, negated = _pile(values), _pile(-values)
+    ceiling = None if negated is None else -negated
+    lower: Table = []
+    upper: Table = []
+    if floor is not None:
+        share = float(np.mean(values == floor))
+        seen = f"{share:.0%} of the pixels are cut off at {floor:g}"
+        if read_noise := _clipped_read_noise(survey, noise, floor):
+            lower = _if_notable(_floor_table(floor, read_noise, noise.gain), survey)
+        if lower:
+            message = f"{seen}, which makes the background look too bright. That is corrected."
+            findings.append(Finding("clipping", message))
+        elif share > _NOTABLE_ZEROS and _reaches_down_to(values, floor):
+            message = (
+                f"{seen}. What was lost cannot be told, so the result keeps the recorded "
+                "brightness. If you can, raise the detector's offset."
+            )
+            findings.append(Finding("clipping", message))
+    if ceiling is not None:
+        share = float(np.mean(values == ceiling))
+        upper = _if_notable(_ceiling_table(ceiling, float(noise.variance(ceiling)) ** 0.5), survey)
+        upper = [pair for pair in upper if not lower or pair[0] > lower[-1][0]]
+        if upper or share > _NOTABLE_SATURATION:
+            remedy = " Nearly saturated areas, which look too dark, are corrected." * bool(upper)
+            message = (
+                f"{share:.1%} of the pixels are saturated at {ceiling:g}. Their true brightness is "
+                f"lost, and the result stays at that limit.{remedy}"
+            )
+            findings.append(Finding("clipping", message))
+    return replace(plan, floor=floor, ceiling=ceiling, unclipping=(*lower, *upper)), findings
+
+
+def _pile(values: np.ndarray) -> float | None:
+    """The lowest value, if more pixels have it than the tail of any noise would put there."""
+    lowest = values.min()
+    above = values[values > lowest]
+    count, next_count = len(values) - len(above), np.sum(above == above.min())
+    return float(lowest) if count > max(1.5 * next_count + 8, 1e-4 * len(values)) else None
+
+
+def _reaches_down_to(values: np.ndarray, floor: float) -> bool:
+    """Photons leave a gap above zero; noise that was cut off does not."""
+    above = values[values > floor] - floor
+    dim = above[above <= np.median(above)]
+    return bool(np.mean(dim < 0.5 * np.median(dim)) > 0.2)
+
+
+def _clipped_read_noise(survey: Survey, noise: NoiseMeasurement, floor: float) -> float:
+    """Its deviation, if the darkest regions hold a Gaussian cut off at the floor; else zero."""
+    values = np.concatenate([known(split.pixels - floor).ravel() for split in survey.splits])
+    local = np.concatenate([box(box(known(it.pixels - floor)), 3).ravel() for it in survey.splits])
+    dark = values[(local > 0) & (local <= np.quantile(local[local > 0][::7], 0.4))].astype(float)
+    above = dark[dark > 0]
+    if len(above) < 100 or not 0.2 < (share := len(above) / len(dark)) < 0.97:
+        return 0.0
+    # Rounding moves the cut half a step up.
+    step, normal = above.min(), NormalDist()
+    above, margin = above - step / 2, normal.inv_cdf(share)
+    deviation = above.mean() * share / _mean_above_zero(np.array(margin))
+    quantiles = np.linspace(0.1, 0.9, 9)
+    fitted = [deviation * (margin + normal.inv_cdf(1 - share + share * q)) for q in quantiles]
+    misfit = np.abs(np.quantile(above, quantiles) - fitted).max()
+    luck = 4 * deviation / np.sqrt(len(above))
+    is_gaussian = step < 0.6 * deviation and misfit < 0.06 * deviation + 0.6 * step + luck
+    # With photons alone, variance is gain times mean at every level, down to zero.
+    is_photons = (
+        noise.gain * (floor - noise.offset) + noise.read_noise**2 < 0.4 * deviation**2
+        and 0.7 * dark.var() < noise.gain * dark.mean() < 1.4 * dark.var()
+    )
+    if not is_gaussian or is_photons:
+        return 0.0
+    light = max(margin * deviation + step / 2, 0)
+    return float(max(deviation**2 - noise.gain * light, 0) ** 0.5)
+
+
+def _floor_table(floor: float, read_noise: float, gain: float) -> Table:
+    """The mean of clipped photon and read noise, from no light until clipping stops."""
+    gain = max(gain, 0.1 * read_noise)
+    light = np.linspace(0, 4 * read_noise + 4 * gain, 17)
+    photons = np.arange(120)
+    steps = np.where(photons > 0, light[:, None] / gain / np.maximum(photons, 1), 1)
+    chances = steps.cumprod(1) * np.exp(-light / gain)[:, None]
+    means = chances @ (read_noise * _mean_above_zero(photons * gain / read_noise))
+    means[-1] = light[-1]
+    return [(floor, floor), *zip((floor + means).tolist(), (floor + light).tolist(), strict=True)]
+
+
+def _ceiling_table(ceiling: float, deviation: float) -> Table:
+    if deviation < 1e-4 * abs(ceiling):
+        return []
+    margin = np.linspace(3.5, 0, 15)
+    means, light = ceiling - deviation * _mean_above_zero(margin), ceiling - deviation * margin
+    return [*zip(means.tolist(), light.tolist(), strict=True), (ceiling, ceiling)]
+
+
+def _mean_above_zero(mean: np.ndarray) -> np.ndarray:
+    """Of a Gaussian of unit variance whose negative values are set to zero."""
+    below = torch.special.ndtr(torch.from_numpy(mean)).numpy()
+    return mean * below + np.exp(-(mean**2) / 2) / np.sqrt(2 * np.pi)
+
+
+def _if_notable(table: Table, survey: Survey) -> Table:
+    if not table:
+        return []
+    means, light = np.array(table).T
+    bias = np.interp(survey.pooled("signal")[::7], means, light - means, 0, 0)
+    is_notable = np.mean(bias**2) > _NOTABLE_BIAS * np.mean(survey.pooled("deviation") ** 2)
+    return table if is_notable else []
