@@ -6,13 +6,41 @@ from typing import TYPE_CHECKING, Any
 from napari_hush.errors import HushError
 
 if TYPE_CHECKING:
+    from napari_hush.api import check, denoise, train
     from napari_hush.image import Image
+    from napari_hush.io import read, write
+    from napari_hush.model import Model, load
+    from napari_hush.noise_model import NoiseModel
+    from napari_hush.training import Training
 
 __version__ = "0.1.0"
-__all__ = ["HushError", "Image"]
+__all__ = [
+    "HushError",
+    "Image",
+    "Model",
+    "NoiseModel",
+    "Training",
+    "check",
+    "denoise",
+    "load",
+    "read",
+    "train",
+    "write",
+]
 
 # Loaded on first use, so that importing the package costs neither torch nor numpy.
-_HOMES = {"Image": "image"}
+_HOMES = {
+    "Image": "image",
+    "Model": "model",
+    "NoiseModel": "noise_model",
+    "Training": "training",
+    "check": "api",
+    "denoise": "api",
+    "load": "model",
+    "read": "io",
+    "train": "api",
+    "write": "io",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -80,7 +80,7 @@ def _examples(dice: Dice, count: int, frames: int, size: int) -> Batch:
     present = (distance >= -before) & (distance <= after)
     context = summarise(noisy.expand(-1, WINDOW, -1, -1).unbind(1), present)
     image = noisy[:, frames // 2, None]
-    return Batch(image, truth, torch.ones_like(unit), hidden, context, deviation / unit, exact)
+    return Batch(image, truth, torch.ones_like(exact), hidden, context, deviation / unit, exact)
 
 
 def pretraining_loss(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -110,7 +110,7 @@ def pretraining_loss(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=54_000)
+    parser.add_argument("--steps", type=int, default=52_000)
     parser.add_argument("--batch", type=int, default=32)
     parser.add_argument("--size", type=int, default=128, help="a multiple of 8")
     parser.add_argument("--device", default="auto", help="cuda or cpu")

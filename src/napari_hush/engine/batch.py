@@ -15,7 +15,7 @@ class Batch(NamedTuple):
     image: Tensor
     target: Tensor
     scored: Tensor
-    """The weight of each pixel in the loss."""
+    """True at the pixels that count in the loss."""
     hidden: Tensor | None = None
     context: Context | None = None
     deviation: Tensor | None = None
@@ -25,3 +25,8 @@ class Batch(NamedTuple):
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         return tree_map_only(Tensor, change, self)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """The mean over the scored pixels."""
+        scored = self.scored.expand_as(values)
+        return (values * scored).sum() / scored.sum().clamp_min(1)

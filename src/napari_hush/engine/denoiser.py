@@ -93,10 +93,8 @@ class Denoised:
         scaling, plan, source = self._denoiser.normalisation, self._denoiser.plan, self._source
         image = self._estimate.image * scaling.unit + scaling.mean
         image = conserve(image, source, self._estimate.log_deviation.exp(), self._hidden)
-        if plan.unclipping:
-            image = interpolate(image, image.new_tensor(plan.unclipping))
         if plan.floor is not None or plan.ceiling is not None:
-            image = image.clamp(plan.floor, plan.ceiling)
+            image = _within_detector_limits(image, source, plan)
         is_constant = source.amin((2, 3), keepdim=True) == source.amax((2, 3), keepdim=True)
         return self._with_gaps(torch.where(is_constant, source, image))
 
@@ -117,6 +115,14 @@ class Denoised:
         if self._hidden is not None:
             result = torch.where(self._source.isfinite(), result, self._source)
         return result[:, 0]
+
+
+def _within_detector_limits(image: Tensor, source: Tensor, plan: Plan) -> Tensor:
+    """Undo the bias of clipping, unless the source shows that it has other limits."""
+    breaks_limits = (source - source.clamp(plan.floor, plan.ceiling)).abs() > 0
+    unclipped = interpolate(image, image.new_tensor(plan.unclipping)) if plan.unclipping else image
+    limited = unclipped.clamp(plan.floor, plan.ceiling)
+    return torch.where(breaks_limits.any((2, 3), keepdim=True), image, limited)
 
 
 def _padded(images: Tensor) -> Tensor:

@@ -51,6 +51,11 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def workshop(device: torch.device) -> torch.device:
+    """Where batches are made. Apple's GPU lacks some operations, and shares the CPU's memory."""
+    return device if device.type == "cuda" else torch.device("cpu")
+
+
 def is_out_of_memory(error: BaseException) -> bool:
     # Only CUDA has an exception type for it.
     phrases = "out of memory", "can't allocate memory", "not enough memory"

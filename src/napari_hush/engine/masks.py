@@ -3,6 +3,7 @@
 import torch.nn.functional as F
 from torch import Tensor
 
+from napari_hush.engine.batch import Batch
 from napari_hush.simulate.dice import Dice
 
 Hole = tuple[int, int]
@@ -27,3 +28,10 @@ def random_holes(dice: Dice, allowed: Tensor, hole: Hole) -> tuple[Tensor, Tenso
     if height * width > 1:
         hidden = F.max_pool2d(centres.float(), (height, width), 1, (height // 2, width // 2)) > 0
     return centres & allowed, hidden.expand_as(allowed)
+
+
+def with_holes(dice: Dice, batch: Batch, hole: Hole) -> Batch:
+    """The batch with some pixels hidden, and scored at the centres of the holes only."""
+    scored, hidden = random_holes(dice, batch.scored, hole)
+    hidden = hidden if batch.hidden is None else hidden | batch.hidden
+    return batch._replace(scored=scored, hidden=hidden)

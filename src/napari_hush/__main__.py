@@ -1,0 +1,3 @@
+from napari_hush.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,35 @@
+"""Check, train and denoise, each in one call."""
+
+from typing import Any
+
+from tqdm.auto import tqdm
+
+from napari_hush import checks
+from napari_hush.dataset import Dataset
+from napari_hush.engine.device import choose_device
+from napari_hush.inputs import Source
+from napari_hush.model import Model
+from napari_hush.training import Training
+
+
+def check(source: Source, axes: str | None = None, *, device: str = "auto") -> checks.Report:
+    """What is wrong with the data, if anything, and the method that suits it."""
+    return checks.examine(
+        Dataset.of(source, axes, "auto", None, None).images, choose_device(device)
+    )
+
+
+def train(
+    source: Source, axes: str | None = None, *, progress: bool = False, **options: Any
+) -> Model:
+    """Check the data, choose a method and train. The options are those of `Training`."""
+    training = Training(source, axes, **options)
+    with tqdm(desc="Training", total=100, disable=not progress, unit="%") as bar:
+        for state in training.run():
+            bar.update(round(100 * state.fraction) - bar.n)
+    return training.model
+
+
+def denoise(source: Source, axes: str | None = None, **options: Any) -> Any:
+    """`train`, then predict: float32, in the source's shape and units; a list for a list."""
+    return train(source, axes, **options).predict(source, axes)

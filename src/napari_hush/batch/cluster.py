@@ -1,0 +1,78 @@
+"""The predictor's blocks as dask.distributed tasks. Workers read the input; the caller writes."""
+
+import math
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+from napari_hush.engine.device import explaining_memory_errors
+from napari_hush.engine.predict import Piece, Sink
+from napari_hush.engine.tiling import Block
+from napari_hush.errors import HushError
+from napari_hush.image import Image
+from napari_hush.model import Model, load
+
+_TASK_PIXELS = 2**24
+_TASKS_PER_WORKER = 3
+_FEWEST_TASKS = 16
+
+
+def connect(address: str) -> Any:
+    try:
+        from distributed import Client
+    except ImportError:
+        raise HushError(
+            "A cluster needs dask.distributed: run `pip install distributed`."
+        ) from None
+    try:
+        return Client(address, timeout=10, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise HushError(f"Cannot reach a dask scheduler at {address}: {error}") from error
+
+
+def write_on_cluster(
+    client: Any, model: Model, image: Image, sink: Sink, device: str
+) -> Iterator[float]:
+    """Like `Model.write`. If a worker dies, the scheduler gives its tasks to another."""
+    from distributed import KilledWorker, as_completed
+
+    with TemporaryDirectory() as folder:
+        model.save(path := Path(folder, "model.safetensors"))
+        # Submitted, not scattered: the scheduler can then make it again when a worker is lost.
+        shared = client.submit(bytes, path.read_bytes())
+    blocks = model.predictor(image).blocks()
+    at_once = max(min(_TASK_PIXELS // blocks[0].pixels, len(blocks) // _FEWEST_TASKS), 1)
+    tasks = (
+        client.submit(_denoise, shared, device, image, blocks[start : start + at_once], pure=False)
+        for start in range(0, len(blocks), at_once)
+    )
+    # Results wait in the workers' memory, so only a few tasks are out at any time.
+    running = as_completed(
+        islice(tasks, _TASKS_PER_WORKER * max(len(client.nthreads()), 1)), loop=client.loop
+    )
+    done = 0
+    for task in running:
+        try:
+            pieces = task.result()
+        except KilledWorker as error:
+            raise HushError("Workers keep dying on this image. Give them more memory.") from error
+        running.update(islice(tasks, 1))
+        for index, pixels in pieces:
+            sink[index] = pixels
+            done += pixels.size
+        yield min(done / math.prod(image.shape), 1)
+
+
+def _denoise(saved: bytes, device: str, image: Image, blocks: list[Block]) -> list[Piece]:
+    with explaining_memory_errors():
+        return list(_loaded(saved, device).predictor(image).pieces(blocks))
+
+
+@lru_cache(maxsize=1)
+def _loaded(saved: bytes, device: str) -> Model:
+    with TemporaryDirectory() as folder:
+        (path := Path(folder, "model.safetensors")).write_bytes(saved)
+        return load(path, device)

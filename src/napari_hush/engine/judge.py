@@ -1,0 +1,41 @@
+"""Errors on fixed batches of held-out pixels, so that denoisers can be compared pixel by pixel."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from napari_hush.engine.batch import Batch
+from napari_hush.engine.denoiser import Estimator
+from napari_hush.engine.patches import Part, PatchSource
+from napari_hush.simulate.dice import Dice
+
+_MOST_PIXELS = {"cpu": 2**18, "cuda": 2**20, "mps": 2**19}
+
+
+class Judge:
+    def __init__(
+        self, draw: Callable[[Dice, int, Part], Batch], source: PatchSource, device: torch.device
+    ) -> None:
+        pixels = min(2 * source.pixel_count, _MOST_PIXELS[device.type])
+        count = math.ceil(pixels / source.size**2)
+        self._batches = {
+            part: draw(Dice(0, source.device), count, part).map(lambda tensor: tensor.to(device))
+            for part in (Part.HELD_OUT, Part.SEEN)
+        }
+
+    @torch.no_grad()
+    def errors(self, estimator: Estimator, part: Part = Part.HELD_OUT) -> Tensor:
+        """The squared error of each scored pixel, against a target that may itself be noisy."""
+        batch = self._batches[part]
+        estimate = estimator(batch.image, batch.hidden, batch.context).image
+        return (estimate - batch.target)[batch.scored.expand_as(estimate)].square()
+
+
+def improvement(before: Tensor, after: Tensor) -> tuple[float, float]:
+    """How much lower the errors `after` are, and its standard error, as shares of `before`."""
+    if len(before) < 2:
+        return 0.0, math.inf
+    spread, mean = torch.std_mean((before - after) / before.mean().clamp_min(1e-12))
+    return float(mean), float(spread) / math.sqrt(len(before))

@@ -1,0 +1,31 @@
+"""Blind2Unblind (Wang et al. 2022): the re-visible loss ties the blind pass to the seeing one.
+
+The paper's mask mapper gathers 16 blind passes into one image. Here each patch has one random
+mask, which samples that image at a sixteenth of the cost.
+"""
+
+import torch
+from torch import Tensor
+
+from napari_hush.engine.batch import Batch
+from napari_hush.engine.network import Network
+from napari_hush.engine.patches import Part
+from napari_hush.methods.blind_spot import BlindSpot
+from napari_hush.simulate.dice import Dice
+
+
+class Blind2Unblind(BlindSpot):
+    def batch(self, dice: Dice, count: int, part: Part, progress: float = 0) -> Batch:
+        batch = super().batch(dice, count, part)
+        beta = 2 + 18 * max(progress - 0.4, 0) / 0.6
+        return batch._replace(extra=batch.image.new_full((), beta))
+
+    def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+        assert batch.extra is not None
+        noisy, beta = batch.target, batch.extra
+        blind = network(batch.image, batch.hidden, batch.context).image
+        with torch.no_grad():
+            seeing = network(batch.image, None, batch.context).image
+        revisible = batch.mean((blind + beta * seeing - (1 + beta) * noisy).square())
+        regulariser = batch.mean((blind - noisy).square())
+        return revisible + regulariser, regulariser

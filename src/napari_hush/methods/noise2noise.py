@@ -1,0 +1,37 @@
+"""Noise2Noise (Lehtinen et al. 2018): predict the mean of all other repeats from one.
+
+The loss is squared error, because absolute error is biased at low photon counts.
+"""
+
+import numpy as np
+
+from napari_hush.engine.batch import Batch
+from napari_hush.engine.masks import with_holes
+from napari_hush.engine.patches import Part, PatchSource
+from napari_hush.errors import HushError
+from napari_hush.methods.method import Method
+from napari_hush.simulate.dice import Dice
+
+
+class Noise2Noise(Method):
+    def make_source(self) -> PatchSource:
+        stacks = [stack for stack in self.material.stacks if len(stack) > 1]
+        if not stacks:
+            raise HushError(
+                "Noise2Noise needs two different exposures of one scene, and none were found. "
+                "Add another exposure, or choose the automatic method."
+            )
+        return PatchSource(stacks, self.material.denoiser, [mean_of_others(s) for s in stacks])
+
+    def batch(self, dice: Dice, count: int, part: Part, progress: float = 0) -> Batch:
+        batch = super().batch(dice, count, part)
+        # A pattern that the repeats share cannot be learned from pixels that are hidden.
+        return with_holes(dice, batch, self.plan.shared_hole) if self.plan.shared_hole else batch
+
+
+def mean_of_others(repeats: np.ndarray) -> np.ndarray:
+    """For each repeat, the mean of the others; NaN where none of them has a value."""
+    known = ~np.isnan(repeats)
+    values = np.where(known, repeats, 0)
+    others = known.sum(0, dtype=np.float32) - known
+    return (values.sum(0) - values) / np.where(others > 0, others, np.nan)

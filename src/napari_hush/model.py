@@ -1,0 +1,144 @@
+"""A trained model: predict with it, save it, load it."""
+
+import hashlib
+import json
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import astuple, dataclass, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors.torch import save
+
+from napari_hush import __version__, checks
+from napari_hush.channel import Channel
+from napari_hush.engine.denoiser import Denoiser, Quantity
+from napari_hush.engine.device import choose_device, describe, explaining_memory_errors
+from napari_hush.engine.network import Network
+from napari_hush.engine.predict import Predictor, Sink
+from napari_hush.engine.weights import pretrained, weights_of
+from napari_hush.errors import HushError
+from napari_hush.image import Image
+from napari_hush.inputs import Source, as_images, gives_list
+from napari_hush.model_file import read_model, write_model
+
+
+@dataclass(repr=False)
+class Model:
+    channels: list[Channel]
+    settings: dict[str, Any]
+    """How it was trained, as plain data."""
+
+    def __repr__(self) -> str:
+        return f"<Model: {self.method}, {len(self.channels)} channel(s), on {self.device}>"
+
+    @property
+    def method(self) -> str:
+        """The method that was used; the commonest, if channels differ."""
+        return Counter(c.denoiser.plan.method for c in self.channels).most_common(1)[0][0]
+
+    @property
+    def device(self) -> str:
+        return describe(self.channels[0].denoiser.device)
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """How its results are made, for their files and layers."""
+        channels = [
+            {"method": c.denoiser.plan.method, "steps": c.history.kept_step} for c in self.channels
+        ]
+        settings = {name: value for name, value in self.settings.items() if name != "inputs"}
+        return {"software": f"napari-hush {__version__}", **settings, "channels": channels}
+
+    def fingerprint(self) -> str:
+        """The same for two models only if they give the same results."""
+        fingerprint = hashlib.sha256()
+        for denoiser in (channel.denoiser for channel in self.channels):
+            fingerprint.update(
+                json.dumps([astuple(denoiser.normalisation), astuple(denoiser.plan)]).encode()
+            )
+            if isinstance(denoiser.estimator, Network):
+                fingerprint.update(save(weights_of(denoiser.estimator)))
+            else:
+                fingerprint.update(repr(denoiser.estimator).encode())
+        return fingerprint.hexdigest()
+
+    def predict(self, source: Source, axes: str | None = None) -> Any:
+        """The denoised data: float32, in the source's shape and units; a list for a list."""
+        return self._arrays(source, axes, "denoised")
+
+    def noise_map(self, source: Source, axes: str | None = None) -> Any:
+        """The estimated standard deviation of each pixel's noise."""
+        return self._arrays(source, axes, "noise")
+
+    def uncertainty(self, source: Source, axes: str | None = None) -> Any:
+        """For each pixel, the distance from the result within which the truth lies 9 times in 10."""
+        return self._arrays(source, axes, "uncertainty")
+
+    def merge(self, source: Source, axes: str | None = None) -> Any:
+        """One denoised image from all repeats. It lies on the first, at their mean brightness."""
+        merged = [self.averaged(image) for image in as_images(source, axes)]
+        return self.predict(merged if gives_list(source, axes) else merged[0])
+
+    def averaged(self, image: Image) -> Image:
+        """The lazy, aligned mean of an image's repeats, which `merge` denoises."""
+        plans = [denoiser.plan for denoiser in self._denoisers(image, "denoised")]
+        axis = "R" if "R" in image.axes else plans[0].repeat_axis
+        if axis is None or axis not in image.axes:
+            raise HushError(
+                f"Merging needs repeats, but the axes are {image.axes}. Name their axis R."
+            )
+        return checks.merged(image, axis, plans)
+
+    def predictor(self, image: Image, quantity: Quantity = "denoised") -> Predictor:
+        return Predictor(self._denoisers(image, quantity), image, quantity)
+
+    def write(self, image: Image, sink: Sink, quantity: Quantity = "denoised") -> Iterator[float]:
+        """Stream the result into an array or an open file, yielding the fraction done."""
+        with explaining_memory_errors():
+            yield from self.predictor(image, quantity).write(sink)
+
+    def preview(self, image: Image, region: Mapping[str, int | slice]) -> np.ndarray:
+        """The result in one plane, or a window of it, with axes `image.plane_axes`.
+
+        `region` has an index for every other axis. A window starts at multiples of 32.
+        """
+        with explaining_memory_errors():
+            return self.predictor(image).plane(region)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model. An existing file is replaced only if it is a model too."""
+        write_model(Path(path), self.channels, self.settings)
+
+    def _arrays(self, source: Source, axes: str | None, quantity: Quantity) -> Any:
+        results = []
+        for image in as_images(source, axes):
+            with explaining_memory_errors():
+                results.append(np.empty(image.shape, np.float32))
+            for _ in self.write(image, results[-1], quantity):
+                pass
+        return results if gives_list(source, axes) else results[0]
+
+    def _denoisers(self, image: Image, quantity: Quantity) -> list[Denoiser]:
+        denoisers = [channel.denoiser for channel in self.channels]
+        if len(denoisers) not in (1, image.size("C")):
+            raise HushError(
+                f"The model was trained on {len(denoisers)} channels, but the image has "
+                f"{image.size('C')}. Check its axes, or train a model on it."
+            )
+        # The interval was learned in pretraining, where the truth was known; adapting forgets it.
+        denoisers = [
+            denoiser
+            if quantity == "denoised"
+            or (quantity == "noise" and isinstance(denoiser.estimator, Network))
+            else replace(denoiser, estimator=pretrained(denoiser.device))
+            for denoiser in denoisers
+        ]
+        return denoisers * (image.size("C") // len(denoisers))
+
+
+def load(path: str | PathLike[str], device: str = "auto") -> Model:
+    """Read a model that `Model.save` wrote."""
+    return Model(*read_model(Path(path), choose_device(device)))

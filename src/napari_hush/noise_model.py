@@ -1,0 +1,23 @@
+"""A camera's noise, as its data sheet gives it."""
+
+import math
+from dataclasses import dataclass
+
+from napari_hush.errors import HushError
+
+
+@dataclass(frozen=True)
+class NoiseModel:
+    """variance = gain * (value - offset) + read_noise ** 2, all in the image's own units."""
+
+    gain: float
+    offset: float = 0.0
+    read_noise: float = 0.0
+
+    def __post_init__(self) -> None:
+        is_finite = math.isfinite(self.gain + self.offset + self.read_noise)
+        if not is_finite or min(self.gain, self.read_noise) < 0 or not self.gain + self.read_noise:
+            raise HushError(
+                f"A gain of {self.gain} and a read noise of {self.read_noise} describe no noise. "
+                "Neither may be negative, and one must be above zero."
+            )

@@ -1,0 +1,7 @@
+"""After training: can the result be trusted, and which method did best?"""
+
+from napari_hush.review.comparison import Comparison
+from napari_hush.review.report import html_report, methods_paragraph
+from napari_hush.review.verdict import Verdict, assess
+
+__all__ = ["Comparison", "Verdict", "assess", "html_report", "methods_paragraph"]

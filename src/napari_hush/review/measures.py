@@ -1,0 +1,66 @@
+"""Figures that describe a result without a clean reference. Planes are (count, Y, X)."""
+
+import math
+
+import numpy as np
+import torch
+
+from napari_hush.engine.filters import box
+from napari_hush.engine.masks import WHOLE_LINE, Hole
+
+_LEVELS = 5
+
+
+def leftover_structure(standardised: np.ndarray, hole: Hole) -> float:
+    """How alike the removed noise is at pixels just too far apart to share real noise."""
+    likeness = [0.0]
+    for axis, extent in zip((-2, -1), hole, strict=True):
+        lag = extent // 2 + 1
+        if extent != WHOLE_LINE and standardised.shape[axis] > lag:
+            lines = np.moveaxis(standardised, axis, 0)
+            likeness.append(mean(lines[lag:] * lines[:-lag]) / (mean(lines**2) + 1e-30))
+    return max(likeness)
+
+
+def intensity_by_level(noisy: np.ndarray, result: np.ndarray) -> list[tuple[float, float, float]]:
+    """From dim to bright areas: the input's mean, the result's, and the doubt in the difference."""
+    # Sorting by a wide blur keeps each pixel's own noise out of the choice of its level.
+    brightness = box(box(torch.from_numpy(result)[:, None]), 3).numpy().ravel()
+    known = np.isfinite(brightness + noisy.ravel())
+    before, after = noisy.ravel()[known], result.ravel()[known]
+    parts = np.array_split(np.argsort(brightness[known]), _LEVELS)
+    return [
+        (
+            mean(before[part]),
+            mean(after[part]),
+            float((after - before)[part].std()) / len(part) ** 0.5,
+        )
+        for part in parts
+        if len(part)
+    ]
+
+
+def share_removed(noisy: np.ndarray, result: np.ndarray, deviation: np.ndarray) -> float:
+    """What was removed, as a share of the noise, or of the finest detail if that is more."""
+    planes = torch.from_numpy(noisy)[:, None]
+    fine = (planes - box(planes))[:, 0].numpy()
+    return mean((noisy - result) ** 2) / max(mean(deviation**2), 0.5 * mean(fine**2), 1e-30)
+
+
+def gain_in_decibels(
+    noisy: np.ndarray, result: np.ndarray, others: np.ndarray, repeats: np.ndarray
+) -> float | None:
+    """PSNR gained, from each plane's error against the mean of its scene's other `repeats`.
+
+    That mean's own noise adds the same known amount to the error before and after.
+    """
+    before, after = (noisy - others) ** 2, (result - others) ** 2
+    noise_of_others = before / repeats
+    remaining = mean(after - noise_of_others)
+    return 10 * math.log10(mean(before - noise_of_others) / remaining) if remaining > 0 else None
+
+
+def mean(values: np.ndarray) -> float:
+    """Over the finite values; 0 if there are none."""
+    known = values[np.isfinite(values)]
+    return float(known.mean(dtype=np.float64)) if known.size else 0.0
