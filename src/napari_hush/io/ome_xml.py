@@ -41,11 +41,13 @@ def member_files(root: Element, holder: Path) -> list[Path]:
     uuids = {link.text for link in links}
     if len(uuids) == 1 and "UUID" not in root.attrib and holder.suffix.lower() != ".ome":
         root.set("UUID", uuids.pop() or "")
-    names = dict.fromkeys(
-        holder.name if link.text == root.get("UUID") else link.get("FileName", holder.name)
-        for link in links
-    )
-    return [holder.parent / name for name in names] or [holder]
+    return list(dict.fromkeys(linked_file(root, holder, link) for link in links)) or [holder]
+
+
+def linked_file(root: Element, holder: Path, link: Element | None) -> Path:
+    if link is None or link.text == root.get("UUID"):
+        return holder
+    return holder.parent / link.get("FileName", holder.name)
 
 
 def check_set(root: Element, members: list[Path]) -> None:
@@ -53,7 +55,10 @@ def check_set(root: Element, members: list[Path]) -> None:
     if missing := [member.name for member in members if not member.is_file()]:
         raise missing_member(missing[0])
     counts = [
-        sum(prod(int(part.attrib[f"Size{axis}"]) for axis in "ZCT") for part in stored_pixels(root))
+        sum(
+            prod(abs(int(part.attrib[f"Size{axis}"])) for axis in "ZCT")
+            for part in stored_pixels(root)
+        )
     ]
     for element in root.iter():
         if element.tag.endswith("TiffData"):

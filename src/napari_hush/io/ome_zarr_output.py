@@ -31,7 +31,7 @@ def open_output(
     run = "Z" if sizes["Z"] > 1 else "T"  # Small planes share a chunk, since each is a file.
     chunks[run] = min(sizes[run], max(1, _SMALLEST_CHUNK // prod(chunks.values())))
 
-    group = zarr.create_group(zarr.storage.LocalStore(path), zarr_format=2)
+    group: Any = zarr.create_group(zarr.storage.LocalStore(path), zarr_format=2)
     array = group.create_array(
         "0",
         shape=tuple(sizes[axis] for axis in axes),

@@ -76,12 +76,23 @@ def numbering(files: list[Path]) -> Numbering:
     shape = tuple(counts[i] for i in varying)
     ordered = [file for _, file in sorted(zip(numbers, files, strict=True))]
     if prod(shape) == len(files):
+        for i, label in zip(varying, labels, strict=True):
+            if label not in "FC":
+                _check_no_gap({row[i] for row in numbers})
         return Numbering(labels, shape, ordered, channels)
     if set(labels) & set("ZC") or UNKNOWN not in labels:
         raise HushError(
             f"planes are missing: the names call for {prod(shape)} files, and it has {len(files)}."
         )
     return Numbering(UNKNOWN, (len(files),), ordered)  # Such as a counter and a time of day.
+
+
+def _check_no_gap(numbers: set[int]) -> None:
+    """A run that is nearly full has lost a file. A sparse one was numbered that way."""
+    run = range(min(numbers), max(numbers) + 1)
+    if len(numbers) < run.stop - run.start <= len(numbers) * 4 / 3:
+        lost = next(number for number in run if number not in numbers)
+        raise HushError(f"plane number {lost} is missing. Restore it, or number the files anew.")
 
 
 def _label(text_before_number: str) -> str:

@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -18,7 +18,7 @@ from napari_hush.io import layout, ome_xml, raw, tiff_metadata
 from napari_hush.io.failures import check_size, reading, truncated
 from napari_hush.io.formats import sniff
 from napari_hush.io.series import Series, assemble
-from napari_hush.io.tiff_pixels import check_page_chain, series_array
+from napari_hush.io.tiff_pixels import check_description, check_page_chain, series_array
 
 RECORD_TAG = 64217
 """Holds our own description. Programs drop a private tag on saving, so it cannot go stale."""
@@ -41,6 +41,10 @@ def open_series(path: Path) -> list[Series]:
             dtype = page.dtype.newbyteorder(tif.byteorder)
             stored = raw.contiguous(path, page.dataoffsets[0], record["stored_shape"], dtype)
             return [Series("", partial(layout.restore, record, stored))]
+        if root is not None and not tif.is_mmstack:
+            _check_ome_plane_sizes(tif, root, holder)
+        elif tif.is_imagej and not tif.is_mmstack:
+            _check_imagej_size(tif)
         described = [] if root is None else ome_xml.stored_pixels(root)
         found = _whole_series(tif, len(described))
         headers = [described[i] if i < len(described) else None for i in range(len(found))]
@@ -103,6 +107,7 @@ def _open(path: Path, root: Element | None) -> Iterator[Any]:
         options = {"omexml": ElementTree.tostring(root, encoding="unicode"), "is_shaped": False}
     with tifffile.TiffFile(path, **options) as tif:
         check_page_chain(tif)
+        check_description(tif)
         check_size(tif.pages.first.shape)
         if root is None and tif.is_shaped and _saved_plane_by_plane(tif.series):
             with tifffile.TiffFile(path, is_shaped=False, **options) as as_stack:
@@ -122,19 +127,37 @@ def _whole_series(tif: Any, ome_images: int) -> list[Any]:
     found = tif.series
     if not found or 0 in found[0].shape:
         raise HushError("it holds no pixels.")
-    kind = found[0].kind
-    if kind in ("ome", "generic", "uniform") and ome_images:
-        if kind != "ome" or len(found) < ome_images:
-            raise truncated("its pages do not match the size that its OME header claims")
-    elif kind in ("imagej", "generic", "uniform") and tif.is_imagej:
-        header = tif.imagej_metadata
-        stack = prod(header.get(key, 1) for key in ("channels", "slices", "frames"))
-        promised = max(header.get("images", 1), stack)
-        page = found[0].keyframe
-        planes = sum(series.size for series in found) // (page.imagelength * page.imagewidth)
-        if planes < promised:
-            raise truncated(f"its header claims a size of {promised:,} planes; it has {planes:,}")
+    if ome_images and found[0].kind not in ("ome", "mmstack"):
+        raise truncated("its pages do not match its OME header")
+    if found[0].kind == "ome" and len(found) < ome_images:
+        raise truncated(f"it holds {len(found)} of {ome_images} series")
     return found
+
+
+def _check_imagej_size(tif: Any) -> None:
+    header, page = tif.imagej_metadata, tif.pages.first
+    stack = prod(int(header.get(key, 1)) for key in ("channels", "slices", "frames"))
+    promised = max(int(header.get("images", 1)), stack)
+    pages = len(tif.pages)
+    if pages == 1 and page.is_final:  # Large files have one page header for all their planes.
+        pages = (tif.filehandle.size - page.dataoffsets[0]) // page.nbytes
+    channels_in_page = page.samplesperpixel if page.samplesperpixel == header.get("channels") else 1
+    if (planes := pages * channels_in_page) < promised:
+        raise truncated(f"its header claims a size of {promised:,} planes; it has {planes:,}")
+
+
+def _check_ome_plane_sizes(tif: Any, root: Element, holder: Path) -> None:
+    """Given a plane larger than its page, tifffile lists billions of missing pages."""
+    opened = Path(tif.filehandle.path)
+    for pixels in ome_xml.stored_pixels(root):
+        first = pixels.findall("{*}TiffData")[0]
+        file = ome_xml.linked_file(root, holder, first.find("{*}UUID"))
+        with nullcontext(tif) if file.samefile(opened) else tifffile.TiffFile(file) as member:
+            page: Any = member.pages[int(first.get("IFD", 0))]
+            stored = page.keyframe.shaped[2:4]
+        claimed = tuple(int(pixels.attrib[f"Size{axis}"]) for axis in "YX")
+        if claimed != stored:
+            raise truncated(f"its header claims a size of {claimed}, but a plane is {stored}")
 
 
 def _is_preview(series: Any) -> bool:

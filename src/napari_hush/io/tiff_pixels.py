@@ -16,6 +16,8 @@ from napari_hush.io import raw
 from napari_hush.io.failures import absurd, check_block, check_extent, check_size, truncated
 from napari_hush.io.lazy import Box, LazyArray, c_strides, from_planes, lengths, paste
 
+_DESCRIPTION_TAG = 270
+
 
 def check_page_chain(tif: Any) -> None:
     """tifffile only logs a broken chain of pages, and goes on with those before the break."""
@@ -36,6 +38,17 @@ def check_page_chain(tif: Any) -> None:
         raise truncated(f"it ends in the header of page {len(seen)}") from None
     if not seen:
         raise truncated("it has no pages")
+
+
+def check_description(tif: Any) -> None:
+    """OME-XML often comes last in a file, and tifffile drops a tag that is cut short."""
+    form, file = tif.tiff, tif.filehandle
+    file.seek(tif.pages.first.offset)
+    (tags,) = struct.unpack(form.tagnoformat, file.read(form.tagnosize))
+    entry = tif.byteorder + ("HHQQ" if tif.is_bigtiff else "HHII")
+    for code, _, length, offset in struct.iter_unpack(entry, file.read(tags * form.tagsize)):
+        if code == _DESCRIPTION_TAG and length > form.offsetsize:
+            check_extent(Path(file.path), offset + length)
 
 
 def series_array(path: Path, series: Any, shape: Sequence[int]) -> tuple[LazyArray, list[Path]]:
@@ -118,10 +131,9 @@ class _Page:
     def _segments(self) -> tuple[tuple[int, ...], list[int]]:
         """The shape of a strip or tile, and how many there are along each dimension."""
         key = self.key
-        if key.is_tiled:
-            segment = (1, key.tiledepth, key.tilelength, key.tilewidth, key.shaped[4])
-        else:
-            segment = (1, 1, key.rowsperstrip, *key.shaped[3:])
+        tile = (key.tiledepth, key.tilelength, key.tilewidth)
+        strip = (1, key.rowsperstrip, key.imagewidth)
+        segment = (1, *(tile if key.is_tiled else strip), key.shaped[4])
         return segment, [-(-length // n) for length, n in zip(key.shaped, segment, strict=True)]
 
 

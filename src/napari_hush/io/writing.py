@@ -113,7 +113,7 @@ def write(
     format: str | None = None,
 ) -> None:
     """Write an image plane by plane, and a large plane in bands. The keywords are `create`'s."""
-    rows, columns = image.plane_axes
+    rows, columns = tuple(image.plane_axes)
     stack = [axis for axis in image.axes if axis not in image.plane_axes]
     band = max(1, _BAND_PIXELS // image.size(columns) // 512) * 512
     bands = [slice(top, top + band) for top in range(0, image.size(rows), band)]
@@ -148,5 +148,7 @@ def _in_range(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
     exact = np.float32 if dtype.itemsize <= 2 and pixels.dtype == np.float32 else np.float64
     # The largest 64-bit integers round up, out of range, as floats.
     highest = limits.max if dtype.itemsize < 8 else np.nextafter(float(limits.max), 0)
-    rounded = np.rint(np.clip(pixels.astype(exact, copy=False), limits.min, highest))
-    return np.where(np.isnan(rounded), 0, rounded)
+    rounded = pixels.astype(exact)
+    np.rint(rounded.clip(limits.min, highest, out=rounded), out=rounded)
+    rounded[np.isnan(rounded)] = 0
+    return rounded

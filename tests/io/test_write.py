@@ -1,0 +1,244 @@
+import errno
+import json
+import os
+import subprocess
+import sys
+import tracemalloc
+from itertools import product
+from types import SimpleNamespace
+
+import numpy as np
+import ome_types
+import PIL.Image
+import pytest
+import tifffile
+import zarr
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from napari_hush import HushError, io
+from napari_hush.image import Image
+from napari_hush.io import tiff_output
+
+each_format = pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".ome.zarr"])
+SIZES = {"F": 2, "R": 3, "T": 2, "Z": 3, "C": 2, "Y": 5, "X": 4}
+STEPS = {"T": (250.0, "ms"), "Z": (2.0, "µm"), "Y": (0.3, "µm"), "X": (120.0, "nm")}
+NAMES = ('β-actin <a & "b">', "images=9\nÅ\x01")
+PROVENANCE = {"method": "blind-spot", "input": "C:\\é\n<&>{}.tif", "steps": [1, 2]}
+
+
+def specimen(axes="TZCYX"):
+    shape = [SIZES[axis] for axis in axes]
+    scale, units = zip(*(STEPS.get(axis, (1.0, None)) for axis in axes), strict=True)
+    pixels = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    return Image(pixels, axes, scale, units, NAMES if "C" in axes else (), name="é")
+
+
+@each_format
+@settings(
+    max_examples=20,
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
+@given(st.sampled_from(["YX", "RYX", "TCZX", "TX", "ZY", "FRTZCYX"]).flatmap(st.permutations))
+def test_any_axes_come_back(tmp_path, suffix, axes):
+    image, path = specimen("".join(axes)), tmp_path / f"résultat 1{suffix}"
+    io.write(path, image, provenance=PROVENANCE, overwrite=True)
+    back = io.read(path)
+    np.testing.assert_array_equal(np.asarray(back.data), image.data, strict=True)
+    index = (slice(1, None, 2),) * len(axes)
+    np.testing.assert_array_equal(back.data[index], image.data[index])
+    for field in ("axes", "scale", "units", "channel_names"):
+        assert getattr(back, field) == getattr(image, field)
+    assert io.read_provenance(path) == PROVENANCE
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_other_programs_read_the_imagej_tiff(tmp_path):
+    image = specimen()
+    io.write(tmp_path / "a.tif", image, provenance=PROVENANCE)
+    with PIL.Image.open(tmp_path / "a.tif") as pillow:
+        header = dict(line.split("=") for line in pillow.tag_v2[270].splitlines())
+        assert [float(pillow.tag_v2[tag]) for tag in (282, 283)] == pytest.approx(
+            [1 / 0.12, 1 / 0.3]
+        )
+        pillow.seek(11)
+        np.testing.assert_array_equal(pillow, image.data[-1, -1, -1])
+    wanted = {"channels": "2", "slices": "3", "frames": "2", "unit": "micron"}
+    assert header.items() >= (wanted | {"spacing": "2.0", "finterval": "0.25"}).items()
+    with tifffile.TiffFile(tmp_path / "a.tif") as tif:
+        np.testing.assert_array_equal(tif.asarray(), image.data)
+        assert tuple(tif.imagej_metadata["Labels"][:2]) == NAMES
+        assert json.loads(tif.imagej_metadata["Info"]) == PROVENANCE
+
+
+def test_other_programs_read_the_ome_tiff(tmp_path):
+    image = specimen("FTZCYX")
+    io.write(tmp_path / "a.ome.tif", image, provenance=PROVENANCE)
+    fields = ome_types.from_tiff(tmp_path / "a.ome.tif", validate=True).images
+    for number, field in enumerate(fields):
+        pixels = field.pixels
+        assert (pixels.physical_size_x, pixels.physical_size_z) == (0.12, 2)
+        assert (pixels.physical_size_x_unit.value, pixels.time_increment) == ("µm", 0.25)
+        assert pixels.channels[0].name == NAMES[0]
+        assert json.loads(field.description) == PROVENANCE
+        back = tifffile.imread(tmp_path / "a.ome.tif", series=number)
+        np.testing.assert_array_equal(back, image.data[number])
+    assert len(fields) == 2
+
+
+def test_other_programs_read_the_ome_zarr(tmp_path):
+    image = specimen()
+    io.write(tmp_path / "a.zarr", image)
+    group = zarr.open_group(tmp_path / "a.zarr")
+    np.testing.assert_array_equal(group["0"][:], image.data.swapaxes(1, 2))
+    (pyramid,) = group.attrs["multiscales"]
+    assert [(axis["name"], axis.get("unit")) for axis in pyramid["axes"]] == list(
+        zip("tczyx", ["millisecond", None, "micrometer", "micrometer", "nanometer"], strict=True)
+    )
+    assert pyramid["datasets"][0]["coordinateTransformations"][0]["scale"] == [250, 1, 2, 0.3, 120]
+
+
+@pytest.mark.parametrize("axes", ["FRTZCYX", "TCZX", "TX", "YXC"])
+def test_the_ome_zarr_is_valid(tmp_path, axes):
+    yaozarrs = pytest.importorskip("yaozarrs")
+    io.write(tmp_path / "a.zarr", specimen(axes))
+    assert yaozarrs.validate_zarr_store(tmp_path / "a.zarr")
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".ome.tif"])
+def test_past_the_limit_of_classic_tiff(tmp_path, monkeypatch, suffix):
+    monkeypatch.setattr(tiff_output, "CLASSIC_TIFF_BYTES", 100)
+    io.write(path := tmp_path / f"a{suffix}", specimen())
+    with tifffile.TiffFile(path) as tif:
+        assert (tif.is_bigtiff, len(tif.pages)) == ((False, 1) if suffix == ".tif" else (True, 12))
+        np.testing.assert_array_equal(tif.asarray(), specimen().data)
+    np.testing.assert_array_equal(io.read(path).data, specimen().data)
+
+
+@each_format
+def test_tiles_in_any_order(tmp_path, noise, suffix):
+    pixels = noise(600, 530, 2, dtype=np.float32)
+    with io.create(tmp_path / f"a{suffix}", Image(pixels, "YXC")) as sink:
+        for x, channel, y in product([512, 0, 256], [1, 0], [256, 512, 0]):
+            index = (slice(y, y + 256), slice(x, x + 256), channel)
+            sink[index] = pixels[index]
+    np.testing.assert_array_equal(io.read(tmp_path / f"a{suffix}").data, pixels)
+
+
+@each_format
+def test_memory_does_not_follow_the_image(tmp_path, suffix):
+    image = Image(np.broadcast_to(np.float32(1), (32, 512, 512)), "TYX")
+    io.write(tmp_path / f"imports{suffix}", specimen())
+    tracemalloc.start()
+    io.write(tmp_path / f"a{suffix}", image)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < image.data.nbytes / 4
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int32", "uint32", "int64"])
+def test_integers_are_rounded_and_clipped(tmp_path, dtype):
+    pixels = np.float32([[np.nan, 1.4, 1.6], [-np.inf, 1e30, -0.4]])
+    io.write(tmp_path / "a.zarr", Image(pixels, "YX"), dtype=dtype)
+    back, limits = np.asarray(io.read(tmp_path / "a.zarr").data), np.iinfo(dtype)
+    assert back.dtype == dtype
+    assert back.ravel().tolist() == [0, 1, 2, limits.min, pytest.approx(limits.max, rel=1e-15), 0]
+
+
+@each_format
+def test_inputs_are_never_overwritten(tmp_path, suffix):
+    source, other = tmp_path / f"in{suffix}", tmp_path / f"other{suffix}"
+    io.write(source, specimen())
+    io.write(other, specimen())
+    targets = [source, other, tmp_path / "x" / ".." / source.name]
+    if os.name == "posix":
+        (link := tmp_path / f"link{suffix}").symlink_to(source)
+        targets.append(link)
+    if source.is_file():
+        (twin := tmp_path / f"twin{suffix}").hardlink_to(source)
+    targets.append(twin if source.is_file() else source / "0" / "new.tif")
+    for target in targets:
+        with pytest.raises(HushError, match="an input"):
+            io.write(target, io.read(source), overwrite=True, protect=[other])
+    io.write(tmp_path / f"new{suffix}", io.read(source), protect=[tmp_path])
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("there.tif", {}, "already exists"),
+        ("folder.zarr", {"overwrite": True}, "folder with other files"),
+        ("a.jpg", {}, r"End it in \.ome\.tif"),
+        ("a.tif", {"format": "jpeg"}, "no format 'jpeg'"),
+        ("a.tif", {"dtype": np.int32}, "cannot hold int32"),
+        ("there.tif/a.tif", {}, "Choose another place"),
+    ],
+)
+def test_refusals_come_before_any_work(tmp_path, name, options, cause):
+    (tmp_path / "there.tif").write_text("mine")
+    (tmp_path / "folder.zarr" / "thesis").mkdir(parents=True)
+    with pytest.raises(HushError, match=cause), io.create(tmp_path / name, specimen(), **options):
+        pytest.fail("the work began")
+    assert {path.name for path in tmp_path.rglob("*")} == {"there.tif", "folder.zarr", "thesis"}
+
+
+@each_format
+def test_an_interrupted_write_keeps_the_old_file_and_leaves_nothing_else(tmp_path, suffix):
+    io.write(path := tmp_path / f"a{suffix}", specimen("YX"))
+    with pytest.raises(KeyboardInterrupt), io.create(path, specimen(), overwrite=True) as sink:
+        sink[0] = 1
+        raise KeyboardInterrupt
+    with (
+        pytest.raises(HushError, match="only 120 of 240 pixels"),
+        io.create(path, specimen(), overwrite=True) as sink,
+    ):
+        sink[0] = 1
+    assert list(tmp_path.iterdir()) == [path]
+    assert io.read(path).axes == "YX"
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".zarr"])
+def test_what_a_killed_run_leaves_is_no_image_and_is_replaced(tmp_path, suffix):
+    script = (
+        "import os, sys, numpy; from napari_hush import io, Image\n"
+        "with io.create(sys.argv[1], Image(numpy.ones((8, 8)), 'YX')): os._exit(9)"
+    )
+    path = tmp_path / f"a [1]{suffix}"
+    assert subprocess.run([sys.executable, "-c", script, path]).returncode == 9
+    (leftover,) = tmp_path.iterdir()
+    assert io.find_images(tmp_path) == []
+    with pytest.raises(HushError, match="interrupted run"):
+        io.read(leftover)
+    io.write(path, specimen())
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_a_disk_that_is_too_small_is_seen_at_the_start(tmp_path, monkeypatch):
+    monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=100))
+    with pytest.raises(HushError, match="disk is too full"):
+        io.write(tmp_path / "a.tif", specimen())
+
+
+@pytest.mark.parametrize(
+    ("code", "cause"), [(errno.ENOSPC, "is full"), (errno.EACCES, "permission")]
+)
+@pytest.mark.parametrize(
+    ("name", "call"),
+    [("a.tif", "tifffile.imwrite"), ("a.tif", "os.fsync"), ("a.zarr", "zarr.Array.__setitem__")],
+)
+def test_disk_errors_are_in_plain_words(tmp_path, monkeypatch, name, call, code, cause):
+    def fail(*args, **kwargs):
+        raise OSError(code, os.strerror(code))
+
+    monkeypatch.setattr(call, fail)
+    with pytest.raises(HushError, match=f"{name}.*{cause}"):
+        io.write(tmp_path / name, specimen())
+    assert not list(tmp_path.iterdir())
+
+
+def test_files_of_others_have_no_provenance(tmp_path, noise):
+    tifffile.imwrite(tmp_path / "a.tif", noise(8, 8))
+    assert io.read_provenance(tmp_path / "a.tif") is None
