@@ -1,0 +1,214 @@
+"""Choosing the data: a layer, how it was acquired, and what its axes are."""
+
+from functools import partial
+from typing import Any
+from weakref import WeakKeyDictionary
+
+from napari.components import ViewerModel
+from napari.layers import Image as Layer
+from qtpy.QtCore import QSignalBlocker, Qt, Signal
+from qtpy.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
+
+from napari_hush.gui.canvas import PREVIEWS, RESULTS
+from napari_hush.gui.parts import MUTED, WARNING, Combo, Text, field, fill
+from napari_hush.gui.sources import AS_SET, Choice, Source, channels_of
+from napari_hush.image import AXIS_NAMES
+
+_KINDS = {
+    "single": "A single image or stack",
+    "axis": "Repeats along an axis of this layer",
+    "layers": "Repeats in several layers",
+    "files": "Repeats in several files…",
+}
+_AXES_IN_A_ROW = 3
+
+
+class LayerCombo(Combo):
+    """The viewer's image layers. It never moves to a result by itself."""
+
+    def __init__(self, viewer: ViewerModel, none: str = "") -> None:
+        super().__init__()
+        self._viewer, self._none = viewer, none
+        self.layers: list[Layer] = []
+        self.setPlaceholderText("Open an image")
+        for event in "inserted", "removed", "renamed", "reordered":
+            getattr(viewer.layers.events, event).connect(self._refresh)
+        self._refresh()
+
+    @property
+    def layer(self) -> Layer | None:
+        index = self.currentIndex() - bool(self._none)
+        return self.layers[index] if index >= 0 else None
+
+    def select(self, layer: Layer) -> None:
+        self.setCurrentIndex(self.layers.index(layer) + bool(self._none))
+
+    def _refresh(self, event: Any = None) -> None:
+        before, known = self.layer, self.layers
+        layers = self._viewer.layers
+        self.layers = [it for it in layers if isinstance(it, Layer) and it not in PREVIEWS]
+        wanted = [before] if before in self.layers else []
+        if not self._none:
+            data = [layer for layer in reversed(self.layers) if layer not in RESULTS]
+            new = [layer for layer in data if layer not in known]
+            active = [layer for layer in new if layer is layers.selection.active]
+            wanted = [*active, *new, *wanted, *data]
+        with QSignalBlocker(self):
+            self.clear()
+            self.addItems([self._none] * bool(self._none) + [layer.name for layer in self.layers])
+            self.setCurrentIndex(0 if self._none else -1)
+            if wanted:
+                self.select(wanted[0])
+        if self.layer is not before or self.layers != known:
+            self.currentIndexChanged.emit(self.currentIndex())
+
+
+class DataBox(QWidget):
+    changed = Signal()
+    wants_files = Signal()
+
+    def __init__(self, viewer: ViewerModel, open_button: QWidget) -> None:
+        super().__init__()
+        self.image, self.kind = LayerCombo(viewer), Combo(_KINDS)
+        self.repeats, self.all_channels = QListWidget(), QCheckBox("With its other channels")
+        self.repeats.setFixedHeight(76)
+        self.repeats.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.all_channels.setChecked(True)
+        self.axes: list[Combo] = []
+        self.axes_note, axes = Text(), QWidget()
+        self._grid = QGridLayout(axes)
+        self._grid.setContentsMargins(0, 0, 0, 0)
+        self._grid.setSpacing(4)
+        self._corrected: WeakKeyDictionary[Layer, str] = WeakKeyDictionary()
+        self._letters = ""
+        self._shape: tuple[int, ...] = ()
+        self._layer: Layer | None = None
+        self._listed: list[Layer] = []
+        self._revision = 0
+        fill(
+            self,
+            field("Image", self.image, open_button),
+            field("It is", self.kind),
+            *(self.repeats, self.all_channels, self.axes_note, axes),
+        )
+        self.image.currentIndexChanged.connect(self._on_layers)
+        self.kind.currentIndexChanged.connect(self._on_kind)
+        self.repeats.itemChanged.connect(self._announce)
+        self.all_channels.toggled.connect(self._announce)
+        self._on_layers()
+
+    def choice(self) -> Choice:
+        layer = self.image.layer
+        if layer is None:
+            return Choice(())
+        layers = self._ticked() if self.kind.currentData() == "layers" else [layer]
+        has_channels = self.all_channels.isChecked() and not self.all_channels.isHidden()
+        channels = channels_of(layer, self.image.layers) if has_channels else ()
+        return Choice(tuple(layers), self._corrected.get(layer), channels, self._revision)
+
+    def show_source(self, source: Source) -> None:
+        """The axes in words, once a worker has looked them up."""
+        self._shape = source.layers[0].data.shape
+        self._show_axes(source.layer_axes, source.axes_origin)
+
+    def name_repeats(self, axis: str) -> None:
+        self._correct(self._letters.replace(axis, "R"))
+
+    def _show_axes(self, letters: str, origin: str) -> None:
+        self._letters = letters
+        for at in range(len(self.axes), len(letters)):
+            self.axes.append(Combo(AXIS_NAMES))
+            self.axes[at].currentIndexChanged.connect(partial(self._on_axis, at))
+            self._grid.addWidget(self.axes[at], *divmod(at, _AXES_IN_A_ROW))
+        for at, combo in enumerate(self.axes):
+            combo.setVisible(at < len(letters))
+        for combo, letter, size in zip(self.axes, letters, self._shape, strict=False):
+            with QSignalBlocker(combo):
+                for index, name in enumerate(AXIS_NAMES.values()):
+                    combo.setItemText(index, f"{name} {size}")
+                combo.choose(letter)
+        if origin == "guessed" and len(letters) > 2:
+            self.axes_note.say("The axes are a guess. Correct them if need be:", WARNING)
+        else:
+            self.axes_note.say(origin and f"Axes ({origin}):", MUTED)
+        if self.kind.currentData() != "layers":
+            self._show_kind()
+
+    def _on_layers(self) -> None:
+        layer = self.image.layer
+        if layer is not self._layer:
+            self._layer = layer
+            self._show_axes("", "")
+        for known in self.image.layers:
+            if known not in RESULTS:
+                for event in known.events.data, known.events.scale, known.events.units:
+                    event.connect(self._on_edit)
+        self._list_repeats()
+        self._announce()
+
+    def _on_edit(self, event: Any) -> None:
+        layer = event.source
+        if len(self._corrected.get(layer, "")) != len(layer.data.shape):
+            self._corrected.pop(layer, None)
+        self._revision += 1
+        self._announce()
+
+    def _on_kind(self) -> None:
+        kind = self.kind.currentData()
+        self._list_repeats()
+        if kind == "axis" and self._layer and not self._letters:
+            self.show_source(self.choice().open())  # No worker has looked them up yet.
+        letters = self._letters
+        if kind == "files":
+            self._show_kind()
+            self.wants_files.emit()
+        elif kind == "axis" and "R" not in letters:
+            sizes = dict(zip(letters, self._shape, strict=False))
+            if spare := [axis for axis in "TZF" if sizes.get(axis, 1) > 1]:
+                self.name_repeats(spare[0])
+            else:
+                self._show_kind()
+                self.axes_note.say("This layer has no axis that could hold repeats.", WARNING)
+        elif kind != "axis" and "R" in letters:
+            self._correct(letters.replace("R", next((a for a in "TZF" if a not in letters), "R")))
+        self._announce()
+
+    def _on_axis(self, at: int, index: int) -> None:
+        """A name that is taken changes places with this axis's."""
+        old, new = self._letters[at], self.axes[at].itemData(index)
+        self._correct(self._letters.translate(str.maketrans(old + new, new + old)))
+
+    def _correct(self, letters: str) -> None:
+        assert self._layer
+        for layer in {self._layer, *channels_of(self._layer, self.image.layers)}:
+            self._corrected[layer] = letters
+        self._show_axes(letters, AS_SET)
+        self._announce()
+
+    def _show_kind(self) -> None:
+        with QSignalBlocker(self.kind):
+            self.kind.choose("axis" if "R" in self._letters else "single")
+        self._list_repeats()
+
+    def _ticked(self) -> list[Layer]:
+        items = map(self.repeats.item, range(self.repeats.count()))
+        states = (item and item.checkState() == Qt.CheckState.Checked for item in items)
+        return [layer for layer, ticked in zip(self._listed, states, strict=True) if ticked]
+
+    def _list_repeats(self) -> None:
+        """Layers of the chosen one's shape start ticked; her own ticks are kept."""
+        layer, is_wanted = self._layer, self.kind.currentData() == "layers"
+        before = dict.fromkeys(self._listed, False) | dict.fromkeys(self._ticked(), True)
+        self._listed = [it for it in self.image.layers if is_wanted and it not in RESULTS]
+        self.repeats.clear()
+        for other in self._listed:
+            ticked = before.get(other, layer is not None and other.data.shape == layer.data.shape)
+            item = QListWidgetItem(other.name)
+            item.setCheckState(Qt.CheckState.Checked if ticked else Qt.CheckState.Unchecked)
+            self.repeats.addItem(item)
+        self.repeats.setVisible(is_wanted)
+        has_channels = layer is not None and len(channels_of(layer, self.image.layers)) > 1
+        self.all_channels.setVisible(has_channels and not is_wanted)
+
+    def _announce(self) -> None:
+        self.changed.emit()

@@ -1,0 +1,202 @@
+"""Small widgets that the panels share."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import (
+    QComboBox,
+    QFileDialog,
+    QFormLayout,
+    QFrame,
+    QHBoxLayout,
+    QLabel,
+    QProgressBar,
+    QPushButton,
+    QScrollArea,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from napari_hush.gui.updates import Device, Status
+
+# Legible on napari's dark and light backgrounds alike.
+GOOD, WARNING, MUTED = "#2f9e55", "#d9701a", "#7f8791"
+
+
+class Text(QLabel):
+    """Wrapped plain text that never widens the panel, and takes no room when empty."""
+
+    def __init__(self, text: str = "", colour: str = "") -> None:
+        super().__init__()
+        self.setTextFormat(Qt.TextFormat.PlainText)
+        self.setTextInteractionFlags(Qt.TextInteractionFlag.TextSelectableByMouse)
+        self.setWordWrap(True)
+        self.setMinimumWidth(1)
+        self.say(text, colour)
+
+    def say(self, text: str, colour: str | None = None) -> None:
+        self.setText(text)
+        if colour is not None:
+            self.setStyleSheet(f"color: {colour}" if colour else "")
+        # Showing a widget that has no parent yet would open a window.
+        if not text or self.parent():
+            self.setHidden(not text)
+
+
+class Combo(QComboBox):
+    """As wide as the panel allows, whatever its entries; scrolling past it changes nothing."""
+
+    def __init__(self, entries: dict[str, str] | None = None) -> None:
+        super().__init__()
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.setMinimumContentsLength(4)
+        self.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Fixed)
+        for value, label in (entries or {}).items():
+            self.addItem(label, value)
+
+    def choose(self, value: str) -> None:
+        self.setCurrentIndex(self.findData(value))
+
+    def wheelEvent(self, event: object) -> None:
+        event.ignore()  # type: ignore[attr-defined]
+
+
+class Fold(QWidget):
+    """A heading that opens and closes what is under it."""
+
+    def __init__(self, title: str, *contents: QWidget) -> None:
+        super().__init__()
+        self._title, self._body = title, column(*contents)
+        self._heading = button("", lambda: self.unfold(self._body.isHidden()))
+        self._heading.setStyleSheet("text-align: left; background: none; padding: 2px 0")
+        fill(self, self._heading, self._body)
+        self.unfold(False)
+
+    def unfold(self, is_open: bool = True) -> None:
+        self._body.setVisible(is_open)
+        self._heading.setText(f"{'▾' if is_open else '▸'} {self._title}")
+
+
+class StatusBox(QWidget):
+    """Progress, time left, errors and the device."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.bar, self.text, self.error = QProgressBar(), Text(), Text(colour=WARNING)
+        self.device, self.advice = Text(colour=MUTED), Text(colour=WARNING)
+        self.bar.setTextVisible(False)
+        self.bar.setFixedHeight(8)
+        self._stage, self._began = "", 0.0
+        fill(self, self.bar, self.error, self.text, self.device, self.advice)
+        self.show_status(Status(""))
+
+    def show_status(self, status: Status) -> None:
+        fraction, words = status.fraction, [status.text, status.detail]
+        if status.text != self._stage or fraction == 0:
+            self._stage, self._began = status.text, time.monotonic()
+        elapsed = time.monotonic() - self._began
+        if fraction and elapsed > 1:
+            words.append(f"about {_duration(elapsed * (1 - fraction) / fraction)} left")
+        self.error.say("")
+        self.text.say(", ".join(filter(None, words)) + ("" if fraction is None else "…"))
+        self.bar.setVisible(fraction is not None)
+        self.bar.setValue(round(100 * (fraction or 0)))
+
+    def show_error(self, message: str) -> None:
+        self.show_status(Status(""))
+        self.error.say(message)
+
+    def show_device(self, device: Device) -> None:
+        self.device.say(f"Runs on: {device.description}")
+        self.advice.say(device.advice or "")
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 5400 else f"{seconds / 3600:.1f} h"
+
+
+def button(text: str, action: Callable[[], object], tip: str = "") -> QPushButton:
+    made = QPushButton(text)
+    made.setToolTip(tip)
+    made.clicked.connect(lambda: action())
+    return made
+
+
+def main_button(text: str, action: Callable[[], object]) -> QPushButton:
+    made = button(text, action)
+    made.setStyleSheet(
+        "QPushButton { font-weight: bold; padding: 7px }"
+        "QPushButton:enabled { background: #1f77b4; color: white }"
+        "QPushButton:enabled:hover { background: #2a8bd0 }"
+    )
+    return made
+
+
+def fill(widget: QWidget, *contents: QWidget, across: bool = False) -> QWidget:
+    layout = QHBoxLayout(widget) if across else QVBoxLayout(widget)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    for content in contents:
+        layout.addWidget(content)
+    return widget
+
+
+def column(*contents: QWidget) -> QWidget:
+    return fill(QWidget(), *contents)
+
+
+def row(*contents: QWidget) -> QWidget:
+    return fill(QWidget(), *contents, across=True)
+
+
+def field(label: str, *contents: QWidget) -> QWidget:
+    """A labelled row; all labels are as wide, so that fields line up."""
+    name = QLabel(label)
+    name.setFixedWidth(name.fontMetrics().horizontalAdvance("Method") + 12)
+    return row(name, *contents)
+
+
+def form(fields: dict[str, QWidget]) -> QWidget:
+    made = QWidget()
+    layout = QFormLayout(made)
+    layout.setContentsMargins(0, 0, 0, 0)
+    layout.setSpacing(4)
+    layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    for label, content in fields.items():
+        layout.addRow(label, content)
+    return made
+
+
+def fill_scrolling(panel: QWidget, *contents: QWidget) -> None:
+    body = column(*contents)
+    layout = body.layout()
+    assert isinstance(layout, QVBoxLayout)
+    layout.setContentsMargins(6, 4, 6, 4)
+    layout.setSpacing(6)
+    layout.addStretch()
+    area = QScrollArea()
+    area.setWidget(body)
+    area.setWidgetResizable(True)
+    area.setFrameShape(QFrame.Shape.NoFrame)
+    area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+    area.setMinimumWidth(panel.fontMetrics().horizontalAdvance("n" * 45))
+    fill(panel, area)
+
+
+def ask_where_to_save(
+    parent: QWidget, start: Path, kinds: dict[str, str]
+) -> tuple[Path, bool] | None:
+    """The path, and whether she agreed to replace it. `kinds` names each suffix."""
+    filters = {f"{name} (*{suffix})": suffix for suffix, name in kinds.items()}
+    text, chosen = QFileDialog.getSaveFileName(parent, "Save", str(start), ";;".join(filters))
+    if not text:
+        return None
+    # The dialog asked about the name as typed, not about one with a suffix added.
+    if text.lower().endswith((*kinds, ".tiff")):
+        return Path(text), True
+    return Path(text + filters.get(chosen, next(iter(kinds)))), False

@@ -1,0 +1,257 @@
+"""What a panel knows and does. Each task is a generator of updates that a worker runs. No Qt."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from importlib import import_module
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from napari_hush import io
+from napari_hush.gui import results
+from napari_hush.gui.previews import Previewer, View, region_around
+from napari_hush.gui.results import Result
+from napari_hush.gui.sources import Choice, Source
+from napari_hush.gui.updates import Checked, Compared, Curves, Device, Status
+from napari_hush.method_names import METHODS
+from napari_hush.noise_model import NoiseModel
+
+if TYPE_CHECKING:
+    from napari_hush.model import Model
+    from napari_hush.review import Verdict
+    from napari_hush.training import Training
+
+_QUICK_PIXELS = 2**19
+"""An image this small is finished even after Stop, because that takes only a moment."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """All that decides a run's result."""
+
+    choice: Choice
+    options: dict[str, Any] = field(default_factory=dict)
+    """Those of `Training`, with a `Choice` in place of an image and numbers for the noise."""
+
+    def training_options(self) -> dict[str, Any]:
+        options = dict(self.options)
+        for name in {"target", "clean"} & set(options):
+            options[name] = options[name].open().image
+        if "noise" in options:
+            options["noise"] = NoiseModel(*options["noise"])
+        return options
+
+
+@dataclass
+class Session:
+    view: View | None = None
+    """What is on screen; the panel keeps it current. None where no plane is."""
+    folder: Path | None = None
+    """For large results, if the user chose one."""
+    model: "Model | None" = None
+    training: "Training | None" = None
+    """What made `model`, unless it was loaded."""
+    trained_on: Source | None = None
+    result: Result | None = None
+    """The latest denoised image, for as long as `model` would give it again."""
+    verdict: "Verdict | None" = None
+    _checked: "tuple[Request, Source, Training] | None" = None
+
+    @property
+    def can_merge(self) -> bool:
+        if not (self.result and self.model):
+            return False
+        axes = {"R", self.model.channels[0].denoiser.plan.repeat_axis}
+        return any(axis and self.result.image.size(axis) > 1 for axis in axes)
+
+    def check(self, request: Request, stop: Event) -> Iterator[Any]:
+        """Checking is the first part of training, so `denoise` goes on from here."""
+        if not self._checked or self._checked[0] != request:
+            self._checked = None
+            source = request.choice.open()
+            yield source
+            from napari_hush.training import Training
+
+            if stop.is_set():
+                return
+            self._checked = request, source, Training(source.image, **request.training_options())
+        yield self._checked[1]
+        yield from _describe(self._checked[2])
+
+    def denoise(self, request: Request, stop: Event) -> Iterator[Any]:
+        yield Status("Checking the data", 0)
+        yield from self.check(request, stop)
+        if stop.is_set() or not self._checked:
+            yield Status("Stopped before training began.")
+            return
+        (_, self.trained_on, self.training), self._checked = self._checked, None
+        self.model = self.training.model
+        yield from self.train_more(stop)
+
+    def train_more(self, stop: Event) -> Iterator[Any]:
+        training, source = self.training, self.trained_on
+        assert training and source
+        self.result = self.verdict = None
+        yield Status("Training", 0)
+        yield _curves(training.model, 0)
+        previewer = Previewer(training.model, source)
+        yield from previewer.refresh(self.view)
+        count = len(training.model.channels)
+        for progress in training.run(stop):
+            channel = f"channel {progress.channel + 1} of {count}" if count > 1 else ""
+            yield Status("Training", progress.fraction, channel)
+            yield _curves(training.model, progress.channel)
+            if progress.fraction < 1 and not stop.is_set():
+                yield from previewer.refresh(self.view)
+        yield from _describe(training)
+        is_quick = math.prod(source.image.shape) <= _QUICK_PIXELS
+        if not is_quick:
+            yield from previewer.refresh(self.view, at_once=True)
+        if is_quick or not stop.is_set():
+            yield from self._finish(source, Event() if is_quick else stop)
+        yield from self._conclude(stop)
+
+    def apply(self, choice: Choice, stop: Event) -> Iterator[Any]:
+        assert self.model
+        source = choice.open()
+        yield source
+        self.result = None
+        if math.prod(source.image.shape) > _QUICK_PIXELS:
+            yield from Previewer(self.model, source).refresh(self.view)
+        yield from self._finish(source, stop)
+        yield from self._conclude(stop)
+
+    def derive(self, kind: str, stop: Event) -> Iterator[Any]:
+        """Another layer that goes with the latest result."""
+        assert self.model and self.result
+        derived: Result | None
+        if kind == "removed noise":
+            derived = results.removed_noise(self.result)
+        else:
+            source = self.result.source
+            derived = yield from results.predict(self.model, source, kind, self.folder, stop)
+        if derived:
+            yield results.for_display(derived)
+        yield Status(_where(derived) if derived else "Stopped.")
+
+    def compare(self, request: Request, stop: Event) -> Iterator[Any]:
+        yield Status("Comparing", 0)
+        from napari_hush.review import Comparison
+
+        source = request.choice.open()
+        yield source
+        image, options = source.image, request.training_options()
+        options.pop("method", None)
+        comparison = Comparison(image, **options)
+        for method, fraction in comparison.run(stop):
+            yield Status("Comparing", fraction, METHODS[method])
+        if stop.is_set():
+            yield Status("Stopped.")
+            return
+        chosen = {source.joined: source.layers.index(request.choice.layers[0])}
+        region = region_around(image, {**chosen, **(self.view or {})})
+        pictures: list[Any] = [(None, "Input", image.read(region, image.plane_axes))]
+        for entry in comparison.entries:
+            caption = METHODS[entry.method]
+            if entry.rank and entry.error:
+                behind = f"error +{entry.error - 1:.1%}" if entry.rank > 1 else "best"
+                caption = f"{entry.rank}. {caption} ({behind})"
+            pictures.append((entry.method, caption, entry.model.preview(image, region)))
+        yield Compared(comparison.note, pictures)
+        yield Status("")
+
+    def load_model(self, path: Path, device: str) -> Iterator[Any]:
+        yield Status("Loading the model", 0)
+        from napari_hush.model import load
+
+        self.model = load(path, device)
+        self.training = self.trained_on = self.result = self.verdict = None
+        yield _curves(self.model, 0)
+        yield device_of(self.model)
+        yield Status(f"Loaded {path.name}. Choose an image and press Apply model.")
+
+    def save_model(self, path: Path, overwrite: bool) -> Iterator[Status]:
+        assert self.model
+        io.check_output(path, overwrite)
+        self.model.save(path)
+        yield Status(f"Saved {path}")
+
+    def export_model(self, path: Path, overwrite: bool) -> Iterator[Status]:
+        assert self.model
+        yield Status("Exporting", 0)
+        from napari_hush.bioimageio import export_model
+
+        export_model(self.model, path, overwrite=overwrite)
+        yield Status(f"Saved {path}")
+
+    def save_report(self, path: Path, overwrite: bool) -> Iterator[Status]:
+        from napari_hush.review import assess, html_report
+
+        assert self.training and self.trained_on
+        yield Status("Writing the report", 0)
+        io.check_output(path, overwrite, protect=self.trained_on.image.sources)
+        self.verdict = self.verdict or assess(self.training)
+        io.write_text(path, html_report(self.training, self.verdict), overwrite)
+        yield Status(f"Saved {path}")
+
+    def _finish(self, source: Source, stop: Event) -> Iterator[Any]:
+        assert self.model
+        self.result = yield from results.predict(self.model, source, "denoised", self.folder, stop)
+        if self.result:
+            yield results.for_display(self.result)
+
+    def _conclude(self, stop: Event) -> Iterator[Status]:
+        from napari_hush.review import assess
+
+        if not self.result:
+            yield Status("Stopped. The model is kept: Apply model denoises the whole image.")
+        elif stop.is_set():
+            yield Status(f"Stopped. {_where(self.result)} Train more goes on from here.")
+        else:
+            if self.training and not self.verdict:
+                yield Status("Checking the result", 0)
+                self.verdict = assess(self.training)
+            yield Status(f"Done. {_where(self.result)}")
+
+
+def warm_up() -> Iterator[Any]:
+    """Load the engine while the user is still choosing an image."""
+    import_module("napari_hush.training")
+    yield from ()
+
+
+def device_of(model: "Model") -> Device:
+    from napari_hush.engine.device import idle_gpu_advice
+
+    return Device(model.device, idle_gpu_advice())
+
+
+def _where(result: Result) -> str:
+    if result.path:
+        return f"The result is too large for memory, so it is saved as {result.path}"
+    return "The result is a new layer."
+
+
+def _describe(training: "Training") -> Iterator[Checked | Device]:
+    # The model's plans, unlike the report's, know of an image that is too small to train on.
+    plans = [channel.denoiser.plan for channel in training.model.channels]
+    method = training.model.method
+    yield Checked(training.report, method, next(p.reason for p in plans if p.method == method))
+    yield device_of(training.model)
+
+
+def _curves(model: "Model", index: int) -> Curves:
+    channel = model.channels[index]
+    title = f"Channel {index + 1}. " if len(model.channels) > 1 else ""
+    if channel.trials:
+        lines: dict[str, list[tuple[float, float]]] = {}
+        for name, strength, error in channel.trials:
+            lines.setdefault(name, []).append((strength, error))
+        name, strength, error = min(channel.trials, key=lambda trial: trial[2])
+        title += f"Error against strength. Best: {name}, {strength:g}"
+        return Curves(title, lines, (strength, error))
+    history = channel.history
+    kept = next((point for point in history.validation if point[0] == history.kept_step), None)
+    curves: Any = {"training": list(history.training), "validation": list(history.validation)}
+    return Curves(title + "Error against step (lower is better)", curves, kept)

@@ -1,0 +1,58 @@
+"""What a task tells its panel. Each holds a whole state, so only the latest of a kind is shown."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_hush.gui.sources import Source
+
+if TYPE_CHECKING:
+    from napari_hush.checks import Report
+
+Points = list[tuple[float, float]]
+
+
+@dataclass(frozen=True)
+class Status:
+    text: str
+    fraction: float | None = None
+    """Of the stage that `text` names."""
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Checked:
+    report: "Report"
+    method: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Device:
+    description: str
+    advice: str | None
+
+
+@dataclass(frozen=True)
+class Curves:
+    title: str
+    lines: dict[str, Points]
+    best: tuple[float, float] | None
+    """The point whose weights or filter the model holds."""
+
+
+@dataclass(frozen=True)
+class Preview:
+    source: Source
+    corner: dict[str, int]
+    """Where it begins, along each axis that it does not hold whole."""
+    pixels: dict[int, np.ndarray]
+    """By place in `source.layers`, with all of that layer's dimensions."""
+
+
+@dataclass(frozen=True)
+class Compared:
+    note: str
+    pictures: list[tuple[str | None, str, np.ndarray]]
+    """The method (None for the input), a caption and the same window of one plane."""
