@@ -1,5 +1,6 @@
 """Values cut off at either end of the detector's range, which shifts the mean of their noise."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from statistics import NormalDist
 
@@ -11,10 +12,10 @@ from napari_hush.checks.report import Finding, NoiseMeasurement
 from napari_hush.checks.survey import Survey
 from napari_hush.engine.plan import Plan
 
-_NOTABLE_BIAS = 0.01
+_NOTABLE_BIAS = 0.004
 """Mean squared bias, in noise variances."""
-_NOTABLE_SATURATION = 0.003
-_NOTABLE_ZEROS = 0.2
+_NOTABLE_SATURATION = 0.002
+_NOTABLE_ZEROS = 0.04
 
 Table = list[tuple[float, float]]
 
@@ -23,19 +24,20 @@ def find_clipping(
     survey: Survey, noise: NoiseMeasurement, plan: Plan
 ) -> tuple[Plan, list[Finding]]:
     values, findings = survey.finite, []
-    floor, negated = _pile(values), _pile(-values)
+    floor, negated = pile(values), pile(-values)
     ceiling = None if negated is None else -negated
     lower: Table = []
     upper: Table = []
     if floor is not None:
         share = float(np.mean(values == floor))
-        seen = f"{share:.0%} of the pixels are cut off at {floor:g}"
-        if read_noise := _clipped_read_noise(survey, noise, floor):
+        seen = f"{share:.0%} of the pixels examined are cut off at {floor:g}"
+        fits = (_clipped_read_noise(dark, noise, floor) for dark in _darkest(survey, floor))
+        if read_noise := next(filter(None, fits), 0):
             lower = _if_notable(_floor_table(floor, read_noise, noise.gain), survey)
         if lower:
             message = f"{seen}, which makes the background look too bright. That is corrected."
             findings.append(Finding("clipping", message))
-        elif share > _NOTABLE_ZEROS and _reaches_down_to(values, floor):
+        elif share > _NOTABLE_ZEROS and _reaches_down_to(survey, floor):
             message = (
                 f"{seen}. What was lost cannot be told, so the result keeps the recorded "
                 "brightness. If you can, raise the detector's offset."
@@ -43,40 +45,49 @@ def find_clipping(
             findings.append(Finding("clipping", message))
     if ceiling is not None:
         share = float(np.mean(values == ceiling))
-        upper = _if_notable(_ceiling_table(ceiling, float(noise.variance(ceiling)) ** 0.5), survey)
+        upper = _if_notable(_ceiling_table(ceiling, noise), survey)
         upper = [pair for pair in upper if not lower or pair[0] > lower[-1][0]]
         if upper or share > _NOTABLE_SATURATION:
             remedy = " Nearly saturated areas, which look too dark, are corrected." * bool(upper)
             message = (
-                f"{share:.1%} of the pixels are saturated at {ceiling:g}. Their true brightness is "
-                f"lost, and the result stays at that limit.{remedy}"
+                f"{share:.1%} of the pixels examined are saturated at {ceiling:g}. Their true "
+                f"brightness is lost, and the result stays at that limit.{remedy}"
             )
             findings.append(Finding("clipping", message))
     return replace(plan, floor=floor, ceiling=ceiling, unclipping=(*lower, *upper)), findings
 
 
-def _pile(values: np.ndarray) -> float | None:
+def pile(values: np.ndarray) -> float | None:
     """The lowest value, if more pixels have it than the tail of any noise would put there."""
     lowest = values.min()
     above = values[values > lowest]
+    if not above.size:
+        return None
     count, next_count = len(values) - len(above), np.sum(above == above.min())
     return float(lowest) if count > max(1.5 * next_count + 8, 1e-4 * len(values)) else None
 
 
-def _reaches_down_to(values: np.ndarray, floor: float) -> bool:
+def _reaches_down_to(survey: Survey, floor: float) -> bool:
     """Photons leave a gap above zero; noise that was cut off does not."""
-    above = values[values > floor] - floor
-    dim = above[above <= np.median(above)]
-    return bool(np.mean(dim < 0.5 * np.median(dim)) > 0.2)
+    planes = [split.pixels - floor for split in survey.splits]
+    lone = np.concatenate([it[..., 1:-1][it[..., :-2] + it[..., 2:] == 0] for it in planes])
+    above = lone[lone > 0]
+    return len(above) > 30 and bool(np.mean(above < 0.3 * np.median(above)) > 0.06)
 
 
-def _clipped_read_noise(survey: Survey, noise: NoiseMeasurement, floor: float) -> float:
-    """Its deviation, if the darkest regions hold a Gaussian cut off at the floor; else zero."""
-    values = np.concatenate([known(split.pixels - floor).ravel() for split in survey.splits])
-    local = np.concatenate([box(box(known(it.pixels - floor)), 3).ravel() for it in survey.splits])
-    dark = values[(local > 0) & (local <= np.quantile(local[local > 0][::7], 0.4))].astype(float)
+def _darkest(survey: Survey, floor: float) -> Iterator[np.ndarray]:
+    """Values above the floor in ever darker regions, leaving out those that are blank."""
+    planes = [known(split.pixels - floor) for split in survey.splits]
+    values = np.concatenate([part.ravel() for part in planes]).astype(float)
+    local = np.concatenate([box(box(part), 3).ravel() for part in planes])
+    for limit in np.quantile(local[local > 0][::7], [0.4, 0.1]):
+        yield values[(local > 0) & (local <= limit)]
+
+
+def _clipped_read_noise(dark: np.ndarray, noise: NoiseMeasurement, floor: float) -> float:
+    """Its deviation, if `dark` is a Gaussian cut off at zero; else zero."""
     above = dark[dark > 0]
-    if len(above) < 100 or not 0.2 < (share := len(above) / len(dark)) < 0.97:
+    if len(above) < 100 or not 0.2 < (share := len(above) / len(dark)) < 0.99:
         return 0.0
     # Rounding moves the cut half a step up.
     step, normal = above.min(), NormalDist()
@@ -110,8 +121,10 @@ def _floor_table(floor: float, read_noise: float, gain: float) -> Table:
     return [(floor, floor), *zip((floor + means).tolist(), (floor + light).tolist(), strict=True)]
 
 
-def _ceiling_table(ceiling: float, deviation: float) -> Table:
-    if deviation < 1e-4 * abs(ceiling):
+def _ceiling_table(ceiling: float, noise: NoiseMeasurement) -> Table:
+    deviation = float(noise.variance(ceiling)) ** 0.5
+    # A few photons that already saturate are far from Gaussian.
+    if deviation < 1e-4 * abs(ceiling) or deviation < 4 * noise.gain:
         return []
     margin = np.linspace(3.5, 0, 15)
     means, light = ceiling - deviation * _mean_above_zero(margin), ceiling - deviation * margin

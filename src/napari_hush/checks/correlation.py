@@ -9,8 +9,10 @@ from napari_hush.checks.report import Finding
 from napari_hush.engine.masks import Hole
 
 _REACH = 4
-_CORRELATED = 0.08
-_WORTH_HIDING = 0.1
+_NOTABLE_LEAK = 0.009
+"""The share of a pixel's noise that its neighbours give away."""
+_WORTH_HIDING = 0.07
+_SHARPENED = -0.3
 
 
 def autocorrelation(residuals: Sequence[np.ndarray]) -> np.ndarray:
@@ -30,14 +32,14 @@ def autocorrelation(residuals: Sequence[np.ndarray]) -> np.ndarray:
 
 def covering_hole(table: np.ndarray, pixels: int) -> Hole:
     """The smallest odd rectangle that holds every lag at which the noise is correlated."""
-    chance = 4 / np.sqrt(pixels)
+    chance = 3.5 / np.sqrt(pixels)
     lags = np.abs(np.indices(table.shape) - _REACH)
     nearest = lags.max(0) == 1
-    limit = np.where(nearest, _CORRELATED, _WORTH_HIDING).clip(chance)
-    # Taking out the specimen makes the residual of independent noise slightly anticorrelated.
-    correlated = (table > limit) | (table < -2.5 * limit)
-    if not correlated[nearest].any():
+    # Taking out the specimen leaves even independent noise slightly anticorrelated.
+    leaking = nearest & ((table > max(chance, _WORTH_HIDING / 2)) | (table < _SHARPENED))
+    if np.sum(table[leaking] ** 2) < _NOTABLE_LEAK:
         return 1, 1
+    correlated = leaking | (table > max(chance, _WORTH_HIDING))
     height, width = 2 * lags[:, correlated].max(1) + 1
     return int(height), int(width)
 

@@ -3,17 +3,18 @@
 import numpy as np
 import torch
 
-from napari_hush.checks.arrays import overlap, standardised, structure
+from napari_hush.checks.arrays import box, overlap, standardised, structure
 from napari_hush.engine.masks import WHOLE_LINE, Hole
+from napari_hush.engine.sampling import binned
 
-_SIGNIFICANCE = 4.0
+_SIGNIFICANCE = 3.3
 _STEPS = [(y, x) for y in (0, -1, 1) for x in (0, -1, 1)]
 
 
 def landmarks(plane: np.ndarray, hole: Hole = (1, 1)) -> np.ndarray:
     """The specimen's features, compressed so that no single bright object decides the shift."""
-    margin = min(13, min(plane.shape) // 8)
-    features = structure(plane)[margin : -margin or None, margin : -margin or None]
+    margin = min(13, min(plane.shape) // 16)
+    features = box(structure(plane))[margin : -margin or None, margin : -margin or None]
     if WHOLE_LINE in hole:
         features = features - features.mean(hole.index(WHOLE_LINE), keepdims=True)
     features = standardised(features)
@@ -43,10 +44,16 @@ def find_shift(first: np.ndarray, other: np.ndarray, hole: Hole = (1, 1)) -> tup
     # The peak leans towards zero in smooth scenes, because the overlap shrinks with the shift.
     for _ in range(3):
         best = min(((best[0] + y, best[1] + x) for y, x in _STEPS), key=mismatch)
-    left = difference(best)
-    pixels_per_sample = 9 * max(hole[0] * hole[1] / 9, 1)
-    chance = np.abs(left).std() * np.sqrt(2 * pixels_per_sample / left.size)
-    return best if mismatch((0, 0)) - mismatch(best) > _SIGNIFICANCE * chance else (0, 0)
+    if best == (0, 0):
+        return best
+    here = overlap(first.shape, best)[0]
+    left = np.abs(difference(best))
+    gained = binned(np.abs(first[here] - other[here]) - left, 8)
+    # Both overstate the noise: the first in sparse scenes, the second for small shifts.
+    chance = min(gained.std(), left.std() * np.sqrt(max(hole[0] * hole[1] / 9, 1)) * 0.6)
+    # The further the shift, the more there were to choose from.
+    needed = _SIGNIFICANCE + 0.45 * np.log(np.hypot(*best))
+    return best if gained.mean() > needed * chance / np.sqrt(gained.size) else (0, 0)
 
 
 def _correlation_peak(first: np.ndarray, other: np.ndarray) -> tuple[int, int]:

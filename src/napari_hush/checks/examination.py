@@ -14,7 +14,12 @@ from napari_hush.checks.neighbours import RELATED, likeness
 from napari_hush.checks.noise import measure_noise
 from napari_hush.checks.repeats import are_pairs, are_still, no_pairs_error, repeat_findings
 from napari_hush.checks.report import Finding, NoiseMeasurement, Report
-from napari_hush.checks.sharing import NOTABLE_SHARE, measure_sharing, sharing_findings
+from napari_hush.checks.sharing import (
+    LEAKING_SHARE,
+    LEAKING_THROUGH_WIDE_HOLES,
+    measure_sharing,
+    sharing_findings,
+)
 from napari_hush.checks.stripes import Stripes, find_stripes, stripes_finding
 from napari_hush.checks.survey import Run, Survey
 from napari_hush.engine.masks import Hole
@@ -143,8 +148,10 @@ class _Channel:
         ]
         runs = [run for run in runs if len(run.planes) > 1]
         sharing = measure_sharing(runs)
-        self.findings += sharing_findings(sharing, are_repeats=True)
-        shared_hole = self._local_hole if sharing else None
+        is_wide = self._local_hole != (1, 1)
+        leaks = sharing.leaks(LEAKING_THROUGH_WIDE_HOLES if is_wide else LEAKING_SHARE)
+        self.findings += sharing_findings(sharing, are_repeats=True, is_acted_on=leaks)
+        shared_hole = self._local_hole if leaks else None
         if shared := self._shared_stripes(survey, runs[0], 0):
             shared_hole = shared.widened(shared_hole or (1, 1))
             message = (
@@ -167,9 +174,9 @@ class _Channel:
             alike = likeness(survey, runs)
             if axis != "F" and alike > RELATED:
                 told = {finding.code for finding in self.findings}
-                findings = sharing_findings(sharing, are_repeats=False)
+                findings = sharing_findings(sharing, are_repeats=False, is_acted_on=sharing.leaks())
                 self.findings += [finding for finding in findings if finding.code not in told]
-                leaks = sharing or self._shared_stripes(survey, runs[0], NOTABLE_SHARE)
+                leaks = sharing.leaks() or self._shared_stripes(survey, runs[0], LEAKING_SHARE)
                 if alike > best and not leaks:
                     best, self.plan = alike, replace(self.plan, context_axis=axis)
             if can_be_offered and alike > 0.5 and not (sharing.carried or sharing.has_copies):

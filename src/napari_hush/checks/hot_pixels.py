@@ -2,15 +2,16 @@
 
 import math
 from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 
-from napari_hush.checks.arrays import average, known, window
+from napari_hush.checks.arrays import TINY, average, known, window
 from napari_hush.checks.matching import match_all
 from napari_hush.checks.report import Finding, NoiseMeasurement
 from napari_hush.checks.survey import Survey
 from napari_hush.engine.plan import Plan
-from napari_hush.engine.sampling import read_stack
+from napari_hush.engine.sampling import binned, read_stack
 
 _MOST_PLANES = 8
 _MOST_CANDIDATES = 5000
@@ -24,44 +25,99 @@ def find_hot_pixels(
     survey: Survey, noise: NoiseMeasurement, plan: Plan
 ) -> tuple[Plan, list[Finding]]:
     planes, origin, shape = _spread_planes(survey)
-    mean = average(planes, 0)
-    rows, columns = _spikes(mean, noise)
-    if not len(rows):
+    spikes = _Spikes(planes, noise)
+    if not spikes.is_lone.any():
         return plan, []
-    # (plane, spike, 5, 5)
-    down, across = (
-        _mirrored(at[:, None] + np.arange(-2, 3), size)
-        for at, size in zip((rows, columns), mean.shape, strict=True)
-    )
-    around = known(planes[:, down[:, :, None], across[:, None, :]]).astype(float)
-    values, shoulders = around[..., 2, 2], around[..., _SHOULDERS].mean(-1)
-    heights, ground = values - shoulders, np.median(around[..., _RING], -1)
-    height, deviation = heights.mean(0), np.sqrt(noise.variance(ground.mean(0)))
-    has_no_shoulders = (shoulders - ground).mean(0) < (
-        0.05 * height + 1.8 * deviation / math.sqrt(len(planes))
-    )
-    is_lone = has_no_shoulders & (heights.min(0) > 0.3 * height)
-    rest = mean.copy()
-    rest[rows[is_lone], columns[is_lone]] = ground.mean(0)[is_lone]
-    is_hot = is_lone & (
-        _lacks_shot_noise(values, noise)
-        | _is_extreme(height, deviation, rest, is_lone.sum())
-        | (is_lone.any() and _scene_changes(planes, plan))
-    )
+    is_hot = spikes.lack_shot_noise() | spikes.are_stuck() | spikes.are_extreme()
+    if len(planes) > 1 and not is_hot[spikes.is_lone].all():
+        is_hot |= _scene_changes(spikes.removed(planes), plan)
+    is_hot &= spikes.is_lone
     if not is_hot.any():
         return plan, []
-    found = np.stack([rows, columns], 1)[is_hot] + origin
+    found = np.stack(spikes.at, 1)[is_hot] + origin
     message = (
         f"{len(found)} {'pixel' if len(found) == 1 else 'pixels'} of the sensor "
         f"{'is' if len(found) == 1 else 'are'} hot: far too bright, with no optical blur. They "
         "are filled in from their surroundings. Bright pixels that could be specimen are kept."
     )
-    if mean.shape != shape:
-        message += " Only the middle {} x {} px were searched; any beyond remain.".format(
-            *mean.shape
-        )
+    if (searched := planes.shape[1:]) != shape:
+        message += " Only the middle {} x {} px were searched; any beyond remain.".format(*searched)
     hot_pixels = tuple(sorted((row, column) for row, column in found.tolist()))
     return replace(plan, plane_shape=shape, hot_pixels=hot_pixels), [Finding("hot-pixels", message)]
+
+
+class _Spikes:
+    """Pixels that stand clear above their neighbours in the mean of some planes."""
+
+    def __init__(self, planes: np.ndarray, noise: NoiseMeasurement) -> None:
+        self._mean, self._noise = average(planes, 0), noise
+        self._mean[np.isnan(planes).all(0)] = noise.levels[0]
+        self.at = _peaks(self._mean, noise)
+        down, across = (
+            _mirrored(at[:, None] + np.arange(-2, 3), size)
+            for at, size in zip(self.at, self._mean.shape, strict=True)
+        )
+        around = known(planes[:, down[:, :, None], across[:, None, :]]).astype(float)
+        # Each (plane, spike).
+        self._values, self._shoulders = around[..., 2, 2], around[..., _SHOULDERS].mean(-1)
+        heights, ground = self._values - self._shoulders, np.median(around[..., _RING], -1)
+        self._height = heights.mean(0)
+        self._deviation = np.sqrt(noise.variance(ground.mean(0)))
+        leeway = 0.05 * self._height + 1.8 * self._deviation / math.sqrt(len(planes))
+        has_no_shoulders = (self._shoulders - ground).mean(0) < leeway
+        self.is_lone = has_no_shoulders & (heights.min(0) > 0.3 * self._height)
+        """Without optical blur, and there in every plane."""
+
+    def removed(self, planes: np.ndarray) -> np.ndarray:
+        planes = planes.copy()
+        planes[:, *self.at] = self._shoulders
+        return planes
+
+    def lack_shot_noise(self) -> np.ndarray:
+        """Light as bright as this would flicker more from one exposure to the next."""
+        noise, freedom = self._noise, len(self._values) - 1
+        if not freedom or not self._has_specimen:
+            return np.zeros_like(self.is_lone)
+        # Beyond the measured levels the line is trusted only if the noise clearly rises along it.
+        is_rising = noise.variance(noise.levels[-1]) > 1.5 * noise.variance(noise.levels[0])
+        level = np.minimum(self._values.mean(0), np.inf if is_rising else noise.levels[-1])
+        ratio = np.minimum(self._values.var(0, ddof=1) / (noise.variance(level) + TINY), 1)
+        # One quiet pixel may be luck, above all in few frames of whole numbers; most of them not.
+        is_quiet = (_luck(ratio, freedom) < 1e-3) & (freedom > 2)
+        pooled = ratio[self.is_lone].mean()
+        all_are_quiet = pooled < 0.25 and _luck(pooled, freedom * self.is_lone.sum()) < 1e-4
+        return (ratio < 0.25) & (is_quiet | all_are_quiet)
+
+    def are_stuck(self) -> np.ndarray:
+        """Several have exactly the highest value, which hardly anything else comes near."""
+        top = self._mean.max()
+        flicker = math.sqrt(self._noise.variance(top))
+        is_high = self._height > np.maximum(2 * _LOWEST * self._deviation, 3 * flicker)
+        at_top = is_high & (self._values == top).all(0)
+        return at_top & (at_top.sum() >= max(3, 0.6 * np.sum(self._mean > top - flicker)))
+
+    def are_extreme(self) -> np.ndarray:
+        """Twice as high as anything else. Many such pixels on an empty field are its specimen."""
+        towers = self._height > _EXTREME * self._deviation
+        is_rare = towers.sum() <= 3 + 1e-4 * self._mean.size
+        if not towers.any() or not (is_rare or self._has_specimen):
+            return np.zeros_like(towers)
+        rest = np.delete(self._mean, np.ravel_multi_index(self.at, self._mean.shape)[towers])
+        # A few more may stand side by side, and so not be spikes.
+        return towers & (self._height > 2 * (np.partition(rest, -5)[-5] - rest.min()))
+
+    @cached_property
+    def _has_specimen(self) -> bool:
+        rest = self._mean.copy()
+        rest[self.at] = self._shoulders.mean(0)
+        # The lowest of four neighbours: what is only one pixel wide does not show in it.
+        wide = np.minimum.reduce([rest[1:, 1:], rest[1:, :-1], rest[:-1, 1:], rest[:-1, :-1]])
+        return bool(np.ptp(binned(wide, 4)) > 2.5 * np.median(self._deviation))
+
+
+def _luck(ratio: np.ndarray, freedom: int) -> np.ndarray:
+    """At most this likely is a variance only `ratio` of the expected one (Chernoff's bound)."""
+    return (ratio * np.exp(1 - ratio)) ** (freedom / 2)
 
 
 def _spread_planes(survey: Survey) -> tuple[np.ndarray, tuple[int, int], tuple[int, int]]:
@@ -86,7 +142,7 @@ def _spread_planes(survey: Survey) -> tuple[np.ndarray, tuple[int, int], tuple[i
     return np.stack(planes), (rows.start, columns.start), (height, width)
 
 
-def _spikes(plane: np.ndarray, noise: NoiseMeasurement) -> tuple[np.ndarray, np.ndarray]:
+def _peaks(plane: np.ndarray, noise: NoiseMeasurement) -> tuple[np.ndarray, np.ndarray]:
     """Rows and columns of the pixels that stand clear above the four beside them."""
     padded = np.pad(plane, 1, mode="reflect")
     beside = np.maximum(padded[:-2, 1:-1], padded[2:, 1:-1])
@@ -101,34 +157,6 @@ def _spikes(plane: np.ndarray, noise: NoiseMeasurement) -> tuple[np.ndarray, np.
 
 def _mirrored(index: np.ndarray, size: int) -> np.ndarray:
     return (size - 1 - np.abs(size - 1 - np.abs(index))).clip(0)
-
-
-def _lacks_shot_noise(values: np.ndarray, noise: NoiseMeasurement) -> np.ndarray:
-    """Light as bright as this would flicker more from one exposure to the next."""
-    # Beyond the measured levels the line is trusted only if the noise clearly rises along it.
-    is_rising = noise.variance(noise.levels[-1]) > 2 * noise.variance(noise.levels[0])
-    expected = noise.variance(np.minimum(values.mean(0), np.inf if is_rising else noise.levels[-1]))
-    freedom = len(values) - 1
-    if not freedom:
-        return np.zeros(values.shape[1], bool)
-    ratio = np.minimum(values.var(0, ddof=1) / (expected + 1e-30), 1)
-    # One quiet pixel may be luck (Chernoff's bound on the chi-squared tail); most of them are not.
-    chance = (ratio * np.exp(1 - ratio)) ** (freedom / 2)
-    pooled = min(float(ratio.mean()), 1)
-    are_all_quiet = (pooled * math.exp(1 - pooled)) ** (freedom * len(ratio) / 2) < 1e-4
-    is_rounded = expected < 25
-    return (ratio < 0.25) & (
-        ((chance < 1e-3) & ~(is_rounded & (freedom < 3))) | (are_all_quiet and pooled < 0.25)
-    )
-
-
-def _is_extreme(
-    height: np.ndarray, deviation: np.ndarray, rest: np.ndarray, count: int
-) -> np.ndarray:
-    """Many such pixels on an empty field are more likely the specimen."""
-    span = float(np.ptp(rest))
-    is_exception = count <= 3 + 1e-4 * rest.size or span > 15 * np.median(deviation)
-    return is_exception & (height > 2 * span) & (height > _EXTREME * deviation)
 
 
 def _scene_changes(planes: np.ndarray, plan: Plan) -> bool:

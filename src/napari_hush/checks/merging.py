@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from napari_hush.checks.arrays import known, window
-from napari_hush.checks.matching import CHANGE_REACH, Match, match_all
+from napari_hush.checks.change import CHANGE_REACH
+from napari_hush.checks.matching import Match, match_all
 from napari_hush.checks.repeats import mend
 from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import binned, read_stack

@@ -7,9 +7,9 @@ import numpy as np
 from napari_hush.checks.arrays import average, structure
 from napari_hush.checks.survey import Run, Survey
 
-RELATED = 0.2
+RELATED = 0.3
 _PLANES = 4
-_TOO_FAINT_TO_TELL = 0.003
+_TOO_FAINT_TO_TELL = 0.001
 
 
 def likeness(survey: Survey, runs: Sequence[Run]) -> float:

@@ -2,12 +2,20 @@
 
 import numpy as np
 
-from napari_hush.checks.arrays import average, fit_line, shifted
+from napari_hush.checks.arrays import TINY, average, correlation, fit_line, quarters, shifted
+from napari_hush.checks.clipping import pile
 from napari_hush.checks.drift import find_shift, landmarks
 from napari_hush.checks.report import Finding
+from napari_hush.engine.sampling import binned
 from napari_hush.errors import HushError
 
-_NOTABLE_SCALING = 0.02
+_NOTABLE_SCALING = 0.004
+_MESSAGES = {
+    "drift": "The reference is shifted against its noisy image. It is moved by whole pixels.",
+    "scene-change": "Some references show another scene than their noisy image. They are left out.",
+    "brightness-change": "The reference has another intensity scale. It is put on the noisy one's.",
+    "clipping": "Parts of the reference are saturated or cut off. Those pixels are left out.",
+}
 
 
 def mend_pair(noisy: np.ndarray, clean: np.ndarray) -> tuple[np.ndarray, list[Finding]]:
@@ -17,23 +25,70 @@ def mend_pair(noisy: np.ndarray, clean: np.ndarray) -> tuple[np.ndarray, list[Fi
             f"The noisy images have shape {noisy.shape} but their references {clean.shape}. "
             "Give one reference of the same size for each noisy image."
         )
-    if np.array_equal(noisy, clean, equal_nan=True):
-        raise HushError(
-            "The reference is the noisy image itself, so training would learn to change nothing. "
-            "Choose a cleaner image of the same scene, or a method that needs no reference."
-        )
     noisy, clean = (np.where(np.isfinite(part), part, np.nan) for part in (noisy, clean))
     shifts = [find_shift(landmarks(a), landmarks(b)) for a, b in zip(noisy, clean, strict=True)]
     clean = np.stack([shifted(plane, shift) for plane, shift in zip(clean, shifts, strict=True)])
-    findings = []
-    if drift := max(np.hypot(*shift) for shift in shifts):
-        message = f"The reference lies up to {drift:.0f} px off its noisy image. It is moved back."
-        findings.append(Finding("drift", message))
-    both = ~np.isnan(noisy + clean)
-    gain, offset = fit_line(clean[both], noisy[both], np.ones(both.sum()))
+    strangers = [not _is_same_scene(a, b) for a, b in zip(noisy, clean, strict=True)]
+    clean[strangers] = np.nan
+    if np.isnan(noisy + clean).all():
+        raise HushError(
+            "The reference does not show the same scene as the noisy image. Check that the files "
+            "are paired in the same order, or choose a method that needs no reference."
+        )
+    limits = _at_limits(clean)
+    inner = np.where(np.logical_or.reduce(limits), np.nan, clean) if limits else clean
+    gain, offset = _scale(noisy, inner if average(_centred(inner) ** 2) else clean)
     misfit = noisy - (gain * clean + offset)
-    if average(((gain - 1) * clean + offset) ** 2) > _NOTABLE_SCALING * average(misfit**2):
-        clean = gain * clean + offset
-        message = "The reference is on another intensity scale. It is put on the noisy image's."
-        findings.append(Finding("brightness-change", message))
-    return clean, findings
+    variance = average(misfit**2)
+    if variance <= 1e-8 * average(_centred(noisy) ** 2):
+        raise HushError(
+            "The reference is identical to the noisy image, so training would learn to change "
+            "nothing. Choose a cleaner image of the same scene, or a method that needs none."
+        )
+    # A level that many pixels have may be real. It is a limit if the noisy image goes beyond it.
+    clipped = [at for at in limits if abs(average(misfit[at])) > 4 * np.sqrt(variance / at.sum())]
+    scaling = average(((gain - 1) * clean + offset) ** 2) / variance
+    is_scaled = scaling > _NOTABLE_SCALING + 20 / noisy.size
+    clean = gain * clean + offset if is_scaled else clean
+    for at in clipped:
+        clean[at] = np.nan
+    mended = np.any(shifts), any(strangers), is_scaled, clipped
+    return clean, [Finding(*it) for it, done in zip(_MESSAGES.items(), mended, strict=True) if done]
+
+
+def _centred(values: np.ndarray) -> np.ndarray:
+    return values - average(values)
+
+
+def _is_same_scene(noisy: np.ndarray, clean: np.ndarray) -> bool:
+    """Whether the two are about as alike as their noise allows."""
+    if min(noisy.shape) < 32:
+        return True
+    coarse, reliabilities = [], []
+    for plane in noisy + 0 * clean, clean + 0 * noisy:
+        mean, contrast = quarters(binned(plane, 4))
+        coarse.append(_centred(mean))
+        power = average(coarse[-1] ** 2)
+        reliabilities.append(max(power - average(contrast**2), 0) / (power + TINY))
+    chance = 3 / np.sqrt(coarse[0].size)
+    if max(reliabilities) < 2 * chance:
+        return True
+    return correlation(*coarse) > max(0.7 * np.sqrt(reliabilities[0]), min(chance, 0.3))
+
+
+def _at_limits(clean: np.ndarray) -> list[np.ndarray]:
+    values = clean[~np.isnan(clean)]
+    piles = ((sign, pile(sign * values)) for sign in (1, -1))
+    return [clean == sign * limit for sign, limit in piles if limit is not None]
+
+
+def _scale(noisy: np.ndarray, clean: np.ndarray) -> tuple[float, float]:
+    """The line from reference to noisy values. Binning calms what noise the reference has."""
+    x, y = binned(clean, 2), binned(noisy, 2)
+    if np.isnan(x + y).mean() > 0.9:
+        x, y = clean, noisy
+    both = ~np.isnan(x + y)
+    x, y = x[both].astype(float), y[both].astype(float)
+    if correlation(_centred(x), _centred(y)) < min(4 / np.sqrt(x.size + 1), 0.9):
+        return 1.0, float(average(y - x))
+    return fit_line(x, y, np.ones_like(x))

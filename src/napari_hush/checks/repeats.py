@@ -12,8 +12,8 @@ from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import Stack
 from napari_hush.errors import HushError
 
-_NOTABLE_DIMMING = 0.02
-_NOTABLE_CHANGE = 0.01
+_NOTABLE_DIMMING = 0.004
+_NOTABLE_CHANGE = 0.003
 
 
 def mend(stack: Stack, plan: Plan) -> Stack:
@@ -41,7 +41,10 @@ def are_pairs(others: Sequence[Match]) -> bool:
 
 
 def are_still(others: Sequence[Match]) -> bool:
-    return are_pairs(others) and all(match.changed < _NOTABLE_CHANGE for match in others)
+    return are_pairs(others) and all(
+        match.changed < _NOTABLE_CHANGE and match.unlike < 0.05 and not any(match.shift)
+        for match in others
+    )
 
 
 def repeat_findings(others: Sequence[Match]) -> Iterator[Finding]:
@@ -74,11 +77,13 @@ def repeat_findings(others: Sequence[Match]) -> Iterator[Finding]:
             f"Brightness changes {amount} between repeats, as with bleaching or flicker. It is "
             "matched for training; each result keeps its own brightness.",
         )
-    if (changed := max(match.changed for match in others)) >= _NOTABLE_CHANGE:
+    changed = max(it.changed if it.is_usable or it.is_duplicate else 1 for it in others)
+    if changed >= _NOTABLE_CHANGE:
         yield Finding(
             "scene-change",
-            f"Up to {changed:.0%} of the specimen moves or changes between repeats. Those regions "
-            "or frames are left out of the pairs and of the merged image, so they leave no ghosts.",
+            f"Up to {max(changed, 0.01):.0%} of the specimen moves or changes between repeats. "
+            "Those regions or frames are left out of the pairs and of the merged image, so they "
+            "leave no ghosts.",
         )
 
 

@@ -5,12 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_hush.checks.arrays import TINY, known
+from napari_hush.checks.arrays import TINY, average, box, known
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Run
 from napari_hush.engine.sampling import binned
 
-NOTABLE_SHARE = 0.1
+_NOTABLE_SHARE = 0.04
+LEAKING_SHARE = 0.1
+"""From here on, training loses more to the shared noise than to hiding it."""
+LEAKING_THROUGH_WIDE_HOLES = 0.3
 _COPY = 0.97
 _BLOCK = 12
 
@@ -25,8 +28,8 @@ class Sharing:
     """Handed on from one frame to the next, as in a running average."""
     has_copies: bool = False
 
-    def __bool__(self) -> bool:
-        return bool(self.fixed or self.carried or self.has_copies)
+    def leaks(self, limit: float = LEAKING_SHARE) -> bool:
+        return self.fixed + self.carried > limit or self.has_copies
 
 
 def measure_sharing(runs: Sequence[Run]) -> Sharing:
@@ -34,22 +37,29 @@ def measure_sharing(runs: Sequence[Run]) -> Sharing:
     far: list[float] = []
     blocks = 0
     for run in runs:
-        # Optics pass nothing this fine, so what is left of a frame is its noise.
-        grain = known(np.diff(np.diff(run.planes[:, :256, :512], 4, 1), 4, 2))
-        grain /= np.abs(grain).mean() + TINY
+        grain = _grain(run.planes[:, :256, :512])
         power, count = binned(grain**2, _BLOCK), len(grain)
-        blocks += power[0].size * max(count // 2, 1)
         neighbours = [(i, i + 1) for i in range(run.consecutive - 1)]
-        distant = [(i, i + (count + 1) // 2) for i in range(count // 2)]
+        late = range((count + 1) // 2, count)
+        distant = [(i, j) for i in range(count // 2) for j in late if j - i >= late[0]][:12]
+        blocks += power[0].size * len(distant)
         for shares, pairs in (near, neighbours), (far, distant):
             shares += [_typical(grain[i] * grain[j], power[i] + power[j]) for i, j in pairs]
-    fixed, beside = (np.mean([it for it in shares if it < _COPY] or 0) for shares in (far, near))
-    least = max(NOTABLE_SHARE, 1.2 / np.sqrt(blocks))
+    fixed, beside = (float(average(np.array(it)[np.less(it, _COPY)])) for it in (far, near))
+    chance = 0.9 / np.sqrt(blocks)
     return Sharing(
-        fixed=float(fixed * (fixed > least)),
-        carried=float((beside - fixed) * (beside - max(fixed, 0) > 1.5 * least)),
+        fixed=float(fixed * (fixed > max(_NOTABLE_SHARE, chance))),
+        carried=float((beside - fixed) * (beside - max(fixed, 0) > 0.15 + chance)),
         has_copies=max(near) >= _COPY,
     )
+
+
+def _grain(planes: np.ndarray) -> np.ndarray:
+    """Detail finer than optics can pass: noise. Lone spots may be specimen and are left out."""
+    grain = known(np.diff(np.diff(planes, 4, 1), 4, 2))
+    lasting = np.abs(grain.mean(0))
+    usual = np.median(lasting[lasting > 0]) if lasting.any() else 1
+    return grain / usual * (box(box((lasting > 7 * usual).astype(np.float32))) == 0)
 
 
 def _typical(product: np.ndarray, power: np.ndarray) -> float:
@@ -61,13 +71,14 @@ def _typical(product: np.ndarray, power: np.ndarray) -> float:
     return float(correlations[order[np.searchsorted(running, running[-1] / 2)]])
 
 
-def sharing_findings(sharing: Sharing, *, are_repeats: bool) -> list[Finding]:
+def sharing_findings(sharing: Sharing, *, are_repeats: bool, is_acted_on: bool) -> list[Finding]:
     findings = []
-    remedy = (
-        "Each pixel is hidden while it is learned, so what is shared is treated as noise."
-        if are_repeats
-        else "Neighbouring frames would pass it off as specimen, so each is denoised on its own."
-    )
+    if not is_acted_on:
+        remedy = "It is too weak to change the method, but more frames do not average it away."
+    elif are_repeats:
+        remedy = "Each pixel is hidden while it is learned, so what is shared is treated as noise."
+    else:
+        remedy = "Neighbouring frames would pass it off as specimen, so each is denoised alone."
     if sharing.fixed:
         message = (
             f"About {sharing.fixed:.0%} of the noise is the same in every frame: the sensor's own "

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 import torch
 
-from napari_hush.checks.arrays import TINY, known, window
+from napari_hush.checks.arrays import TINY, average, known, window
 from napari_hush.engine.denoiser import Denoiser, Normalisation
 from napari_hush.engine.sampling import Stack, binned, read_stack, sample
 from napari_hush.engine.weights import pretrained
@@ -20,6 +20,7 @@ _PIXELS = 512 * 512
 _CHANNELS_AT_FULL_SIZE = 4
 _MOST_PLACES = 32
 _PLACES_PER_AXIS = 4
+_NOISE_FREE = 0.005
 
 
 @dataclass(frozen=True)
@@ -33,9 +34,12 @@ class Split:
     @cached_property
     def residual(self) -> np.ndarray:
         """The noise in units of its deviation; quiet regions and outliers count for less."""
+        noise, specimen = self.pixels - self.signal, self.signal - average(self.signal)
+        if average(np.abs(noise)) < _NOISE_FREE * average(np.abs(specimen)):
+            return np.zeros_like(noise)
         typical = known(self.deviation).mean((1, 2), keepdims=True)
         scale = np.hypot(self.deviation, 0.5 * typical) + TINY
-        return known(np.clip((self.pixels - self.signal) / scale, -4, 4))
+        return known(np.clip(noise / scale, -4, 4))
 
 
 @dataclass(frozen=True)
