@@ -17,6 +17,7 @@ from napari_hush.engine.network import Network
 from napari_hush.engine.plan import Plan
 from napari_hush.engine.weights import build, weights_of
 from napari_hush.errors import HushError
+from napari_hush.io import write_bytes
 from napari_hush.methods.classical import ClassicalFilter
 
 VERSION = 1
@@ -41,15 +42,7 @@ def write_model(path: Path, channels: list[Channel], settings: dict[str, Any]) -
             }
         )
     header = {"version": VERSION, "settings": settings, "channels": described}
-    partial = path.with_name(f".{path.name}.partial")
-    try:
-        partial.write_bytes(save(tensors, {_KEY: json.dumps(header)}))
-        partial.replace(path)
-    except OSError as error:
-        raise HushError(f"Cannot save the model as {path}: {error.strerror}.") from error
-    finally:
-        if partial.exists():
-            partial.unlink()
+    write_bytes(path, save(tensors, {_KEY: json.dumps(header)}), overwrite=True)
 
 
 def read_model(path: Path, device: torch.device) -> tuple[list[Channel], dict[str, Any]]:

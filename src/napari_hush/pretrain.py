@@ -10,7 +10,6 @@ import torch
 import torch.nn.functional as F
 from safetensors.torch import save_file
 from torch import Tensor
-from torch.utils._pytree import tree_map
 from tqdm import tqdm
 
 from napari_hush.engine.batch import Batch
@@ -21,6 +20,7 @@ from napari_hush.engine.loop import descend
 from napari_hush.engine.masks import WHOLE_LINE, random_holes
 from napari_hush.engine.network import Network
 from napari_hush.engine.weights import PRETRAINED_FILE, build, weights_of
+from napari_hush.methods.synthetic import asymmetric_error
 from napari_hush.simulate.acquisitions import acquire
 from napari_hush.simulate.dice import Dice
 
@@ -43,8 +43,7 @@ def simulated_batches(dice: Dice, batch_size: int, size: int, at_once: int) -> I
     total = batch_size * at_once
     stacks = max(round(total * _SHARE_WITH_CONTEXT), 1)
     while True:
-        parts = _examples(dice, total - stacks, 1, size), _examples(dice, stacks, WINDOW, size)
-        pool = tree_map(lambda *tensors: torch.cat(tensors), *parts)
+        pool = _examples(dice, total - stacks, 1, size).joined(_examples(dice, stacks, WINDOW, size))
         # Simulating costs as much as learning, so each example is seen three ways round.
         for turn in methodcaller("flip", -1), methodcaller("transpose", -1, -2), Tensor.clone:
             for chosen in dice.subset(total, 1).split(batch_size):
@@ -96,8 +95,7 @@ def pretraining_loss(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
         ((error.square() / (batch.deviation.square() + floor)).mean((1, 2, 3)) + 0.005).log().mean()
     )
 
-    miss = estimate.log_deviation - (batch.deviation.square() + 0.02 * floor).log() / 2
-    asymmetric = (torch.where(miss < 0, 0.7, 0.3) * miss.square()).mean()
+    asymmetric = asymmetric_error(estimate.log_deviation, batch.deviation, 0.02 * floor).mean()
     # The pinball loss makes the interval the 90th percentile of the error.
     beyond = (error.detach().square() + 1e-4 * floor).log() / 2 - estimate.log_interval
     pinball = (torch.maximum(0.9 * beyond, -0.1 * beyond) * batch.extra).mean()

@@ -135,7 +135,6 @@ class BatchRun:
             self.trainings.append(training)
             training.model.settings["inputs"] = [job.fingerprint for job in jobs]
             if not stop.is_set() and (path := self._memory(jobs)):
-                path.parent.mkdir(parents=True, exist_ok=True)
                 training.model.save(path)
             return training.model
         return None

@@ -34,6 +34,7 @@ class Lesson(Protocol):
     source: PatchSource
     judge: Judge
     trains_estimator: bool
+    patience: float
 
     def batch(self, dice: Dice, count: int, part: Part, progress: float = 0) -> Batch: ...
 
@@ -63,6 +64,8 @@ def adapt(
     # Many passes over little data would teach the network its noise.
     planned = steps or round(min(max(_FIRST_PASSES * steps_per_pass, _FEWEST_STEPS), first_steps))
     most_steps = steps or round(min(_MOST_PASSES * steps_per_pass, most_steps))
+    if steps is None and lesson.patience < 1:
+        planned = most_steps = round(first_steps * lesson.patience)
     interval = math.ceil(planned / _CHECKS) if steps is None else min(max(steps // 12, 10), 500)
 
     average = copy.deepcopy(best)

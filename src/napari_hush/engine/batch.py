@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map_only
+from torch.utils._pytree import tree_map, tree_map_only
 
 from napari_hush.engine.context import Context
 
@@ -25,6 +26,14 @@ class Batch(NamedTuple):
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
         return tree_map_only(Tensor, change, self)
+
+    def joined(self, other: "Batch") -> "Batch":
+        if self.hidden is not None or other.hidden is not None:
+            self, other = (
+                batch if batch.hidden is not None else batch._replace(hidden=torch.zeros_like(batch.scored))
+                for batch in (self, other)
+            )
+        return tree_map(lambda a, b: a if a is None else torch.cat([a, b]), self, other)
 
     def mean(self, values: Tensor) -> Tensor:
         """The mean over the scored pixels."""

@@ -1,4 +1,7 @@
-"""Measuring a noise model that the simulator can draw from. Everything is in normalised units."""
+"""Measuring a noise model that the simulator can draw from.
+
+Patches are normalised, and have the shape (count, 1, size, size).
+"""
 
 from dataclasses import replace
 
@@ -7,13 +10,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_hush.engine.denoiser import Normalisation
-from napari_hush.engine.network import Network
 from napari_hush.noise_model import NoiseModel
 from napari_hush.simulate.calibrated import CalibratedNoise
-from napari_hush.simulate.dice import Dice
 
-_QUANTILES = 0, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97, 0.99, 0.997, 1
-_REFINEMENTS = 3
+_LEVEL_ENDS = 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97, 0.99, 0.997
+_FLATTEST = 0.25
+_MOST_UNSEEN = 2.5
+# How much more power each has in the slowest band than in the next.
+_NOISE_RISE, _SPECIMEN_RISE = 1.3, 3.5
 
 
 def from_data_sheet(
@@ -22,64 +26,81 @@ def from_data_sheet(
     gain, read = model.gain / scaling.unit, (model.read_noise / scaling.unit) ** 2
     dark = (model.offset - scaling.mean) / scaling.unit
     levels, variances = torch.tensor([[dark, dark + 1], [read, read + gain]], device=device)
-    return CalibratedNoise(levels, variances, gain, torch.ones(size, size // 2 + 1, device=device))
+    return CalibratedNoise(levels, variances, gain, torch.ones(size, size, device=device))
 
 
 def from_noise(signal: Tensor, noise: Tensor) -> CalibratedNoise:
-    """Fit patches of pure `noise` (count, 1, Y, X), which lay on about this `signal`."""
+    """Fit patches of pure `noise`, which lay on about this `signal`."""
     order = signal.flatten().argsort()
-    ends = [round(share * len(order)) for share in _QUANTILES[1:-1]]
+    ends = [round(share * len(order)) for share in _LEVEL_ENDS]
     bins = [chosen for chosen in order.tensor_split(ends) if len(chosen)]
     levels = torch.stack([signal.flatten()[chosen].mean() for chosen in bins])
     variances = torch.stack([noise.flatten()[chosen].square().mean() for chosen in bins]) + 1e-6
-    middle = len(bins) * 3 // 4
-    slope = (variances[middle] - variances[0]) / (levels[middle] - levels[0]).clamp_min(1e-3)
-    white = CalibratedNoise(
-        levels, variances, max(float(slope), 0) * bool(slope > 1e-3), torch.ones(())
-    )
-    # Plain power, not standardised: bright areas, where most of the error is, count most.
-    weight = (white.variance(signal) + variances.median()).rsqrt()
-    return replace(white, power=_smooth_power(noise * weight))
+    bright = len(bins) * 3 // 4
+    gain = float((variances[bright] - variances[0]) / (levels[bright] - levels[0] + 1e-3))
+    return CalibratedNoise(levels, variances, gain if gain > 1e-3 else 0, _power(noise))
 
 
-@torch.no_grad()
-def from_single_images(dice: Dice, network: Network, noisy: Tensor) -> CalibratedNoise:
-    """The noise which, added to the denoised patches, the network takes out as it did the real.
+def from_single_images(noisy: Tensor, denoised: Tensor, is_white: bool) -> CalibratedNoise:
+    """What a denoiser removed, plus the noise that it could not tell from the specimen.
 
-    What a denoiser removes lacks the noise that it could not tell from signal, above all at low
-    frequencies. Simulating the same loss reveals how much that is.
+    `denoised` may cover only the first of the `noisy` patches.
     """
-
-    def denoised(patches: Tensor) -> Tensor:
-        return network(patches.to(network.device)).image.to(patches.device)
-
-    signal = denoised(noisy)
-    model = real = from_noise(signal, noisy - signal)
-    for _ in range(_REFINEMENTS):
-        simulated = signal + model.draw(dice, signal)
-        found = from_noise(signal, simulated - denoised(simulated))
-        power = model.power * (real.power / found.power).clamp(0.5, 2)
-        # Shaping the spectrum changes the total too.
-        scale = _mean_power(power)
-        variances = model.variances * (real.variances / found.variances).clamp(0.5, 2) * scale
-        model = replace(model, variances=variances, power=power / scale)
-    return model
+    removed = from_noise(denoised, noisy[: len(denoised)] - denoised)
+    frequency = torch.fft.fftfreq(noisy.shape[-1], device=noisy.device)
+    radius = torch.hypot(frequency[:, None], frequency)
+    if is_white:
+        power = removed.power[radius > 0.35].mean().expand_as(radius)
+    else:
+        power = _with_slow_noise(removed.power, noisy, radius)
+    total = float(power.mean())
+    return replace(
+        removed, variances=removed.variances * total, gain=removed.gain * total, power=power / total
+    )
 
 
-def _smooth_power(noise: Tensor) -> Tensor:
-    """The mean periodogram, smoothed. Stripes lie on its two axes, which are kept apart."""
+def _with_slow_noise(removed: Tensor, noisy: Tensor, radius: Tensor) -> Tensor:
+    """The spectrum `removed`, with its missing low frequencies taken from the flattest patches.
+
+    Those may still hold some specimen. Its spectrum keeps rising towards zero frequency, whereas
+    that of noise levels off, so two bands tell how high the noise's plateau is.
+    """
+    fine, off_axes = radius > 0.2, torch.ones_like(radius, dtype=torch.bool)
+    off_axes[0], off_axes[:, 0] = False, False
+    plateau = removed[off_axes & ~fine].quantile(0.9)
+    slowest, slow = off_axes & (radius <= 0.04), off_axes & (radius > 0.04) & (radius <= 0.07)
+    if slowest.any():
+        detail = _without_gradients(noisy)
+        spectra = torch.fft.fft2(detail[:, 0]).abs().square()
+        structure = spectra[:, off_axes & (radius < 0.06)].mean(1) / (spectra[:, fine].mean(1) + 1e-12)
+        chosen = structure.argsort()[: max(round(_FLATTEST * len(noisy)), 1)]
+        scale = removed[fine].mean() / (spectra[chosen][:, fine].mean() + 1e-12)
+        spectrum = spectra[chosen].mean(0) * scale
+        specimen = (spectrum[slowest].mean() - _NOISE_RISE * spectrum[slow].mean()) / (_SPECIMEN_RISE - _NOISE_RISE)
+        height = _NOISE_RISE * (spectrum[slow].mean() - specimen.clamp_min(0))
+        flat = _power(detail[chosen])
+        flat = (flat * removed[fine].mean() / flat[fine].mean()).minimum(height.minimum(_MOST_UNSEEN * plateau))
+        removed = torch.where(fine, removed, removed.maximum(flat))
+    return removed.maximum(plateau * (radius < 0.12))
+
+
+def _without_gradients(patches: Tensor) -> Tensor:
+    """Minus the best plane, whose wrapped edges would otherwise look like stripes."""
+    ramp = torch.linspace(-1, 1, patches.shape[-1], device=patches.device)
+    for slope in torch.ones_like(ramp), ramp, ramp[:, None]:
+        patches = patches - slope * (patches * slope).mean((2, 3), True) / slope.square().mean()
+    return patches
+
+
+def _power(noise: Tensor) -> Tensor:
+    """The mean periodogram, smoothed, with mean 1. Stripes lie on its axes, which stay apart."""
     power = torch.fft.fft2(noise).abs().square().mean((0, 1))
     on_axis = torch.zeros_like(power)
     on_axis[0, 1:], on_axis[1:, 0] = 1, 2
-    smooth = torch.zeros_like(power)
-    for kind in 1, 2, 0:
+    smooth = torch.full_like(power, 1e-12)
+    for kind in range(3):
         belongs = (on_axis == kind).float()
         padded = F.pad(torch.stack([power * belongs, belongs]), (1, 1, 1, 1), mode="circular")
         total, count = F.avg_pool2d(padded, 3, 1)
         smooth += belongs * total / count.clamp_min(1e-6)
-    smooth = smooth[:, : power.shape[1] // 2 + 1] + 1e-12
-    return smooth / _mean_power(smooth)
-
-
-def _mean_power(power: Tensor) -> Tensor:
-    return torch.fft.irfft2(power, s=(len(power), len(power)))[0, 0]
+    return smooth / smooth.mean()

@@ -14,6 +14,7 @@ from napari_hush.engine.denoiser import Denoiser
 from napari_hush.engine.device import workshop
 from napari_hush.engine.network import STRIDE
 from napari_hush.engine.sampling import binned
+from napari_hush.errors import HushError
 from napari_hush.simulate.dice import Dice
 
 SMALLEST_PATCH = 16
@@ -25,6 +26,7 @@ _SHARE_WITHOUT_CONTEXT = 0.12
 class Part(Enum):
     """Every pixel draws a lot from 0 to 9, which says when it may be scored."""
 
+    ALL = (0, 9)
     TRAINING = (1, 9)
     HELD_OUT = (0, 0)
     SEEN = (1, 1)
@@ -47,12 +49,16 @@ class PatchSource:
         self,
         stacks: Sequence[np.ndarray],
         denoiser: Denoiser,
-        partners: Sequence[np.ndarray] | None = None,
+        partners: Sequence[np.ndarray] = (),
+        size: int | None = None,
     ) -> None:
         """Each stack is (repeats, depth, Y, X), with NaN where it must not be used."""
         self.device = workshop(denoiser.device)
         self._plan, self._scaling = denoiser.plan, denoiser.normalisation
-        self.size = min(_PATCH, max(min(stack.shape[2:]) for stack in stacks)) // STRIDE * STRIDE
+        largest = max(min(stack.shape[2:]) for stack in stacks)
+        self.size = size or min(_PATCH, largest) // STRIDE * STRIDE
+        if largest < self.size:
+            raise HushError(f"Images to learn from must be at least {self.size} pixels a side.")
         used = [i for i, stack in enumerate(stacks) if min(stack.shape[2:]) >= self.size]
         stacks = [stacks[i] for i in used]
         self._pixels = self._flat(stacks)
@@ -73,9 +79,9 @@ class PatchSource:
         flat = torch.from_numpy(np.concatenate(stacks, axis=None)).to(self.device)
         return flat.sub_(self._scaling.mean).div_(self._scaling.unit)
 
-    def draw(self, dice: Dice, count: int, part: Part) -> Patches:
-        """Patches at random places, mirrored and turned at random."""
-        places = self._places[dice.below(len(self._places), count)]
+    def draw(self, dice: Dice, count: int, part: Part, evenly: bool = False) -> Patches:
+        """Patches mirrored and turned at random; unless `evenly`, more often with structure."""
+        places = self._places[int(evenly), dice.below(_PLACES, count)]
         origin, width, plane, before, after = places.T[..., None, None, None]
         flip_y, flip_x, turn, reverse = dice.unit(4, count, 1, 1, 1) < 0.5
         steps = torch.arange(self.size, device=self.device)
@@ -104,7 +110,7 @@ class PatchSource:
 def _places(stacks: Sequence[np.ndarray], size: int, random: np.random.Generator) -> np.ndarray:
     """Rows of (first pixel, row stride, plane stride, planes before, planes after).
 
-    Places are drawn more often where there is structure, which is where the errors are.
+    There are two tables: one favours structure, which is where the errors are; one is even.
     """
     total = sum(stack.size for stack in stacks)
     rows, contents, start = [], [], 0
@@ -122,6 +128,5 @@ def _places(stacks: Sequence[np.ndarray], size: int, random: np.random.Generator
         start += stack.size
     weights = np.concatenate(contents)
     weights += 0.3 * weights.mean() + 1e-30
-    return np.concatenate(rows, 1).T[
-        random.choice(len(weights), _PLACES, p=weights / weights.sum())
-    ]
+    chances = weights / weights.sum(), None
+    return np.concatenate(rows, 1).T[[random.choice(len(weights), _PLACES, p=p) for p in chances]]

@@ -15,7 +15,25 @@ from napari_hush.io.formats import PARTIAL_SUFFIX, is_zarr
 _TOKEN_DIGITS = 8
 
 
-def check_not_an_input(path: Path, sources: Iterable[Path], protect: Iterable[Path]) -> None:
+def check_output(
+    path: Path, overwrite: bool, sources: Iterable[Path] = (), protect: Iterable[Path] = ()
+) -> None:
+    """Refuse now, before any work, a path that could not be written at the end."""
+    with writing(path):
+        _check_not_an_input(path, sources, protect)
+        _check_free(path, overwrite)
+
+
+def write_bytes(path: Path, content: bytes, overwrite: bool = False) -> None:
+    with staged(path, overwrite, len(content)) as partial, writing(path):
+        partial.write_bytes(content)
+
+
+def write_text(path: Path, text: str, overwrite: bool = False) -> None:
+    write_bytes(path, text.encode(), overwrite)
+
+
+def _check_not_an_input(path: Path, sources: Iterable[Path], protect: Iterable[Path]) -> None:
     """A protected folder may receive new files, unless it is a store or the image itself."""
     sources = [Path(source).resolve() for source in sources]
     inputs = sources + [Path(other).resolve() for other in protect]

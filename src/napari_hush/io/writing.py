@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from napari_hush.errors import HushError
 from napari_hush.image import Image
-from napari_hush.io.destination import check_not_an_input, staged
+from napari_hush.io.destination import check_output, staged
 from napari_hush.io.failures import writing
 from napari_hush.io.formats import output_format
 from napari_hush.io.layout import Layout
@@ -81,7 +81,7 @@ def create(
     with writing(path):
         format = output_format(path, format)
         stored = _stored_type(dtype, format)
-        check_not_an_input(path, like.sources, protect)
+    check_output(path, overwrite, like.sources, protect)
     module = "ome_zarr_output" if format == "ome-zarr" else "tiff_output"
     open_output = import_module(f"napari_hush.io.{module}").open_output
     pixels = prod(like.shape)
@@ -113,10 +113,6 @@ def write(
     format: str | None = None,
 ) -> None:
     """Write an image plane by plane, and a large plane in bands. The keywords are `create`'s."""
-    rows, columns = tuple(image.plane_axes)
-    stack = [axis for axis in image.axes if axis not in image.plane_axes]
-    band = max(1, _BAND_PIXELS // image.size(columns) // 512) * 512
-    bands = [slice(top, top + band) for top in range(0, image.size(rows), band)]
     with create(
         path,
         image,
@@ -126,9 +122,19 @@ def write(
         protect=protect,
         format=format,
     ) as sink:
-        for at, part in product(np.ndindex(*map(image.size, stack)), bands):
-            index = image.index({**dict(zip(stack, at, strict=True)), rows: part})
-            sink[index] = image.data[index]
+        for index, pixels in bands(image):
+            sink[index] = pixels
+
+
+def bands(image: Image) -> Iterator[tuple[tuple[int | slice, ...], np.ndarray]]:
+    """Every pixel once, with its index: plane by plane, and a large plane in bands."""
+    rows, columns = tuple(image.plane_axes)
+    stack = [axis for axis in image.axes if axis not in image.plane_axes]
+    height = max(1, _BAND_PIXELS // image.size(columns) // 512) * 512
+    parts = [slice(top, top + height) for top in range(0, image.size(rows), height)]
+    for at, part in product(np.ndindex(*map(image.size, stack)), parts):
+        index = image.index({**dict(zip(stack, at, strict=True)), rows: part})
+        yield index, np.asarray(image.data[index])
 
 
 def _stored_type(dtype: DTypeLike, format: str) -> np.dtype:

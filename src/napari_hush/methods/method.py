@@ -34,6 +34,8 @@ class Method:
     """A method says how to make a batch, and what its loss is. By default: pairs, and MSE."""
 
     trains_estimator = False
+    patience = 1.0
+    """The share of the usual steps to begin with. Below 1, training is never extended."""
 
     def __init__(self, material: Material) -> None:
         self.material = material

@@ -1,79 +1,64 @@
-"""CBDNet's training (Guo et al. 2019): clean images, with noise like the user's added to them."""
+"""CBDNet's training (Guo et al. 2019): clean images, with noise like the user's added to them.
 
-import math
+Without clean images from the user, simulated specimens stand in, with the pretrained network's
+view of her own.
+"""
 
 import torch
 from torch import Tensor
 
-from napari_hush.engine import calibration
 from napari_hush.engine.batch import Batch
-from napari_hush.engine.context import Context
 from napari_hush.engine.network import Network
 from napari_hush.engine.patches import Part, PatchSource
-from napari_hush.engine.weights import pretrained
+from napari_hush.methods import stand_ins
 from napari_hush.methods.method import Material, Method
-from napari_hush.methods.noise2noise import mean_of_others
-from napari_hush.simulate.calibrated import CalibratedNoise
+from napari_hush.methods.supervised import Supervised
 from napari_hush.simulate.dice import Dice
-from napari_hush.simulate.specimens import specimens
 
-_CALIBRATION_PIXELS = 2**18
-OWN = 0.5
-POOL = 256
+_SHARE_OF_REAL_PAIRS = 0.5
 
 
 class Synthetic(Method):
     trains_estimator = True
 
     def __init__(self, material: Material) -> None:
+        self._noise = stand_ins.noise_model(material)
+        self._pairs = Supervised(material) if material.targets else None
         super().__init__(material)
-        self.noise = self._calibrate()
-        dice = Dice(0, self.source.device)
-        with torch.no_grad():
-            own = pretrained(material.denoiser.device)(
-                self.source.draw(dice, POOL, Part.TRAINING).image
-            ).image
-        sim = specimens(dice, POOL, 1, self.source.size)
-        std, mean = torch.std_mean(sim, (1, 2, 3), keepdim=True)
-        s2, m2 = torch.std_mean(own, (1, 2, 3), keepdim=True)
-        sim = (sim - mean) / std * s2 + m2
-        sim = sim + (
-            own.amin((1, 2, 3), keepdim=True) - sim.amin((1, 2, 3), keepdim=True)
-        ).clamp_min(0)
-        self.pool = torch.where(dice.chance(POOL, OWN), own, sim)
+        # Stand-ins teach the noise in a few steps. More would teach their smoothness too.
+        self.patience = 1 if material.clean or material.targets else 0.5
 
-    def _calibrate(self) -> CalibratedNoise:
-        material, dice = self.material, Dice(0, self.source.device)
-        count = _CALIBRATION_PIXELS // self.source.size**2
-        network = pretrained(material.denoiser.device)
-        if len(material.stacks[0]) > 1:
-            src = PatchSource(
-                material.stacks, material.denoiser, [mean_of_others(s) for s in material.stacks]
-            )
-            p = src.draw(dice, count, Part.TRAINING)
-            R = len(material.stacks[0])
-            with torch.no_grad():
-                return calibration.from_noise(
-                    network((p.image + (R - 1) * p.partner) / R).image,
-                    (p.image - p.partner) * math.sqrt((R - 1) / R),
-                )
-        return calibration.from_single_images(
-            dice, network, self.source.draw(dice, count, Part.TRAINING).image
-        )
+    def make_source(self) -> PatchSource:
+        clean = self.material.clean or stand_ins.clean_images(self.material)
+        return PatchSource(clean, self.material.denoiser, size=len(self._noise.power))
 
     def batch(self, dice: Dice, count: int, part: Part, progress: float = 0) -> Batch:
-        clean = self.pool[dice.below(POOL, count)]
-        clean = torch.where(dice.chance(count, 0.5), clean.flip(-1), clean)
-        clean = torch.where(dice.chance(count, 0.5), clean.mT, clean)
-        return Batch(
-            clean + self.noise.draw(dice, clean),
-            clean,
-            torch.ones_like(clean, dtype=torch.bool),
-            deviation=self.noise.variance(clean).sqrt(),
-        )
+        real = round(count * _SHARE_OF_REAL_PAIRS) if self._pairs else 0
+        clean, _, allowed, missing, context = self.source.draw(dice, count - real, part)
+        if context is not None:
+            means = context.means.nan_to_num()
+            noise = self._noise.draw(dice, means) / context.counts.clamp_min(1).sqrt()
+            context = context._replace(means=means + noise)
+        noisy, deviation = clean + self._noise.draw(dice, clean), self._noise.variance(clean).sqrt()
+        batch = Batch(noisy, clean, allowed, missing, context, deviation)
+        if self._pairs:
+            pairs = self._pairs.batch(dice, real, part)
+            batch = batch.joined(pairs._replace(deviation=torch.zeros_like(pairs.image)))
+        return batch
 
     def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+        assert batch.deviation is not None
         estimate = network(batch.image, batch.hidden, batch.context)
-        error = batch.mean((estimate.image - batch.target).square())
-        miss = estimate.log_deviation - batch.deviation.log()
-        return error.log() + 0.5 * (torch.where(miss < 0, 0.7, 0.3) * miss.square()).mean(), error
+        reconstruction = batch.mean((estimate.image - batch.target).square())
+        # Real pairs have no known noise map, and so neither of its terms.
+        is_known = batch.deviation > 0
+        noise_map = estimate.log_deviation
+        asymmetric = (asymmetric_error(noise_map, batch.deviation, 1e-3) * is_known).mean()
+        smoothness = sum((noise_map * is_known).diff(dim=axis).square().mean() for axis in (2, 3))
+        return reconstruction.log() + 0.5 * asymmetric + 0.05 * smoothness, reconstruction
+
+
+def asymmetric_error(log_estimate: Tensor, deviation: Tensor, floor: Tensor | float) -> Tensor:
+    """Squared error of the log deviation, in which too low a noise costs more than too high."""
+    miss = log_estimate - (deviation.square() + floor).log() / 2
+    return torch.where(miss < 0, 0.7, 0.3) * miss.square()

@@ -17,7 +17,7 @@ class CalibratedNoise:
     gain: float
     """Above the lowest level, this much variance per unit of signal is shot noise."""
     power: Tensor
-    """The noise's power spectrum on one patch, laid out as `rfft2` gives it, with mean 1."""
+    """The noise's power spectrum on one patch, laid out as `fft2` gives it, with mean 1."""
 
     def variance(self, clean: Tensor) -> Tensor:
         upper = torch.bucketize(clean.contiguous(), self.levels).clamp(1, len(self.levels) - 1)
@@ -34,4 +34,4 @@ class CalibratedNoise:
         if self.gain > 0:
             photons = shot / self.gain**2
             noise = noise + self.gain * (dice.poisson(photons) - photons)
-        return filtered(noise, self.power.sqrt())
+        return filtered(noise, self.power[:, : len(self.power) // 2 + 1].sqrt())
