@@ -9,17 +9,17 @@ from qtpy.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
 
 from napari_hush.errors import HushError
 from napari_hush.gui.actions import IMAGE_KINDS, MODEL_FILTER
+from napari_hush.gui.loading import load_engine
 from napari_hush.gui.parts import (
     MUTED,
     Combo,
     Fold,
     StatusBox,
     Text,
-    button,
     column,
     fill_scrolling,
     form,
-    main_button,
+    main_buttons,
     row,
 )
 from napari_hush.gui.session import device_of
@@ -43,9 +43,8 @@ class BatchPanel(QWidget):
         self.merge = QCheckBox("Merge repeats into one image")
         self.overwrite = QCheckBox("Replace earlier results")
         self.settings = SettingsBox({"Method": self.method, "Axes": self.axes})
-        self.start_button = main_button("Denoise folder", self.denoise)
-        self.stop_button = button("Stop", self.worker.stop, "The next run goes on from here.")
-        self.stop_button.setFixedSize(70, self.start_button.sizeHint().height())
+        buttons = main_buttons("Denoise folder", self.denoise, self.worker.stop)
+        self.start_button, self.stop_button = buttons
         self.status, self.log = StatusBox(), QPlainTextEdit()
         self.log.setReadOnly(True)
         self.log.hide()
@@ -53,8 +52,7 @@ class BatchPanel(QWidget):
         self._inputs = form({**paths, "Format": self.format})
         self._expert = Fold("Expert settings", column(self.settings, self.merge, self.overwrite))
         note = Text("One model denoises every file, so their brightness stays comparable.", MUTED)
-        buttons = row(self.start_button, self.stop_button)
-        fill_scrolling(self, note, self._inputs, buttons, self.status, self.log, self._expert)
+        fill_scrolling(self, note, self._inputs, row(*buttons), self.status, self.log, self._expert)
         self.worker.changed.connect(self._enable)
         self.worker.failed.connect(self.status.show_error)
         self._enable()
@@ -100,6 +98,7 @@ def denoise_folder(
     """Yields progress, the device, and the log so far."""
     if folder is None:
         raise HushError("Choose the folder that holds your images.")
+    load_engine()
     from napari_hush.batch import BatchRun
     from napari_hush.model import load
 
@@ -118,7 +117,7 @@ def denoise_folder(
     summary = f"{done} denoised" + (f", {failed} failed" if failed else "")
     ending = "Stopped" if stop.is_set() else "Done"
     resume = "\nPress Denoise folder to go on." if stop.is_set() else ""
-    yield Status(f"{ending}: {summary}." + f" The results are in {output}" * bool(done) + resume)
+    yield Status(f"{ending}: {summary}." + f" The results are in\n{output}" * bool(done) + resume)
 
 
 def _log(run: Any) -> str:

@@ -78,7 +78,7 @@ class Canvas:
                 if len(source.layers) == 1:
                     keywords["colormap"] = "gray" if result.kind == "removed noise" else "inferno"
             if gone := set(source.layer_axes) - set(result.image.axes):
-                levels = _without_axis(source.layer_axes.index(*gone), under, levels, keywords)
+                levels = _without_axis(source.layer_axes.index(gone.pop()), under, levels, keywords)
             layer = self._previews.get(under) if result.kind == "denoised" else None
             # Turning the preview into the result spares the pause of adding and removing layers.
             if layer is not None and layer in self._viewer.layers and len(levels) == 1:

@@ -1,9 +1,9 @@
 """The methods side by side, zooming together."""
 
 from collections.abc import Callable
+from functools import partial
 
 import pyqtgraph as pg
-from napari.layers import Image as Layer
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QGridLayout, QVBoxLayout, QWidget
 
@@ -12,32 +12,40 @@ from napari_hush.gui.updates import Compared
 
 
 class CompareWindow(QWidget):
-    def __init__(
-        self, parent: QWidget, compared: Compared, like: Layer, use: Callable[[str], None]
-    ) -> None:
+    def __init__(self, parent: QWidget, compared: Compared, use: Callable[[str], None]) -> None:
         super().__init__(parent, Qt.WindowType.Window)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         self.setWindowTitle("Methods compared")
-        grid = QGridLayout()
-        columns = -(-len(compared.pictures) // 2)
+        self._use = use
+        self.captions = [Text(caption) for _, caption, _ in compared.pictures]
         self.views: list[pg.ViewBox] = []
-        for place, (method, caption, pixels) in enumerate(compared.pictures):
+        grid, columns = QGridLayout(), -(-len(compared.pictures) // 2)
+        limits = compared.layer.contrast_limits
+        for place, (method, _, pixels) in enumerate(compared.pictures):
             view = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
-            picture = pg.ImageItem(pixels, axisOrder="row-major", levels=like.contrast_limits)
-            view.addItem(picture)
-            for first in self.views[:1]:
-                view.setXLink(first)
-                view.setYLink(first)
+            view.addItem(pg.ImageItem(pixels, axisOrder="row-major", levels=limits))
+            # pyqtgraph's own links align views by their place on the screen.
+            view.sigRangeChangedManually.connect(partial(self._follow, view))
             self.views.append(view)
             screen = pg.GraphicsView(background="black")
             screen.setCentralItem(view)
-            choose = button("Use", lambda name=method: self.close() and use(name))  # type: ignore[misc]
-            choose.setFixedWidth(48)
-            heading = row(Text(caption), *[choose] * bool(method))
-            heading.setFixedHeight(34)
-            grid.addWidget(column(heading, screen), *divmod(place, columns))
+            heading: list[QWidget] = [self.captions[place]]
+            if method:
+                heading.append(button("Use", partial(self._choose, method)))
+                heading[-1].setFixedWidth(48)
+            top = row(*heading)
+            top.setFixedHeight(34)
+            grid.addWidget(column(top, screen), *divmod(place, columns))
             grid.setColumnStretch(place % columns, 1)
         layout = QVBoxLayout(self)
         layout.addWidget(Text(f"{compared.note} Scroll to zoom, and drag to move."))
         layout.addLayout(grid, 1)
         self.resize(min(300 * columns, 1200), 660)
+
+    def _follow(self, leader: pg.ViewBox, *_: object) -> None:
+        for view in self.views:
+            view.setRange(leader.viewRect(), padding=0)
+
+    def _choose(self, method: str) -> None:
+        self.close()
+        self._use(method)

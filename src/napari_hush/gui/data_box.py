@@ -16,11 +16,11 @@ from napari_hush.image import AXIS_NAMES
 
 _KINDS = {
     "single": "A single image or stack",
-    "axis": "Repeats along an axis of this layer",
+    "axis": "Repeats along one axis",
     "layers": "Repeats in several layers",
     "files": "Repeats in several files…",
 }
-_AXES_IN_A_ROW = 3
+_AXES_IN_A_ROW = 2
 
 
 class LayerCombo(Combo):
@@ -127,7 +127,7 @@ class DataBox(QWidget):
                 for index, name in enumerate(AXIS_NAMES.values()):
                     combo.setItemText(index, f"{name} {size}")
                 combo.choose(letter)
-        if origin == "guessed" and len(letters) > 2:
+        if origin == "guessed" and self._layer and self._layer.ndim > 2:
             self.axes_note.say("The axes are a guess. Correct them if need be:", WARNING)
         else:
             self.axes_note.say(origin and f"Axes ({origin}):", MUTED)

@@ -4,6 +4,7 @@ from functools import partial
 from typing import Any
 
 from napari.components import ViewerModel
+from napari.layers import Image as Layer
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QMenu, QPushButton, QWidget
 
@@ -21,7 +22,7 @@ from napari_hush.gui.parts import (
     button,
     column,
     fill_scrolling,
-    main_button,
+    main_buttons,
     row,
 )
 from napari_hush.gui.plots import CurvesBox
@@ -85,34 +86,35 @@ class Panel(QWidget):
         self.series = Combo()
         self.status, self.curves, self.verdict = StatusBox(), CurvesBox(), VerdictBox()
         self.findings = FindingsBox(self.data.name_repeats)
-        buttons = [
-            main_button("Denoise", self.denoise),
-            button("Stop", self.worker.stop, "Keeps what has been learned so far."),
+        denoise, stop = main_buttons("Denoise", self.denoise, self.worker.stop)
+        more = row(
             button("Train more", self._train_more, "Goes on training the same model."),
             button("Apply model", self._apply, "Denoises the chosen image, without training."),
             button("Compare", self._compare, "Runs each method that suits the data."),
-            *(
-                button(text, partial(start, partial(session.derive, kind)), tip)
-                for text, (kind, tip) in _LAYERS.items()
-            ),
+        )
+        *maps, merge = (
+            button(text, partial(start, partial(session.derive, kind)), tip)
+            for text, (kind, tip) in _LAYERS.items()
+        )
+        saving = (
             button("Save result…", files.save_result, "Saves the selected result, calibrated."),
             button("Save report…", files.save_report, "A web page with a methods paragraph."),
-            button("Save model…", files.save_model),
-            button("Load model…", files.load_model),
-            button("Export to bioimage.io…", files.export_model),
-        ]
-        self.buttons = {it.text(): it for it in buttons}
-        buttons[1].setFixedSize(70, buttons[0].sizeHint().height())
+        )
         self._inputs = column(self.data, self.series, self.method)
-        self._outputs = column(row(*buttons[5:8]), row(*buttons[8:11]))
-        self.model_fold = Fold("Model file", row(*buttons[11:13]), buttons[13])
+        self._outputs = column(row(*maps), row(merge, *saving))
+        self.model_fold = Fold(
+            "Model file",
+            row(button("Save model…", files.save_model), button("Load model…", files.load_model)),
+            button("Export to bioimage.io…", files.export_model),
+        )
         self.settings_fold = Fold("Expert settings", self.settings)
         fill_scrolling(
             self,
-            *(self._inputs, column(row(*buttons[:2]), row(*buttons[2:5])), self.status),
+            *(self._inputs, column(row(denoise, stop), more), self.status),
             *(self.verdict, self._outputs, self.curves, self.findings),
             column(self.model_fold, self.settings_fold),
         )
+        self.buttons = {it.text(): it for it in self.findChildren(QPushButton)}
         self.series.hide()
 
     def denoise(self) -> None:
@@ -130,9 +132,11 @@ class Panel(QWidget):
     def _compare(self) -> None:
         self._start(partial(self.session.compare, self._request()))
 
-    def _use(self, method: str) -> None:
-        self.method.method.choose(method)
-        self.denoise()
+    def _use(self, layer: Layer, method: str) -> None:
+        if layer in self.data.image.layers and not self.worker.is_busy:
+            self.data.image.select(layer)
+            self.method.method.choose(method)
+            self.denoise()
 
     def _open_series(self, index: int) -> None:
         image, others = self._other_series[index], self._other_series
@@ -172,6 +176,7 @@ class Panel(QWidget):
         match update:
             case Status():
                 self.status.show_status(update)
+                self._note_view()  # She may have zoomed or moved.
             case Device():
                 self.status.show_device(update)
             case Source():
@@ -182,14 +187,12 @@ class Panel(QWidget):
                 self.findings.show_checked(update)
             case Curves():
                 self.curves.show_curves(update)
-                self._note_view()
             case Preview():
                 self._canvas.show_preview(update)
             case Finished():
                 self._canvas.show_result(update)
             case Compared():
-                layer = self.data.image.layer
-                self.comparison = CompareWindow(self, update, layer, self._use)
+                self.comparison = CompareWindow(self, update, partial(self._use, update.layer))
                 self.comparison.show()
             case opening.Opened():
                 self._show_opened(update)
@@ -205,8 +208,11 @@ class Panel(QWidget):
 
     def _note_view(self, event: Any = None) -> None:
         source = self._source
-        is_there = source and all(layer in self._viewer.layers for layer in source.layers)
+        is_there = source and self._is_in_viewer(source)
         self.session.view = self._canvas.view(source) if source and is_there else None
+
+    def _is_in_viewer(self, source: Source | None) -> bool:
+        return source is not None and all(it in self._viewer.layers for it in source.layers)
 
     def _on_worker(self) -> None:
         if self.worker.is_idle:
@@ -235,23 +241,24 @@ class Panel(QWidget):
 
     def _enable(self, event: Any = None) -> None:
         session, is_free = self.session, not self.worker.is_busy
-        layers, has_image = self._viewer.layers, self.data.image.layer is not None
+        has_image = self.data.image.layer is not None
         result, trained_on = session.result, session.trained_on
-        has_result = result and all(layer in layers for layer in result.source.layers)
+        has_result = result and self._is_in_viewer(result.source)
         is_possible = {
             "Denoise": has_image,
             "Compare": has_image,
             "Apply model": has_image and session.model,
-            "Train more": trained_on and all(layer in layers for layer in trained_on.layers),
+            "Train more": session.can_train_more and self._is_in_viewer(trained_on),
             **dict.fromkeys(_LAYERS, has_result),
             "Merge repeats": has_result and session.can_merge,
             "Save result…": self.files.result_to_save(),
             "Save report…": session.training,
             "Save model…": session.model,
             "Export to bioimage.io…": session.model,
+            "Load model…": True,
         }
-        for text, widget in self.buttons.items():
-            widget.setEnabled(is_free and bool(is_possible.get(text, True)))
+        for text, needed in is_possible.items():
+            self.buttons[text].setEnabled(is_free and bool(needed))
         self.buttons["Stop"].setEnabled(not is_free)
         for box in self._inputs, self.settings, self.findings.offer:
             box.setEnabled(is_free)

@@ -127,14 +127,18 @@ def button(text: str, action: Callable[[], object], tip: str = "") -> QPushButto
     return made
 
 
-def main_button(text: str, action: Callable[[], object]) -> QPushButton:
-    made = button(text, action)
+def main_buttons(
+    text: str, action: Callable[[], object], stop: Callable[[], object]
+) -> tuple[QPushButton, QPushButton]:
+    made, stopper = button(text, action), button("Stop", stop, "Keeps what has been done so far.")
+    stopper.setStyleSheet("QPushButton { padding: 7px }")
+    stopper.setFixedWidth(70)
     made.setStyleSheet(
         "QPushButton { font-weight: bold; padding: 7px }"
         "QPushButton:enabled { background: #1f77b4; color: white }"
         "QPushButton:enabled:hover { background: #2a8bd0 }"
     )
-    return made
+    return made, stopper
 
 
 def fill(widget: QWidget, *contents: QWidget, across: bool = False) -> QWidget:
@@ -167,6 +171,7 @@ def form(fields: dict[str, QWidget]) -> QWidget:
     layout.setContentsMargins(0, 0, 0, 0)
     layout.setSpacing(4)
     layout.setFieldGrowthPolicy(QFormLayout.FieldGrowthPolicy.AllNonFixedFieldsGrow)
+    layout.setRowWrapPolicy(QFormLayout.RowWrapPolicy.WrapLongRows)
     for label, content in fields.items():
         layout.addRow(label, content)
     return made

@@ -63,7 +63,7 @@ class Previewer:
             pixels = {place: self._shaped(plane[..., None]) for place, plane in enumerate(planes)}
         else:
             pixels = {top: self._shaped(np.stack(planes, -1), together)}
-        corner = {a: getattr(at, "start", at) for a, at in region.items() if a != together}
+        corner = {a: at.start if isinstance(at, slice) else at for a, at in region.items()}
         self._view, self._finished = view, time.perf_counter()
         self._cost = self._finished - started
         yield Preview(source, corner, pixels)

@@ -3,7 +3,7 @@
 import math
 import os
 import re
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import count
@@ -64,8 +64,8 @@ class Finished:
 
 def predict(
     model: "Model", source: Source, kind: str, folder: Path | None, stop: Event
-) -> Generator[Status, None, Result | None]:
-    """None if it was stopped, because half a result must not pass for a whole one."""
+) -> Iterator[Status | Finished]:
+    """Nothing is finished if it is stopped, because half a result must not pass for a whole."""
     image = model.averaged(source.image) if kind == "merged" else source.image
     provenance = {**model.provenance, "source": image.name, "result": kind}
     stage = "Denoising" if kind == "denoised" else f"Making the {kind} image"
@@ -82,21 +82,22 @@ def predict(
         if math.prod(image.shape) <= LARGEST_IN_MEMORY:
             pixels = np.empty(image.shape, np.float32)
             yield from fill(pixels)
-            return Result(kind, replace(image, data=pixels), source, provenance)
+            yield for_display(Result(kind, replace(image, data=pixels), source, provenance))
+            return
         path = free_path(folder or home_of(image), f"{image.name} {kind}", ".ome.tif")
         with io.create(path, image, provenance=provenance) as sink:
             yield from fill(sink)
     except InterruptedError:
-        return None
+        return
     stored = replace(image, data=io.read(path).data, sources=(*image.sources, path))
-    return Result(kind, stored, source, provenance, path)
+    yield for_display(Result(kind, stored, source, provenance, path))
 
 
-def removed_noise(result: Result) -> Result:
+def removed_noise(result: Result) -> Iterator[Finished]:
     difference = arrays.lazy(result.source.image).astype(np.float32) - arrays.lazy(result.image)
     image = replace(result.image, data=difference)
     kind = "removed noise"
-    return Result(kind, image, result.source, {**result.provenance, "result": kind})
+    yield for_display(Result(kind, image, result.source, {**result.provenance, "result": kind}))
 
 
 def for_display(result: Result) -> Finished:

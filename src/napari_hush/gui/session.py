@@ -3,15 +3,15 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from importlib import import_module
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from napari_hush import io
 from napari_hush.gui import results
+from napari_hush.gui.loading import load_engine
 from napari_hush.gui.previews import Previewer, View, region_around
-from napari_hush.gui.results import Result
+from napari_hush.gui.results import Finished, Result
 from napari_hush.gui.sources import Choice, Source
 from napari_hush.gui.updates import Checked, Compared, Curves, Device, Status
 from napari_hush.method_names import METHODS
@@ -59,6 +59,11 @@ class Session:
     _checked: "tuple[Request, Source, Training] | None" = None
 
     @property
+    def can_train_more(self) -> bool:
+        channels = self.training.model.channels if self.training else []
+        return any(it.denoiser.plan.method not in ("pretrained", "classical") for it in channels)
+
+    @property
     def can_merge(self) -> bool:
         if not (self.result and self.model):
             return False
@@ -71,6 +76,7 @@ class Session:
             self._checked = None
             source = request.choice.open()
             yield source
+            load_engine()
             from napari_hush.training import Training
 
             if stop.is_set():
@@ -105,38 +111,31 @@ class Session:
             if progress.fraction < 1 and not stop.is_set():
                 yield from previewer.refresh(self.view)
         yield from _describe(training)
-        is_quick = math.prod(source.image.shape) <= _QUICK_PIXELS
-        if not is_quick:
-            yield from previewer.refresh(self.view, at_once=True)
-        if is_quick or not stop.is_set():
-            yield from self._finish(source, Event() if is_quick else stop)
-        yield from self._conclude(stop)
+        yield from self._finish(source, previewer, stop)
 
     def apply(self, choice: Choice, stop: Event) -> Iterator[Any]:
         assert self.model
         source = choice.open()
         yield source
-        self.result = None
-        if math.prod(source.image.shape) > _QUICK_PIXELS:
-            yield from Previewer(self.model, source).refresh(self.view)
-        yield from self._finish(source, stop)
-        yield from self._conclude(stop)
+        yield from self._finish(source, Previewer(self.model, source), stop)
 
     def derive(self, kind: str, stop: Event) -> Iterator[Any]:
         """Another layer that goes with the latest result."""
         assert self.model and self.result
-        derived: Result | None
-        if kind == "removed noise":
-            derived = results.removed_noise(self.result)
-        else:
-            source = self.result.source
-            derived = yield from results.predict(self.model, source, kind, self.folder, stop)
-        if derived:
-            yield results.for_display(derived)
-        yield Status(_where(derived) if derived else "Stopped.")
+        ending = "Stopped."
+        for update in (
+            results.removed_noise(self.result)
+            if kind == "removed noise"
+            else results.predict(self.model, self.result.source, kind, self.folder, stop)
+        ):
+            yield update
+            if isinstance(update, Finished):
+                ending = _where(update.result)
+        yield Status(ending)
 
     def compare(self, request: Request, stop: Event) -> Iterator[Any]:
         yield Status("Comparing", 0)
+        load_engine()
         from napari_hush.review import Comparison
 
         source = request.choice.open()
@@ -158,11 +157,12 @@ class Session:
                 behind = f"error +{entry.error - 1:.1%}" if entry.rank > 1 else "best"
                 caption = f"{entry.rank}. {caption} ({behind})"
             pictures.append((entry.method, caption, entry.model.preview(image, region)))
-        yield Compared(comparison.note, pictures)
+        yield Compared(request.choice.layers[0], comparison.note, pictures)
         yield Status("")
 
     def load_model(self, path: Path, device: str) -> Iterator[Any]:
         yield Status("Loading the model", 0)
+        load_engine()
         from napari_hush.model import load
 
         self.model = load(path, device)
@@ -195,11 +195,21 @@ class Session:
         io.write_text(path, html_report(self.training, self.verdict), overwrite)
         yield Status(f"Saved {path}")
 
-    def _finish(self, source: Source, stop: Event) -> Iterator[Any]:
+    def _finish(self, source: Source, previewer: Previewer, stop: Event) -> Iterator[Any]:
         assert self.model
-        self.result = yield from results.predict(self.model, source, "denoised", self.folder, stop)
-        if self.result:
-            yield results.for_display(self.result)
+        self.result = None
+        is_quick = math.prod(source.image.shape) <= _QUICK_PIXELS
+        if not is_quick:
+            yield from previewer.refresh(self.view, at_once=True)
+        if is_quick or not stop.is_set():
+            halt = Event() if is_quick else stop
+            for update in results.predict(self.model, source, "denoised", self.folder, halt):
+                yield update
+                if isinstance(update, Finished):
+                    self.result = update.result
+                elif not is_quick:
+                    yield from previewer.refresh(self.view)
+        yield from self._conclude(stop)
 
     def _conclude(self, stop: Event) -> Iterator[Status]:
         from napari_hush.review import assess
@@ -207,7 +217,7 @@ class Session:
         if not self.result:
             yield Status("Stopped. The model is kept: Apply model denoises the whole image.")
         elif stop.is_set():
-            yield Status(f"Stopped. {_where(self.result)} Train more goes on from here.")
+            yield Status(f"Stopped. The model is kept. {_where(self.result)}")
         else:
             if self.training and not self.verdict:
                 yield Status("Checking the result", 0)
@@ -217,7 +227,7 @@ class Session:
 
 def warm_up() -> Iterator[Any]:
     """Load the engine while the user is still choosing an image."""
-    import_module("napari_hush.training")
+    load_engine()
     yield from ()
 
 
@@ -229,7 +239,7 @@ def device_of(model: "Model") -> Device:
 
 def _where(result: Result) -> str:
     if result.path:
-        return f"The result is too large for memory, so it is saved as {result.path}"
+        return f"The result is too large for memory, so it is saved as\n{result.path}"
     return "The result is a new layer."
 
 

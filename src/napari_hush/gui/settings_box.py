@@ -3,6 +3,7 @@
 from pathlib import Path
 from typing import Any
 
+from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit
 from napari.components import ViewerModel
 from qtpy.QtCore import Signal
@@ -21,7 +22,7 @@ class PathEdit(QWidget):
 
     def __init__(self, mode: str, placeholder: str, filter: str | None = None) -> None:
         super().__init__()
-        self._edit = FileEdit(mode=mode, filter=filter)
+        self._edit = FileEdit(mode=FileDialogMode(mode), filter=filter)
         self._edit.choose_btn.text = "Choose…"
         self._edit.line_edit.native.setPlaceholderText(placeholder)
         fill(self, self._edit.native)
@@ -46,9 +47,9 @@ class SettingsBox(QWidget):
         self.steps.setSingleStep(50)
         self.steps.setSpecialValueText("as long as it pays")
         self.seed.setRange(0, 1_000_000)
-        self.context = QCheckBox("Use neighbouring slices and frames")
+        self.context = QCheckBox("Use neighbouring slices")
         self.context.setChecked(True)
-        self.source_type = QCheckBox("Save in the input's type, not as float32")
+        self.source_type = QCheckBox("Save in the input's bit depth")
         fields = {"Steps": self.steps, "Seed": self.seed, "Device": self.device, **more}
         fill(self, form(fields), self.context, self.source_type)
         for signal in self.steps.valueChanged, self.seed.valueChanged, self.context.toggled:
@@ -77,7 +78,8 @@ class MethodBox(QWidget):
             box.setRange(-1e6 if name == "Offset" else 0, 1e6)
             box.setDecimals(4)
             box.valueChanged.connect(lambda: self.changed.emit())
-        self._pairs = form({"Clean image of the same scene": self.target})
+        self.target.setToolTip("A clean image of the same scene, such as a long exposure.")
+        self._pairs = form({"Clean target": self.target})
         self._synthetic = column(
             form({"Clean examples": self.clean, **self.camera}),
             Text("Leave gain and read noise at 0 to have the noise measured.", MUTED),

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
+from napari.layers import Image as Layer
 
 from napari_hush.gui.sources import Source
 
@@ -46,13 +47,14 @@ class Curves:
 class Preview:
     source: Source
     corner: dict[str, int]
-    """Where it begins, along each axis that it does not hold whole."""
+    """Where it begins, along each axis."""
     pixels: dict[int, np.ndarray]
     """By place in `source.layers`, with all of that layer's dimensions."""
 
 
 @dataclass(frozen=True)
 class Compared:
+    layer: Layer
     note: str
     pictures: list[tuple[str | None, str, np.ndarray]]
     """The method (None for the input), a caption and the same window of one plane."""

@@ -1,0 +1,119 @@
+import os
+import sys
+
+import napari
+import numpy as np
+import pytest
+from napari.components import ViewerModel
+from napari.settings import get_settings
+from npe2 import PluginManager
+from qtpy.QtWidgets import QFileDialog
+
+from napari_hush import samples
+from napari_hush.gui.panel import Panel
+
+HAS_DISPLAY = sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))
+if not HAS_DISPLAY:
+    os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
+
+
+class User:
+    """Works a panel through its widgets."""
+
+    def __init__(self, qtbot, viewer, panel):
+        self.viewer, self.panel, self._qtbot = viewer, panel, qtbot
+        panel.settings.steps.setValue(4)
+        panel.settings.device.choose("cpu")
+
+    def wait(self, condition):
+        self._qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
+
+    def finish(self, may_fail=False):
+        self.wait(lambda: not self.panel.worker.is_busy)
+        assert may_fail or not self.panel.status.error.text()
+
+    def click(self, text):
+        assert self.panel.buttons[text].isEnabled()
+        self.panel.buttons[text].click()
+
+    def press(self, text, may_fail=False):
+        """Click, wait for the end, and return the layers that it added."""
+        before = list(self.viewer.layers)
+        self.click(text)
+        self.finish(may_fail)
+        return [layer for layer in self.viewer.layers if layer not in before]
+
+    def start_long_run(self):
+        self.panel.settings.steps.setValue(600)
+        self.click("Denoise")
+        self.wait(
+            lambda: (model := self.panel.session.model) and model.channels[0].history.training
+        )
+
+    def see_checks(self):
+        self.wait(lambda: self.panel.worker.is_idle and not self.panel.findings.method.isHidden())
+
+    @property
+    def names(self):
+        return [layer.name for layer in self.viewer.layers]
+
+    def leave(self):
+        self.panel.worker.abandon()
+        self.wait(lambda: self.panel.worker.is_idle)
+
+
+@pytest.fixture
+def user(qtbot):
+    """At a panel on a viewer without a canvas, which is quick to make."""
+    PluginManager.instance().discover()
+    viewer = ViewerModel()
+    panel = Panel(viewer)
+    qtbot.addWidget(panel, before_close_func=lambda _: user.leave())
+    user = User(qtbot, viewer, panel)
+    return user
+
+
+@pytest.fixture
+def in_napari(qtbot, monkeypatch):
+    """At the panel that the manifest gives, docked in a real viewer."""
+    if not HAS_DISPLAY:
+        pytest.skip("a real viewer needs a display: run under xvfb-run")
+    monkeypatch.setattr(get_settings(), "config_path", None)  # Leave the user's settings alone.
+    viewer = napari.Viewer()
+    user = User(qtbot, viewer, viewer.window.add_plugin_dock_widget("napari-hush", "Denoise")[1])
+    yield user
+    if viewer in napari.Viewer._instances:
+        user.leave()
+        viewer.close()
+
+
+@pytest.fixture(scope="session")
+def clean():
+    return 10 * samples.specimen(np.random.default_rng(0), 128).sum(0)[0, 24:104, 16:112]
+
+
+@pytest.fixture
+def noisy(clean):
+    dice = np.random.default_rng(1)
+    return lambda *leading: samples.expose(dice, np.broadcast_to(clean, (*leading, *clean.shape)))
+
+
+@pytest.fixture
+def error(clean):
+    """The mean squared error of an image of `clean`."""
+    dice = np.random.default_rng(2)
+    truth = samples.expose(dice, np.broadcast_to(clean, (200, *clean.shape))).mean(0)
+    return lambda pixels: float(np.mean((np.asarray(pixels) - truth) ** 2))
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Makes the file dialogs return these paths."""
+
+    def give(*paths):
+        names = [str(path) for path in paths]
+        monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (names, ""))
+        for dialog in "getOpenFileName", "getSaveFileName":
+            monkeypatch.setattr(QFileDialog, dialog, lambda *_: (names[0], ""))
+
+    return give

@@ -1,0 +1,103 @@
+"""The main jobs, and the ways of leaving them, in a real viewer."""
+
+import subprocess
+import sys
+import threading
+
+import numpy as np
+import pytest
+from qtpy.QtWidgets import QScrollArea
+
+
+def is_working():
+    return any(thread.name == "napari-hush" for thread in threading.enumerate())
+
+
+def test_one_button_denoises_a_single_image(in_napari, noisy, error):
+    user, panel = in_napari, in_napari.panel
+    look = {"colormap": "green", "gamma": 0.8, "contrast_limits": (100, 150)}
+    source = user.viewer.add_image(noisy(), name="a", scale=(0.3, 0.3), units="um", **look)
+    raw = source.data.copy()
+    (result,) = user.press("Denoise")
+
+    assert user.names == ["a", "a denoised"]
+    assert result.data.dtype == np.float32
+    assert error(result.data) < error(raw) / 2
+    np.testing.assert_array_equal(source.data, raw)
+    np.testing.assert_array_equal(result.extent.world, source.extent.world)
+    for name in "colormap", "gamma", "contrast_limits", "units", "blending":
+        assert getattr(result, name) == getattr(source, name)
+    assert panel.findings.method.text().startswith("Blind spot")
+    assert "CPU" in panel.status.device.text()
+    assert panel.verdict.summary.isVisible()
+    assert all(len(line.xData) for line in panel.curves.lines.values())
+
+    (removed,) = user.press("Removed noise")
+    np.testing.assert_allclose(np.asarray(removed.data), raw - result.data, atol=1e-4)
+    (noise,), (uncertainty,) = user.press("Noise map"), user.press("Uncertainty")
+    assert noise.data.mean() == pytest.approx(error(raw) ** 0.5, rel=0.3)
+    assert 0 < uncertainty.data.mean() < 2 * noise.data.mean()
+    assert panel.data.image.layer is source
+
+
+def test_a_still_stack_is_offered_as_repeats_and_merged(in_napari, noisy, error):
+    user, panel = in_napari, in_napari.panel
+    source = user.viewer.add_image(noisy(4), name="a", scale=(1, 2, 2), translate=(0, 5, 7))
+    user.see_checks()
+    assert "guess" in panel.data.axes_note.text()
+    assert panel.findings.offer.isVisible()
+    panel.findings.offer.click()
+    assert panel.data.axes[0].currentText() == "repeats 4"
+
+    (result,), (merged,) = user.press("Denoise"), user.press("Merge repeats")
+    assert panel.session.model.method == "noise2noise"
+    assert error(merged.data) < error(result.data) < error(source.data)
+    np.testing.assert_array_equal(merged.extent.world, source.extent.world[:, 1:])
+
+
+def test_closing_the_dock_stops_the_run(in_napari, noisy):
+    in_napari.viewer.add_image(noisy(), name="a")
+    in_napari.start_long_run()
+    in_napari.wait(lambda: "a preview" in in_napari.names)
+    in_napari.panel.parent().destroyOnClose()
+    in_napari.wait(lambda: in_napari.panel.worker.is_idle)
+    assert in_napari.names == ["a"]
+
+
+def test_closing_napari_stops_the_run(in_napari, noisy):
+    in_napari.viewer.add_image(noisy())
+    in_napari.start_long_run()
+    in_napari.viewer.close()
+    in_napari.wait(lambda: not is_working())
+
+
+def test_long_names_do_not_widen_the_panel(in_napari, noisy):
+    panel = in_napari.panel
+    in_napari.viewer.add_image(noisy(1, 1, 2), name="<b>" + "x" * 300)
+    in_napari.press("Denoise")
+    panel.method.method.choose("synthetic")
+    panel.status.show_error("<b>" + "x" * 300)
+    for fold in panel.settings_fold, panel.model_fold, panel.verdict.fold:
+        fold.unfold()
+    in_napari.see_checks()
+    panel.findings.noise_fold.unfold()
+    area = panel.findChild(QScrollArea)
+    assert area.widget().minimumSizeHint().width() <= area.viewport().width()
+
+
+def test_the_panels_open_without_torch():
+    code = """
+import sys
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QApplication
+from napari_hush import samples
+from napari_hush.gui.batch_panel import BatchPanel
+from napari_hush.gui.panel import Panel
+application, viewer = QApplication([]), ViewerModel()
+viewer.add_image(samples.cells()[0][0])
+panels = Panel(viewer), BatchPanel()
+assert "torch" not in sys.modules
+panels[0].settings.steps.setValue(1_000_000)
+panels[0].denoise()  # Python must still be able to exit.
+"""
+    subprocess.run([sys.executable, "-c", code], check=True, timeout=120)

@@ -1,0 +1,172 @@
+"""Stopping, failing, retrying, and each method."""
+
+import numpy as np
+import pytest
+from qtpy.QtCore import Qt
+from qtpy.QtWidgets import QPushButton
+
+import napari_hush as hush
+from napari_hush.gui import session
+from napari_hush.gui.panel import Panel
+from napari_hush.model import Model
+
+
+def test_stop_keeps_a_model_that_trains_on(user, noisy, error):
+    source = user.viewer.add_image(noisy(), name="a")
+    user.start_long_run()
+    user.press("Stop")
+    assert user.names == ["a", "a denoised"]
+    assert error(user.viewer.layers[1].data) < error(source.data)
+
+    history = user.panel.session.model.channels[0].history
+    stopped_at = history.steps
+    user.click("Train more")
+    user.wait(lambda: history.training[-1][0] > stopped_at)
+    user.press("Stop")
+    assert history.steps > stopped_at
+    assert len(set(user.names)) == 3
+
+
+def test_a_stopped_stack_stays_a_preview_until_the_model_is_applied(user, noisy, monkeypatch):
+    monkeypatch.setattr(session, "_QUICK_PIXELS", 0)
+    source = user.viewer.add_image(noisy(3), name="a")
+    user.start_long_run()
+    user.press("Stop")
+    assert user.names == ["a", "a preview"]
+    shown = user.viewer.layers[1].data.copy()
+    assert shown.shape[0] == 1
+    assert not user.panel.buttons["Save result…"].isEnabled()
+
+    user.press("Apply model")
+    assert user.names == ["a", "a denoised"]
+    assert user.viewer.layers[1].data.shape == source.data.shape
+    np.testing.assert_allclose(user.viewer.layers[1].data[1], shown[0], atol=0.5)
+
+
+def test_removing_the_layer_stops_the_run(user, noisy):
+    source = user.viewer.add_image(noisy(), name="a")
+    user.start_long_run()
+    user.viewer.layers.remove(source)
+    user.finish()
+    user.wait(lambda: not user.names)
+    assert "removed" in user.panel.status.text.text()
+    assert not user.panel.buttons["Train more"].isEnabled()
+
+
+@pytest.mark.parametrize(
+    ("fault", "words"),
+    [
+        (RuntimeError("CUDA out of memory"), "ran out of memory"),
+        (NotImplementedError("<b>odd</b>"), "<b>odd</b>"),
+    ],
+)
+def test_an_error_is_shown_and_a_retry_works(user, noisy, monkeypatch, fault, words):
+    def fail(*_):
+        raise fault
+
+    user.viewer.add_image(noisy(), name="a")
+    with monkeypatch.context() as patch:
+        patch.setattr("napari_hush.training.adapt", fail)
+        assert user.press("Denoise", may_fail=True) == []
+    assert words in user.panel.status.error.text()
+    assert user.panel.status.error.textFormat() == Qt.TextFormat.PlainText
+    user.press("Denoise")
+    assert user.names == ["a", "a denoised"]
+
+
+def test_an_unsuitable_method_is_explained_before_any_click(user, noisy):
+    user.viewer.add_image(noisy())
+    user.panel.method.method.choose("supervised")
+    user.wait(lambda: "needs a clean image" in user.panel.findings.findings.text())
+
+
+def test_findings_follow_the_data(user, noisy):
+    layer = user.viewer.add_image(noisy())
+    user.see_checks()
+    assert "NaN" not in user.panel.findings.findings.text()
+    assert user.panel.findings.noise.outline.rect().width() == 1
+    layer.data = np.where(np.eye(*layer.data.shape), np.nan, layer.data)
+    user.see_checks()
+    assert "NaN" in user.panel.findings.findings.text()
+
+
+def test_runs_and_panels_are_independent(user, noisy, qtbot):
+    pixels = noisy()
+    user.viewer.add_image(pixels, name="dim")
+    other = Panel(user.viewer)
+    qtbot.addWidget(other)
+    (dim,) = user.press("Denoise")
+    assert other.data.image.layer.name == "dim"
+    assert other.session.model is None
+    assert other.settings.steps.value() == 0
+    other.worker.is_closed = True
+
+    user.viewer.add_image(pixels * 100.0, name="bright")
+    (bright,) = user.press("Denoise")
+    np.testing.assert_allclose(bright.data / 100, dim.data, rtol=0.02)
+    user.wait(lambda: other.worker.is_idle)
+
+
+@pytest.mark.parametrize(
+    "method", ["blind2unblind", "supervised", "synthetic", "pretrained", "classical"]
+)
+def test_each_method_runs(user, noisy, error, method):
+    target = user.viewer.add_image(noisy(50).mean(0))
+    source = user.viewer.add_image(noisy())
+    box = user.panel.method
+    box.method.choose(method)
+    box.target.select(target) if method == "supervised" else box.camera["Gain"].setValue(4)
+    box.camera["Offset"].setValue(100)
+    (result,) = user.press("Denoise")
+    assert user.panel.session.model.method == method
+    assert error(result.data) < error(source.data)
+    assert ("Best:" in user.panel.curves.title.text()) == (method == "classical")
+    assert bool(user.panel.session.model.settings["noise"]) == (method == "synthetic")
+
+
+def test_compare_ranks_the_methods_and_one_can_be_used(user, noisy):
+    user.viewer.add_image(noisy(), name="a")
+    assert user.press("Compare") == []
+    window = user.panel.comparison
+    captions = [caption.text() for caption in window.captions]
+    assert captions[0] == "Input"
+    assert captions[1].startswith("1. ")
+    window.views[0].setRange(xRange=(10, 30), yRange=(20, 40), padding=0)
+    window.views[0].sigRangeChangedManually.emit([True, True])
+    assert np.mean(window.views[-1].viewRange(), 1) == pytest.approx([20, 30])
+    place = next(at for at, caption in enumerate(captions) if "Pretrained" in caption)
+    window.findChildren(QPushButton)[place - 1].click()
+    user.finish()
+    assert user.panel.session.model.method == "pretrained"
+    assert user.names == ["a", "a denoised"]
+
+
+def test_a_saved_model_gives_what_the_screen_showed(user, noisy, answer, tmp_path):
+    source = user.viewer.add_image(noisy())
+    (shown,) = user.press("Denoise")
+    answer(tmp_path / "my model")
+    user.press("Save model…")
+    path = tmp_path / "my model.safetensors"
+    assert isinstance(hush.load(path), Model)
+    user.press("Save model…", may_fail=True)  # The dialog did not ask about the completed name.
+    assert "exists" in user.panel.status.error.text()
+
+    answer(tmp_path / "report.html")
+    user.press("Save report…")
+    assert "methods section" in (tmp_path / "report.html").read_text(encoding="utf-8")
+    user.press("Load model…", may_fail=True)
+    assert "not a napari-hush model" in user.panel.status.error.text()
+
+    answer(path)
+    user.press("Load model…")
+    user.viewer.add_image(source.data.copy(), name="other")
+    (applied,) = user.press("Apply model")
+    assert applied.name == "other denoised"
+    np.testing.assert_array_equal(applied.data, shown.data)
+
+
+def test_an_idle_graphics_card_is_pointed_out(user, noisy, monkeypatch):
+    monkeypatch.setattr("napari_hush.engine.device.idle_gpu_advice", lambda: "Your card is idle.")
+    user.viewer.add_image(noisy())
+    user.see_checks()
+    assert user.panel.status.advice.text() == "Your card is idle."
