@@ -31,7 +31,7 @@ def find_clipping(
     if floor is not None:
         share = float(np.mean(values == floor))
         seen = f"{share:.0%} of the pixels examined are cut off at {floor:g}"
-        fits = (_clipped_read_noise(dark, noise, floor) for dark in _darkest(survey, floor))
+        fits = (_clipped_read_noise(dark, survey, noise, floor) for dark in _darkest(survey, floor))
         if read_noise := next(filter(None, fits), 0):
             lower = _if_notable(_floor_table(floor, read_noise, noise.gain), survey)
         if lower:
@@ -64,7 +64,11 @@ def pile(values: np.ndarray) -> float | None:
     if not above.size:
         return None
     count, next_count = len(values) - len(above), np.sum(above == above.min())
-    return float(lowest) if count > max(1.5 * next_count + 8, 1e-4 * len(values)) else None
+    return (
+        float(lowest)
+        if count > max(next_count + 3 * next_count**0.5 + 5, 1e-4 * len(values))
+        else None
+    )
 
 
 def _reaches_down_to(survey: Survey, floor: float) -> bool:
@@ -80,33 +84,42 @@ def _darkest(survey: Survey, floor: float) -> Iterator[np.ndarray]:
     planes = [known(split.pixels - floor) for split in survey.splits]
     values = np.concatenate([part.ravel() for part in planes]).astype(float)
     local = np.concatenate([box(box(part), 3).ravel() for part in planes])
-    for limit in np.quantile(local[local > 0][::7], [0.4, 0.1]):
+    for limit in np.quantile(local[local > 0][::7], [0.4, 0.15]):
         yield values[(local > 0) & (local <= limit)]
 
 
-def _clipped_read_noise(dark: np.ndarray, noise: NoiseMeasurement, floor: float) -> float:
+def _clipped_read_noise(
+    dark: np.ndarray, survey: Survey, noise: NoiseMeasurement, floor: float
+) -> float:
     """Its deviation, if `dark` is a Gaussian cut off at zero; else zero."""
     above = dark[dark > 0]
-    if len(above) < 100 or not 0.2 < (share := len(above) / len(dark)) < 0.99:
+    if len(above) < 1500 or not 0.35 < (share := len(above) / len(dark)) < 0.99:
         return 0.0
     # Rounding moves the cut half a step up.
-    step, normal = above.min(), NormalDist()
+    step, normal = np.diff(np.unique(above)[:2]).min(initial=np.inf), NormalDist()
+    if step > above.mean():
+        return 0.0
     above, margin = above - step / 2, normal.inv_cdf(share)
     deviation = above.mean() * share / _mean_above_zero(np.array(margin))
-    quantiles = np.linspace(0.1, 0.9, 9)
-    fitted = [deviation * (margin + normal.inv_cdf(1 - share + share * q)) for q in quantiles]
-    misfit = np.abs(np.quantile(above, quantiles) - fitted).max()
-    luck = 4 * deviation / np.sqrt(len(above))
-    is_gaussian = step < 0.6 * deviation and misfit < 0.06 * deviation + 0.6 * step + luck
-    # With photons alone, variance is gain times mean at every level, down to zero.
-    is_photons = (
-        noise.gain * (floor - noise.offset) + noise.read_noise**2 < 0.4 * deviation**2
-        and 0.7 * dark.var() < noise.gain * dark.mean() < 1.4 * dark.var()
-    )
-    if not is_gaussian or is_photons:
+    # The share of values below each of some heights, seen and expected.
+    heights = np.ceil(deviation * np.array([0.15, 0.3, 0.6, 1, 1.5, 2]) / step) * step
+    seen = (above[:, None] < heights).mean(0)
+    fitted = np.array([normal.cdf(at / deviation - margin) - 1 for at in heights]) / share + 1
+    leeway = (0.06 + 3 / np.sqrt(len(above))) * np.sqrt(fitted * (1 - fitted))
+    is_gaussian = step < 0.6 * deviation and (np.abs(seen - fitted) < leeway).all()
+    if not is_gaussian or _could_be_photons(survey, floor, deviation):
         return 0.0
     light = max(margin * deviation + step / 2, 0)
     return float(max(deviation**2 - noise.gain * light, 0) ** 0.5)
+
+
+def _could_be_photons(survey: Survey, floor: float, deviation: float) -> bool:
+    """With photons alone, variance is the same multiple of the mean at every level."""
+    level, variance = survey.pooled("signal") - floor, survey.pooled("variance")
+    bins = np.digitize(level, deviation * np.array([0.9, 3, 8]))
+    full = np.bincount(bins) >= max(200, 0.005 * bins.size)
+    ratios = np.bincount(bins, variance)[full] / np.bincount(bins, level)[full]
+    return len(ratios) < 2 or bool(ratios.max() < 1.2 * ratios.min())
 
 
 def _floor_table(floor: float, read_noise: float, gain: float) -> Table:

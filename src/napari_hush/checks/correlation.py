@@ -12,6 +12,7 @@ _REACH = 4
 _NOTABLE_LEAK = 0.009
 """The share of a pixel's noise that its neighbours give away."""
 _WORTH_HIDING = 0.07
+_STRONG = 0.45
 _SHARPENED = -0.3
 
 
@@ -40,7 +41,9 @@ def covering_hole(table: np.ndarray, pixels: int) -> Hole:
     if np.sum(table[leaking] ** 2) < _NOTABLE_LEAK:
         return 1, 1
     correlated = leaking | (table > max(chance, _WORTH_HIDING))
-    height, width = 2 * lags[:, correlated].max(1) + 1
+    # The network keeps some broad noise, which hides the faint end of a strong correlation.
+    reach = (lags + (table > _STRONG) * (lags > 0))[:, correlated].max(1)
+    height, width = 2 * reach + 1
     return int(height), int(width)
 
 

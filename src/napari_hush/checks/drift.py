@@ -7,7 +7,7 @@ from napari_hush.checks.arrays import box, overlap, standardised, structure
 from napari_hush.engine.masks import WHOLE_LINE, Hole
 from napari_hush.engine.sampling import binned
 
-_SIGNIFICANCE = 3.3
+_SIGNIFICANCE = 2.9
 _STEPS = [(y, x) for y in (0, -1, 1) for x in (0, -1, 1)]
 
 
@@ -50,9 +50,9 @@ def find_shift(first: np.ndarray, other: np.ndarray, hole: Hole = (1, 1)) -> tup
     left = np.abs(difference(best))
     gained = binned(np.abs(first[here] - other[here]) - left, 8)
     # Both overstate the noise: the first in sparse scenes, the second for small shifts.
-    chance = min(gained.std(), left.std() * np.sqrt(max(hole[0] * hole[1] / 9, 1)) * 0.6)
+    chance = min(1.2 * gained.std(), left.std() * np.sqrt(max(hole[0] * hole[1] / 9, 1)) * 0.7)
     # The further the shift, the more there were to choose from.
-    needed = _SIGNIFICANCE + 0.45 * np.log(np.hypot(*best))
+    needed = _SIGNIFICANCE + 0.7 * np.log(np.hypot(*best))
     return best if gained.mean() > needed * chance / np.sqrt(gained.size) else (0, 0)
 
 

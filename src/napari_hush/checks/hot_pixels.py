@@ -65,7 +65,10 @@ class _Spikes:
         self._deviation = np.sqrt(noise.variance(ground.mean(0)))
         leeway = 0.05 * self._height + 1.8 * self._deviation / math.sqrt(len(planes))
         has_no_shoulders = (self._shoulders - ground).mean(0) < leeway
-        self.is_lone = has_no_shoulders & (heights.min(0) > 0.3 * self._height)
+        # Variance over mean is at most one photon, and a few photons in the dark are no spike.
+        above_black = noise.levels.mean() - np.fmin.reduce(planes[0], None, initial=noise.levels[0])
+        is_high = self._height * above_black > 9 * noise.variances.mean()
+        self.is_lone = is_high & has_no_shoulders & (heights.min(0) > 0.3 * self._height)
         """Without optical blur, and there in every plane."""
 
     def removed(self, planes: np.ndarray) -> np.ndarray:
@@ -92,8 +95,7 @@ class _Spikes:
         """Several have exactly the highest value, which hardly anything else comes near."""
         top = self._mean.max()
         flicker = math.sqrt(self._noise.variance(top))
-        is_high = self._height > np.maximum(2 * _LOWEST * self._deviation, 3 * flicker)
-        at_top = is_high & (self._values == top).all(0)
+        at_top = (self._height > 2 * _LOWEST * self._deviation) & (self._values == top).all(0)
         return at_top & (at_top.sum() >= max(3, 0.6 * np.sum(self._mean > top - flicker)))
 
     def are_extreme(self) -> np.ndarray:
@@ -110,9 +112,8 @@ class _Spikes:
     def _has_specimen(self) -> bool:
         rest = self._mean.copy()
         rest[self.at] = self._shoulders.mean(0)
-        # The lowest of four neighbours: what is only one pixel wide does not show in it.
-        wide = np.minimum.reduce([rest[1:, 1:], rest[1:, :-1], rest[:-1, 1:], rest[:-1, :-1]])
-        return bool(np.ptp(binned(wide, 4)) > 2.5 * np.median(self._deviation))
+        rest = rest.clip(None, np.quantile(rest[::3, ::3], 0.995))
+        return bool(np.ptp(binned(rest, 8)) > 1.5 * np.sqrt(self._noise.variance(rest.mean())))
 
 
 def _luck(ratio: np.ndarray, freedom: int) -> np.ndarray:

@@ -120,4 +120,7 @@ def _brightness(before: np.ndarray, after: np.ndarray, noise: float) -> tuple[fl
         offset = start - gain * origin
         misfit = (after - gain * before - offset) ** 2
         weights = 1 / (1 + misfit / (9 * max(np.average(misfit, weights=weights), noise))) ** 2
+    spread = np.var(before + after) * len(before) + TINY
+    if abs(rise - run) < 3 * np.sqrt(np.average(misfit, weights=weights) / spread):
+        return 1.0, float(np.average(after - before, weights=weights))
     return gain, offset

@@ -10,7 +10,7 @@ _BINS = 24
 _FEWEST_PIXELS = 30
 
 
-def by_level(signal: np.ndarray, *quantities: np.ndarray) -> list[np.ndarray]:
+def _by_level(signal: np.ndarray, *quantities: np.ndarray) -> list[np.ndarray]:
     """The count, and the mean of the signal and of each quantity, in bins of brightness."""
     low, high = np.quantile(signal[:: signal.size // 30000 | 1], [0.002, 0.9995])
     # Finer steps in the dark, where most pixels are.
@@ -25,8 +25,8 @@ def by_level(signal: np.ndarray, *quantities: np.ndarray) -> list[np.ndarray]:
 def measure_noise(survey: Survey, autocorrelation: np.ndarray) -> NoiseMeasurement:
     pixels = survey.pooled("pixels")
     at_limit = (pixels == pixels.min()) | (pixels == pixels.max())
-    counts, levels, variances, clipped = by_level(
-        survey.pooled("signal"), survey.pooled("deviation") ** 2, at_limit
+    counts, levels, variances, clipped = _by_level(
+        survey.pooled("signal"), survey.pooled("variance"), at_limit
     )
     # Clipping calms the noise, so those levels count for little.
     weights = np.sqrt(counts) * np.where(clipped < 0.05, 1, 1e-3)

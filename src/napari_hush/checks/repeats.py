@@ -41,8 +41,9 @@ def are_pairs(others: Sequence[Match]) -> bool:
 
 
 def are_still(others: Sequence[Match]) -> bool:
-    return are_pairs(others) and all(
-        match.changed < _NOTABLE_CHANGE and match.unlike < 0.05 and not any(match.shift)
+    """Stricter than `are_pairs`, for frames that nobody has called repeats."""
+    return all(
+        match.is_usable and match.changed < 0.01 and match.unlike < 0.05 and not any(match.shift)
         for match in others
     )
 

@@ -21,6 +21,7 @@ _CHANNELS_AT_FULL_SIZE = 4
 _MOST_PLACES = 32
 _PLACES_PER_AXIS = 4
 _NOISE_FREE = 0.005
+_HALF_INTERVAL = 1.645
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,13 @@ class Split:
     pixels: np.ndarray
     signal: np.ndarray
     deviation: np.ndarray
+    uncertainty: np.ndarray
+
+    @cached_property
+    def variance(self) -> np.ndarray:
+        """Of the noise, on average: what the network removed, and what it expects to have left."""
+        left = np.minimum(self.uncertainty / _HALF_INTERVAL, self.deviation)
+        return np.minimum(np.abs(self.pixels - self.signal), 8 * self.deviation) ** 2 + left**2
 
     @cached_property
     def residual(self) -> np.ndarray:
@@ -72,7 +80,8 @@ class Survey:
 
     def split(self, planes: np.ndarray) -> Split:
         result = self._denoiser(planes)
-        return Split(planes, result.denoised.cpu().numpy(), result.noise.cpu().numpy())
+        parts = result.denoised, result.noise, result.uncertainty
+        return Split(planes, *(part.cpu().numpy() for part in parts))
 
     def pooled(self, quantity: str) -> np.ndarray:
         """One of a `Split`'s quantities at every finite pixel."""

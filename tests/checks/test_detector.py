@@ -1,0 +1,85 @@
+"""Hot pixels and clipping."""
+
+import numpy as np
+import pytest
+
+from napari_hush.checks import mend
+from napari_hush.engine.sampling import Stack
+
+SPOTS = ((0, 70), (20, 30), (64, 100), (90, 15), (110, 111))
+ROWS, COLUMNS = np.array(SPOTS).T
+
+
+def unclipped(plan, mean):
+    return np.interp(mean, *np.array(plan.unclipping).T)
+
+
+def test_pixels_that_stay_while_the_scene_drifts_are_hot(lab):
+    scene = lab.scene()
+    light = np.stack([np.roll(scene, 3 * at, 1) for at in range(4)])
+    light[:, ROWS, COLUMNS] += 70
+    report = lab.check(lab.expose(light), "TYX")
+    assert lab.codes(report) == {"hot-pixels"}
+    assert (report.plans[0].hot_pixels, report.plans[0].plane_shape) == (SPOTS, (128, 128))
+
+
+def test_pixels_without_shot_noise_are_hot(lab):
+    repeats = lab.expose(lab.scene(), 4)
+    repeats[:, ROWS, COLUMNS] = 100 + np.arange(5) * 10
+    assert lab.check(repeats, "RYX").plans[0].hot_pixels == SPOTS
+
+
+@pytest.mark.parametrize("value", [130, 60000])
+def test_stuck_and_extreme_pixels_are_hot_in_one_image(lab, value):
+    pixels = lab.expose(lab.scene())
+    pixels[ROWS, COLUMNS] = value
+    report = lab.check(pixels)
+    assert (lab.codes(report), report.plans[0].hot_pixels) == ({"hot-pixels"}, SPOTS)
+
+
+@pytest.mark.parametrize(("axes", "count"), [("YX", None), ("RYX", 4), ("TYX", 8)])
+@pytest.mark.parametrize(("peak", "height"), [(0, 40), (0, 400), (60, 60)])
+def test_real_one_pixel_spots_are_not_hot(lab, axes, count, peak, height):
+    light = lab.scene(peak=peak) + height * (lab.rng.random((128, 128)) < 0.002)
+    assert lab.check(lab.expose(light, count), axes).findings == ()
+
+
+def test_a_bright_bead_is_not_hot(lab):
+    assert lab.check(lab.expose(lab.scene() + 5000 * lab.blob(50, 50, 0.6))).findings == ()
+
+
+def test_mending_hides_hot_pixels_in_a_copy(lab):
+    pixels = lab.expose(lab.scene())
+    pixels[20, 30] = 1e4
+    part = Stack(pixels[None, None, 10:, 20:], 0, {}, (10, 20))
+    mended = mend(part, lab.check(pixels).plans[0])
+    assert np.argwhere(np.isnan(mended.pixels[0, 0])).tolist() == [[10, 10]]
+    assert not np.isnan(pixels).any()
+
+
+@pytest.mark.parametrize("read", [2, 6])
+@pytest.mark.parametrize("is_rounded", [False, True])
+def test_read_noise_cut_at_zero_is_undone(lab, read, is_rounded):
+    light = lab.scene(256, 80, 0, 6)
+    pixels = 4 * lab.expose(light, read=read).clip(0)
+    pixels = pixels.round() if is_rounded else pixels
+    report = lab.check(pixels)
+    brightened = pixels[light == 0].mean()
+    assert (lab.codes(report), report.plans[0].floor) == ({"clipping"}, 0)
+    assert unclipped(report.plans[0], brightened) < 0.2 * brightened
+
+
+@pytest.mark.parametrize("background", [0, 0.3, 0.7, 2])
+@pytest.mark.parametrize("spread", [0, 0.4, 0.7, 1])
+def test_zeros_that_are_no_photons_are_left_alone(lab, background, spread):
+    counts = lab.rng.poisson(lab.scene(peak=15, background=background))
+    pixels = 20 * (lab.rng.gamma(counts / spread**2, spread**2) if spread else counts)
+    assert lab.check(pixels).plans[0].unclipping == ()
+
+
+def test_nearly_saturated_areas_are_not_darkened(lab):
+    report = lab.check(lab.expose(lab.scene(256, 300, 50, 6)).clip(None, 150))
+    darkened = lab.expose(np.full(100000, 145)).clip(None, 150).mean()
+    assert (lab.codes(report), report.plans[0].ceiling) == ({"clipping"}, 150)
+    assert darkened < 143
+    assert unclipped(report.plans[0], darkened) == pytest.approx(145, abs=1)
