@@ -21,6 +21,7 @@ def test_pixels_that_stay_while_the_scene_drifts_are_hot(lab):
     report = lab.check(lab.expose(light), "TYX")
     assert lab.codes(report) == {"hot-pixels"}
     assert (report.plans[0].hot_pixels, report.plans[0].plane_shape) == (SPOTS, (128, 128))
+    assert lab.codes(lab.check(lab.expose(light), "RYX")) == {"hot-pixels", "drift"}
 
 
 def test_pixels_without_shot_noise_are_hot(lab):

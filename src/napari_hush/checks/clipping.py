@@ -117,9 +117,11 @@ def _could_be_photons(survey: Survey, floor: float, deviation: float) -> bool:
     """With photons alone, variance is the same multiple of the mean at every level."""
     level, variance = survey.pooled("signal") - floor, survey.pooled("variance")
     bins = np.digitize(level, deviation * np.array([0.9, 3, 8]))
-    full = np.bincount(bins) >= max(200, 0.005 * bins.size)
-    ratios = np.bincount(bins, variance)[full] / np.bincount(bins, level)[full]
-    return len(ratios) < 2 or bool(ratios.max() < 1.2 * ratios.min())
+    counts = np.bincount(bins)
+    full = counts >= 200
+    levels, variances = (np.bincount(bins, it)[full] / counts[full] for it in (level, variance))
+    ratios = variances / levels
+    return bool(levels[-1] < 2 * levels[0] or ratios.max() < 1.2 * ratios.min())
 
 
 def _floor_table(floor: float, read_noise: float, gain: float) -> Table:

@@ -136,7 +136,7 @@ class _Channel:
             self.findings += findings
 
     def _check_repeats(self, survey: Survey, axis: str) -> None:
-        runs = survey.runs(axis, 16, 4 * survey.budget, from_first=True)
+        runs = survey.runs(axis, self.plan, 16, 4 * survey.budget, from_first=True)
         matches = [list(match_all(run.planes, self.plan.hole)) for run in runs]
         self.others = [match for run in matches for match in run[1:]]
         self.findings += repeat_findings(self.others)
@@ -168,7 +168,7 @@ class _Channel:
             can_be_offered = axis != repeat_axis and not self.plan.repeat_axis
             if axis == self.plan.repeat_axis or (axis == "F" and not can_be_offered):
                 continue
-            if not (runs := survey.runs(axis, 8, 3 * survey.budget // 2)):
+            if not (runs := survey.runs(axis, self.plan, 8, 3 * survey.budget // 2)):
                 continue
             sharing = measure_sharing(runs)
             alike = likeness(survey, runs)

@@ -11,7 +11,9 @@ import numpy as np
 import torch
 
 from napari_hush.checks.arrays import TINY, average, known, window
+from napari_hush.checks.repeats import mend
 from napari_hush.engine.denoiser import Denoiser, Normalisation
+from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import Stack, binned, read_stack, sample
 from napari_hush.engine.weights import pretrained
 from napari_hush.image import Image
@@ -97,8 +99,10 @@ class Survey:
         scaling = Normalisation.of(tamed if high > low else self.stacks)
         return Denoiser(pretrained(self._device), self._device, scaling)
 
-    def runs(self, axis: str, most_planes: int, pixels: int, from_first: bool = False) -> list[Run]:
-        """About `pixels` along an axis, from a few places that have specimen in them."""
+    def runs(
+        self, axis: str, plan: Plan, most_planes: int, pixels: int, from_first: bool = False
+    ) -> list[Run]:
+        """About `pixels` along an axis, from a few places with specimen, without hot pixels."""
         places: dict[object, Stack] = {}
         for stack in self._fullest_first:
             image = self.images[stack.image]
@@ -114,14 +118,16 @@ class Survey:
             spread = np.linspace(0, length - 1, most_planes - count).astype(int).tolist()
             positions = list(dict.fromkeys([*beside, *spread]))
             area = max(pixels // len(chosen) // len(positions), 48 * 48)
-            runs.append(Run(self._read(stack, axis, positions, area), count))
+            runs.append(Run(self._read(stack, axis, positions, area, plan), count))
         return runs
 
     @cached_property
     def _fullest_first(self) -> list[Stack]:
         return sorted(self.stacks, key=lambda stack: -binned(known(stack.pixels), 4).std())
 
-    def _read(self, stack: Stack, axis: str, positions: list[int], area: int) -> np.ndarray:
+    def _read(
+        self, stack: Stack, axis: str, positions: list[int], area: int, plan: Plan
+    ) -> np.ndarray:
         image, region = self.images[stack.image], dict(stack.region)
         narrow = min(math.isqrt(area), *map(image.size, image.plane_axes))
         for letter, start, size in zip(
@@ -129,4 +135,4 @@ class Survey:
         ):
             region[letter] = window(start + size // 2, area // narrow, image.size(letter))
         planes = (read_stack(image, 0, {**region, axis: at}, None, None) for at in positions)
-        return np.stack([plane.pixels[0, 0] for plane in planes])
+        return np.stack([mend(plane, plan).pixels[0, 0] for plane in planes])
