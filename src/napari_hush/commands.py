@@ -149,7 +149,8 @@ def _in_words(report: Report) -> list[str]:
     ]
     if axis := report.offered_repeat_axis:
         lines.append(
-            f"The planes along {axis} show one scene. Name that axis R to use Noise2Noise, or to merge them."
+            f"The planes along {axis} show one scene. "
+            "Name that axis R to use Noise2Noise, or to merge them."
         )
     return lines
 

@@ -1,16 +1,14 @@
 """A trained model: predict with it, save it, load it."""
 
 import hashlib
-import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from dataclasses import astuple, dataclass, replace
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from safetensors.torch import save
 
 from napari_hush import __version__, checks
 from napari_hush.channel import Channel
@@ -18,11 +16,11 @@ from napari_hush.engine.denoiser import Denoiser, Quantity
 from napari_hush.engine.device import choose_device, describe, explaining_memory_errors
 from napari_hush.engine.network import Network
 from napari_hush.engine.predict import Predictor, Sink
-from napari_hush.engine.weights import pretrained, weights_of
+from napari_hush.engine.weights import pretrained
 from napari_hush.errors import HushError
 from napari_hush.image import Image
 from napari_hush.inputs import Source, as_images, gives_list
-from napari_hush.model_file import read_model, write_model
+from napari_hush.model_file import encode, read_model, write_model
 
 
 @dataclass(repr=False)
@@ -54,16 +52,7 @@ class Model:
 
     def fingerprint(self) -> str:
         """The same for two models only if they give the same results."""
-        fingerprint = hashlib.sha256()
-        for denoiser in (channel.denoiser for channel in self.channels):
-            fingerprint.update(
-                json.dumps([astuple(denoiser.normalisation), astuple(denoiser.plan)]).encode()
-            )
-            if isinstance(denoiser.estimator, Network):
-                fingerprint.update(save(weights_of(denoiser.estimator)))
-            else:
-                fingerprint.update(repr(denoiser.estimator).encode())
-        return fingerprint.hexdigest()
+        return hashlib.sha256(encode(self.channels, {})).hexdigest()
 
     def predict(self, source: Source, axes: str | None = None) -> Any:
         """The denoised data: float32, in the source's shape and units; a list for a list."""
@@ -74,7 +63,7 @@ class Model:
         return self._arrays(source, axes, "noise")
 
     def uncertainty(self, source: Source, axes: str | None = None) -> Any:
-        """For each pixel, the distance from the result within which the truth lies 9 times in 10."""
+        """How far from each denoised pixel the truth lies at most, 9 times in 10."""
         return self._arrays(source, axes, "uncertainty")
 
     def merge(self, source: Source, axes: str | None = None) -> Any:

@@ -27,6 +27,10 @@ _KEY = "napari-hush"
 def write_model(path: Path, channels: list[Channel], settings: dict[str, Any]) -> None:
     if path.exists() and not _is_model(path):
         raise HushError(f"{path} exists and is not a napari-hush model. Choose another name.")
+    write_bytes(path, encode(channels, settings), overwrite=True)
+
+
+def encode(channels: list[Channel], settings: dict[str, Any]) -> bytes:
     tensors, described = {}, []
     for index, channel in enumerate(channels):
         denoiser, estimator = channel.denoiser, channel.denoiser.estimator
@@ -42,7 +46,7 @@ def write_model(path: Path, channels: list[Channel], settings: dict[str, Any]) -
             }
         )
     header = {"version": VERSION, "settings": settings, "channels": described}
-    write_bytes(path, save(tensors, {_KEY: json.dumps(header)}), overwrite=True)
+    return save(tensors, {_KEY: json.dumps(header, default=lambda number: number.item())})
 
 
 def read_model(path: Path, device: torch.device) -> tuple[list[Channel], dict[str, Any]]:

@@ -43,7 +43,9 @@ def simulated_batches(dice: Dice, batch_size: int, size: int, at_once: int) -> I
     total = batch_size * at_once
     stacks = max(round(total * _SHARE_WITH_CONTEXT), 1)
     while True:
-        pool = _examples(dice, total - stacks, 1, size).joined(_examples(dice, stacks, WINDOW, size))
+        pool = _examples(dice, total - stacks, 1, size).joined(
+            _examples(dice, stacks, WINDOW, size)
+        )
         # Simulating costs as much as learning, so each example is seen three ways round.
         for turn in methodcaller("flip", -1), methodcaller("transpose", -1, -2), Tensor.clone:
             for chosen in dice.subset(total, 1).split(batch_size):

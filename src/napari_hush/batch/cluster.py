@@ -14,6 +14,7 @@ from napari_hush.engine.tiling import Block
 from napari_hush.errors import HushError
 from napari_hush.image import Image
 from napari_hush.model import Model, load
+from napari_hush.model_file import encode
 
 _TASK_PIXELS = 2**24
 _TASKS_PER_WORKER = 3
@@ -39,10 +40,8 @@ def write_on_cluster(
     """Like `Model.write`. If a worker dies, the scheduler gives its tasks to another."""
     from distributed import KilledWorker, as_completed
 
-    with TemporaryDirectory() as folder:
-        model.save(path := Path(folder, "model.safetensors"))
-        # Submitted, not scattered: the scheduler can then make it again when a worker is lost.
-        shared = client.submit(bytes, path.read_bytes())
+    # Submitted, not scattered: the scheduler can then make it again when a worker is lost.
+    shared = client.submit(bytes, encode(model.channels, {}))
     blocks = model.predictor(image).blocks()
     at_once = max(min(_TASK_PIXELS // blocks[0].pixels, len(blocks) // _FEWEST_TASKS), 1)
     tasks = (

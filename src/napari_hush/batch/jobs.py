@@ -57,7 +57,7 @@ def open_images(
                 opened += io.read_all(path) if series is None else [io.read(path, series)]
             except HushError as error:
                 yield path, error
-    if len(opened) > 1 and not gives_list(opened, axes) and len(set(i.axes for i in opened)) == 1:
+    if len(opened) > 1 and not gives_list(opened, axes) and len({i.axes for i in opened}) == 1:
         yield from as_images(opened, axes)
         return
     for image in opened:

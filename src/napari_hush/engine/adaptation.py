@@ -11,7 +11,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from napari_hush.engine.batch import Batch
+from napari_hush.engine.batch import START, Batch, Clock
 from napari_hush.engine.judge import Judge, improvement
 from napari_hush.engine.loop import descend
 from napari_hush.engine.network import Network
@@ -25,7 +25,6 @@ _FEWEST_STEPS = 30
 _FIRST_PASSES, _MOST_PASSES = 25, 120
 _CHECKS = 4
 _WORTHWHILE = 0.002
-_MEMORISING = 0.02
 
 
 class Lesson(Protocol):
@@ -34,9 +33,10 @@ class Lesson(Protocol):
     source: PatchSource
     judge: Judge
     trains_estimator: bool
-    patience: float
+    effort: float
+    is_extensible: bool
 
-    def batch(self, dice: Dice, count: int, part: Part, progress: float = 0) -> Batch: ...
+    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch: ...
 
     def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]: ...
 
@@ -59,60 +59,56 @@ def adapt(
     best: Network, lesson: Lesson, history: History, seed: int, steps: int | None, stop: Event
 ) -> Iterator[tuple[int, int]]:
     """Train, yielding (steps done, steps planned). `best` only ever takes on better weights."""
-    batch_size, first_steps, most_steps = _EFFORT[best.device.type]
-    steps_per_pass = lesson.source.pixel_count / (batch_size * lesson.source.size**2)
-    # Many passes over little data would teach the network its noise.
-    planned = steps or round(min(max(_FIRST_PASSES * steps_per_pass, _FEWEST_STEPS), first_steps))
-    most_steps = steps or round(min(_MOST_PASSES * steps_per_pass, most_steps))
-    if steps is None and lesson.patience < 1:
-        planned = most_steps = round(first_steps * lesson.patience)
-    interval = math.ceil(planned / _CHECKS) if steps is None else min(max(steps // 12, 10), 500)
+    batch_size = _EFFORT[best.device.type][0]
+    planned, most_steps = (steps, steps) if steps else _budget(lesson, best.device)
+    interval = min(max(steps // 12, 10), 500) if steps else math.ceil(planned / _CHECKS)
 
     average = copy.deepcopy(best)
     average.estimator.requires_grad_(lesson.trains_estimator)
     start = history.steps
     dice = Dice(seed + start, lesson.source.device)
-    batches = (
-        lesson.batch(dice, batch_size, Part.TRAINING, min(step / planned, 1)).map(
-            lambda tensor: tensor.to(best.device)
-        )
-        for step in count()
-    )
+    clocks = (Clock(start + step, step / planned) for step in count())
+    batches = (lesson.batch(dice, batch_size, Part.TRAINING, at).to(best.device) for at in clocks)
     checks = [lesson.judge.errors(average)]
-    seen_before = lesson.judge.errors(average, Part.SEEN)
-    lowest = float(checks[0].mean())
     if not history.validation:
-        history.validation.append((0, lowest))
+        history.validation.append((0, float(checks[0].mean())))
+    lowest, figures = checks[0], []
 
-    figures = []
     for step, figure in enumerate(descend(average, batches, lesson.loss, lambda _: _RATE), 1):
         figures.append(figure)
-        is_last = stop.is_set() or step >= planned
-        is_check = is_last or step % interval == 0
-        if is_check or len(figures) >= max(interval // 6, 5):
-            history.training.append((start + step, float(torch.stack(figures).mean())))
-            figures = []
+        is_stopped = stop.is_set()
+        is_check = is_stopped or step == planned or step % interval == 0
         if is_check:
             checks.append(lesson.judge.errors(average))
-            error = float(checks[-1].mean())
-            history.validation.append((start + step, error))
-            if error < lowest:
-                lowest, history.kept_step = error, start + step
+            history.validation.append((start + step, float(checks[-1].mean())))
+            gain, doubt = improvement(lowest, checks[-1])
+            lowest = checks[-1] if gain > 0 else lowest
+            # When the held-out pixels cannot tell two models apart, the later has seen more.
+            if gain > -doubt and improvement(checks[0], checks[-1])[0] > 0:
+                history.kept_step = start + step
                 best.load_state_dict(average.state_dict())
-        if is_last and not stop.is_set() and planned < most_steps:
-            seen, _ = improvement(seen_before, lesson.judge.errors(average, Part.SEEN))
-            if _still_learning(checks, seen):
-                planned = min(2 * planned, most_steps)
-                interval = math.ceil(planned / 2 / _CHECKS)
-        if not figures:
+        if step == planned < most_steps and _still_learning(checks, lesson.judge, average):
+            planned = min(2 * planned, most_steps)
+            interval = math.ceil(planned / 2 / _CHECKS)
+        if is_check or len(figures) >= max(interval // 6, 3):
+            history.training.append((start + step, float(torch.stack(figures).mean())))
+            figures = []
             yield step, planned
-        if stop.is_set() and is_last or step >= planned:
+        if is_stopped or step == planned:
             return
 
 
-def _still_learning(checks: list[Tensor], gain_on_seen_pixels: float) -> bool:
+def _budget(lesson: Lesson, device: torch.device) -> tuple[int, int]:
+    """The steps to begin with, and the most. Many passes over little data teach its noise."""
+    batch_size, first, most = _EFFORT[device.type]
+    if not lesson.is_extensible:
+        return (round(first * lesson.effort),) * 2
+    steps_per_pass = lesson.source.pixel_count / (batch_size * lesson.source.size**2)
+    first = round(min(max(_FIRST_PASSES * steps_per_pass, _FEWEST_STEPS), first * lesson.effort))
+    return first, round(min(_MOST_PASSES * steps_per_pass, most * lesson.effort))
+
+
+def _still_learning(checks: list[Tensor], judge: Judge, network: Network) -> bool:
     """Whether the latest stretch gained clearly, without trained-on pixels pulling ahead."""
-    recent, doubt = improvement(checks[max(len(checks) - 1 - _CHECKS // 2, 0)], checks[-1])
-    overall, overall_doubt = improvement(checks[0], checks[-1])
-    is_memorising = gain_on_seen_pixels - overall > max(_MEMORISING, 3 * overall_doubt)
-    return recent > max(_WORTHWHILE, 2 * doubt) and not is_memorising
+    gain, doubt = improvement(checks[max(len(checks) - 1 - _CHECKS // 2, 0)], checks[-1])
+    return gain > max(_WORTHWHILE, 2 * doubt) and not judge.memorised(network)[1]

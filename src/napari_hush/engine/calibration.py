@@ -3,8 +3,6 @@
 Patches are normalised, and have the shape (count, 1, size, size).
 """
 
-from dataclasses import replace
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -29,57 +27,69 @@ def from_data_sheet(
     return CalibratedNoise(levels, variances, gain, torch.ones(size, size, device=device))
 
 
-def from_noise(signal: Tensor, noise: Tensor) -> CalibratedNoise:
-    """Fit patches of pure `noise`, which lay on about this `signal`."""
-    order = signal.flatten().argsort()
+def from_noise(signal: Tensor, noise: Tensor, known: Tensor) -> CalibratedNoise:
+    """Fit patches of pure `noise`, which lay on about this `signal` and is 0 unless `known`."""
+    power = _power(noise)
+    signal, noise = (values[known if known.any() else ~known] for values in (signal, noise))
+    order = signal.argsort()
     ends = [round(share * len(order)) for share in _LEVEL_ENDS]
     bins = [chosen for chosen in order.tensor_split(ends) if len(chosen)]
-    levels = torch.stack([signal.flatten()[chosen].mean() for chosen in bins])
-    variances = torch.stack([noise.flatten()[chosen].square().mean() for chosen in bins]) + 1e-6
+    levels = torch.stack([signal[chosen].mean() for chosen in bins])
+    variances = torch.stack([noise[chosen].square().mean() for chosen in bins]) + 1e-6
     bright = len(bins) * 3 // 4
     gain = float((variances[bright] - variances[0]) / (levels[bright] - levels[0] + 1e-3))
-    return CalibratedNoise(levels, variances, gain if gain > 1e-3 else 0, _power(noise))
+    return CalibratedNoise(levels, variances, gain if gain > 1e-3 else 0, power)
 
 
-def from_single_images(noisy: Tensor, denoised: Tensor, is_white: bool) -> CalibratedNoise:
-    """What a denoiser removed, plus the noise that it could not tell from the specimen.
+def completed_as_white(removed: CalibratedNoise) -> CalibratedNoise:
+    """White noise, from what a denoiser removed: that is all of it at the finest scales only."""
+    finest = removed.power[_radius(removed.power) > 0.35].mean()
+    return _with_power(removed, finest.expand_as(removed.power))
 
-    `denoised` may cover only the first of the `noisy` patches.
-    """
-    removed = from_noise(denoised, noisy[: len(denoised)] - denoised)
-    frequency = torch.fft.fftfreq(noisy.shape[-1], device=noisy.device)
-    radius = torch.hypot(frequency[:, None], frequency)
-    if is_white:
-        power = removed.power[radius > 0.35].mean().expand_as(radius)
-    else:
-        power = _with_slow_noise(removed.power, noisy, radius)
+
+def completed(removed: CalibratedNoise, noisy: Tensor) -> CalibratedNoise:
+    """What a denoiser removed, plus the noise that it could not tell from the specimen."""
+    return _with_power(removed, _with_slow_noise(removed.power, noisy))
+
+
+def _with_power(noise: CalibratedNoise, power: Tensor) -> CalibratedNoise:
     total = float(power.mean())
-    return replace(
-        removed, variances=removed.variances * total, gain=removed.gain * total, power=power / total
-    )
+    return CalibratedNoise(noise.levels, noise.variances * total, noise.gain * total, power / total)
 
 
-def _with_slow_noise(removed: Tensor, noisy: Tensor, radius: Tensor) -> Tensor:
+def _radius(spectrum: Tensor) -> Tensor:
+    frequency = torch.fft.fftfreq(len(spectrum), device=spectrum.device)
+    return torch.hypot(frequency[:, None], frequency)
+
+
+def _with_slow_noise(removed: Tensor, noisy: Tensor) -> Tensor:
     """The spectrum `removed`, with its missing low frequencies taken from the flattest patches.
 
     Those may still hold some specimen. Its spectrum keeps rising towards zero frequency, whereas
     that of noise levels off, so two bands tell how high the noise's plateau is.
     """
+    radius = _radius(removed)
     fine, off_axes = radius > 0.2, torch.ones_like(radius, dtype=torch.bool)
     off_axes[0], off_axes[:, 0] = False, False
     plateau = removed[off_axes & ~fine].quantile(0.9)
     slowest, slow = off_axes & (radius <= 0.04), off_axes & (radius > 0.04) & (radius <= 0.07)
-    if slowest.any():
+    if slowest.any() and len(noisy):
         detail = _without_gradients(noisy)
         spectra = torch.fft.fft2(detail[:, 0]).abs().square()
-        structure = spectra[:, off_axes & (radius < 0.06)].mean(1) / (spectra[:, fine].mean(1) + 1e-12)
+        structure = spectra[:, off_axes & (radius < 0.06)].mean(1) / (
+            spectra[:, fine].mean(1) + 1e-12
+        )
         chosen = structure.argsort()[: max(round(_FLATTEST * len(noisy)), 1)]
         scale = removed[fine].mean() / (spectra[chosen][:, fine].mean() + 1e-12)
         spectrum = spectra[chosen].mean(0) * scale
-        specimen = (spectrum[slowest].mean() - _NOISE_RISE * spectrum[slow].mean()) / (_SPECIMEN_RISE - _NOISE_RISE)
+        specimen = (spectrum[slowest].mean() - _NOISE_RISE * spectrum[slow].mean()) / (
+            _SPECIMEN_RISE - _NOISE_RISE
+        )
         height = _NOISE_RISE * (spectrum[slow].mean() - specimen.clamp_min(0))
         flat = _power(detail[chosen])
-        flat = (flat * removed[fine].mean() / flat[fine].mean()).minimum(height.minimum(_MOST_UNSEEN * plateau))
+        flat = (flat * removed[fine].mean() / flat[fine].mean()).minimum(
+            height.minimum(_MOST_UNSEEN * plateau)
+        )
         removed = torch.where(fine, removed, removed.maximum(flat))
     return removed.maximum(plateau * (radius < 0.12))
 

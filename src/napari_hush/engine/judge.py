@@ -9,21 +9,25 @@ from torch import Tensor
 from napari_hush.engine.batch import Batch
 from napari_hush.engine.denoiser import Estimator
 from napari_hush.engine.patches import Part, PatchSource
+from napari_hush.engine.weights import pretrained
 from napari_hush.simulate.dice import Dice
 
 _MOST_PIXELS = {"cpu": 2**18, "cuda": 2**20, "mps": 2**19}
+_MEMORISED = 0.02
 
 
 class Judge:
     def __init__(
         self, draw: Callable[[Dice, int, Part], Batch], source: PatchSource, device: torch.device
     ) -> None:
+        self._device = device
         pixels = min(2 * source.pixel_count, _MOST_PIXELS[device.type])
         count = math.ceil(pixels / source.size**2)
         self._batches = {
-            part: draw(Dice(0, source.device), count, part).map(lambda tensor: tensor.to(device))
+            part: draw(Dice(0, source.device), count, part).to(device)
             for part in (Part.HELD_OUT, Part.SEEN)
         }
+        self.held_out = self._batches[Part.HELD_OUT]
 
     @torch.no_grad()
     def errors(self, estimator: Estimator, part: Part = Part.HELD_OUT) -> Tensor:
@@ -31,6 +35,17 @@ class Judge:
         batch = self._batches[part]
         estimate = estimator(batch.image, batch.hidden, batch.context).image
         return (estimate - batch.target)[batch.scored.expand_as(estimate)].square()
+
+    def memorised(self, network: Estimator) -> tuple[float, bool]:
+        """How much more the trained-on pixels gained than the held-out, and if that is too much."""
+        start = pretrained(self._device)
+        (seen, doubt), (held_out, other_doubt) = (
+            improvement(self.errors(start, part), self.errors(network, part))
+            for part in (Part.SEEN, Part.HELD_OUT)
+        )
+        return seen - held_out, seen - held_out > max(
+            _MEMORISED, 3 * math.hypot(doubt, other_doubt)
+        )
 
 
 def improvement(before: Tensor, after: Tensor) -> tuple[float, float]:

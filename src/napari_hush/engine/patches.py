@@ -2,14 +2,14 @@
 
 from collections.abc import Sequence
 from enum import Enum
-from typing import NamedTuple
 
 import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.engine.context import REACH, Context, summarise
+from napari_hush.engine.batch import Batch
+from napari_hush.engine.context import REACH, summarise
 from napari_hush.engine.denoiser import Denoiser
 from napari_hush.engine.device import workshop
 from napari_hush.engine.network import STRIDE
@@ -31,17 +31,6 @@ class Part(Enum):
     HELD_OUT = (0, 0)
     SEEN = (1, 1)
     """As many pixels as are held out, but trained on: the two differ by what was memorised."""
-
-
-class Patches(NamedTuple):
-    """Normalised, each (count, 1, Y, X)."""
-
-    image: Tensor
-    partner: Tensor
-    """What the image is paired with; the image itself if nothing."""
-    allowed: Tensor
-    missing: Tensor | None
-    context: Context | None
 
 
 class PatchSource:
@@ -79,8 +68,11 @@ class PatchSource:
         flat = torch.from_numpy(np.concatenate(stacks, axis=None)).to(self.device)
         return flat.sub_(self._scaling.mean).div_(self._scaling.unit)
 
-    def draw(self, dice: Dice, count: int, part: Part, evenly: bool = False) -> Patches:
-        """Patches mirrored and turned at random; unless `evenly`, more often with structure."""
+    def draw(self, dice: Dice, count: int, part: Part, evenly: bool = False) -> Batch:
+        """Patches mirrored and turned at random; unless `evenly`, more often with structure.
+
+        Their targets are their partners, or themselves, and missing pixels are hidden.
+        """
         places = self._places[int(evenly), dice.below(_PLACES, count)]
         origin, width, plane, before, after = places.T[..., None, None, None]
         flip_y, flip_x, turn, reverse = dice.unit(4, count, 1, 1, 1) < 0.5
@@ -104,7 +96,9 @@ class PatchSource:
             window = self._pixels[index + distance * present * plane]
             context = summarise(window.unbind(1), present.flatten(1))
         missing = image.isnan() if self._has_gaps else None
-        return Patches(image.nan_to_num(), partner.nan_to_num(), allowed, missing, context)
+        return Batch(
+            image.nan_to_num(), partner.nan_to_num(), allowed, missing, context, missing=missing
+        )
 
 
 def _places(stacks: Sequence[np.ndarray], size: int, random: np.random.Generator) -> np.ndarray:

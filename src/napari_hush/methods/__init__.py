@@ -2,7 +2,8 @@
 
 from napari_hush.methods.blind2unblind import Blind2Unblind
 from napari_hush.methods.blind_spot import BlindSpot
-from napari_hush.methods.method import Material, Method
+from napari_hush.methods.material import Material
+from napari_hush.methods.method import Method
 from napari_hush.methods.noise2noise import Noise2Noise
 from napari_hush.methods.supervised import Supervised
 from napari_hush.methods.synthetic import Synthetic

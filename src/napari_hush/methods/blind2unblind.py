@@ -7,17 +7,18 @@ mask, which samples that image at a sixteenth of the cost.
 import torch
 from torch import Tensor
 
-from napari_hush.engine.batch import Batch
+from napari_hush.engine.batch import START, Batch, Clock
+from napari_hush.engine.masks import with_holes
 from napari_hush.engine.network import Network
 from napari_hush.engine.patches import Part
-from napari_hush.methods.blind_spot import BlindSpot
+from napari_hush.methods.method import Method
 from napari_hush.simulate.dice import Dice
 
 
-class Blind2Unblind(BlindSpot):
-    def batch(self, dice: Dice, count: int, part: Part, progress: float = 0) -> Batch:
-        batch = super().batch(dice, count, part)
-        beta = 2 + 18 * max(progress - 0.4, 0) / 0.6
+class Blind2Unblind(Method):
+    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
+        batch = with_holes(dice, super().batch(dice, count, part), self.plan.hole)
+        beta = 2 + 18 * max(clock.progress - 0.4, 0) / 0.6
         return batch._replace(extra=batch.image.new_full((), beta))
 
     def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
@@ -25,7 +26,7 @@ class Blind2Unblind(BlindSpot):
         noisy, beta = batch.target, batch.extra
         blind = network(batch.image, batch.hidden, batch.context).image
         with torch.no_grad():
-            seeing = network(batch.image, None, batch.context).image
+            seeing = network(batch.image, batch.missing, batch.context).image
         revisible = batch.mean((blind + beta * seeing - (1 + beta) * noisy).square())
         regulariser = batch.mean((blind - noisy).square())
         return revisible + regulariser, regulariser

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import product
 
 import numpy as np
-import torch
 import skimage
+import torch
 from torch import Tensor
 
 from napari_hush.engine.context import Context
@@ -55,18 +56,27 @@ class ClassicalFilter:
             raise ValueError(f"the {self.name} filter has no strength {self.strength}")
 
     def __call__(self, image: Tensor, hidden: Tensor | None, context: Context | None) -> Estimate:
-        if hidden is not None:
-            image = fill(image, hidden)
-        apply = FILTERS[self.name][0]
-        planes = [apply(plane, self.strength) for plane in image[:, 0].cpu().numpy()]
-        result = torch.from_numpy(np.stack(planes)).to(image).view_as(image)
-        removed = (box(box((image - result).square()), 3) + 1e-4).log() / 2
+        """The J-invariant filter, which is what was tuned: no pixel is used for its own value."""
+        result = torch.empty_like(image)
+        for row, column in product((0, 1), repeat=2):
+            phase = torch.zeros_like(image, dtype=torch.bool)
+            phase[..., row::2, column::2] = True
+            result[phase] = self.once(image, phase if hidden is None else phase | hidden)[phase]
+        removed = (box(box((image - result).nan_to_num().square()), 3) + 1e-4).log() / 2
         return Estimate(result, removed, torch.full_like(removed, torch.nan))
+
+    def once(self, image: Tensor, hidden: Tensor | None) -> Tensor:
+        filled = image if hidden is None else fill(image, hidden)
+        apply = FILTERS[self.name][0]
+        planes = [apply(plane, self.strength) for plane in filled[:, 0].cpu().numpy()]
+        return torch.from_numpy(np.stack(planes)).to(image).view_as(image)
 
 
 def trials(judge: Judge, *names: str) -> Iterator[tuple[ClassicalFilter, float]]:
     """The named filters, or all, at each strength, with their errors on hidden pixels."""
+    batch = judge.held_out
     for name in names or FILTERS:
         for strength in FILTERS[name][1]:
             candidate = ClassicalFilter(name, strength)
-            yield candidate, float(judge.errors(candidate).mean())
+            errors = (candidate.once(batch.image, batch.hidden) - batch.target).square()
+            yield candidate, float(batch.mean(errors))

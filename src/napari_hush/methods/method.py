@@ -1,41 +1,25 @@
 """What all trained methods share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
 from torch import Tensor
 
-from napari_hush.engine.batch import Batch
-from napari_hush.engine.denoiser import Denoiser
+from napari_hush.engine.batch import START, Batch, Clock
 from napari_hush.engine.judge import Judge
 from napari_hush.engine.network import Network
 from napari_hush.engine.patches import Part, PatchSource
-from napari_hush.noise_model import NoiseModel
+from napari_hush.methods.material import Material
 from napari_hush.simulate.dice import Dice
-
-
-@dataclass
-class Material:
-    """One channel's training data. Stacks are (repeats, depth, Y, X), in the input's units."""
-
-    denoiser: Denoiser
-    stacks: Sequence[np.ndarray]
-    targets: Sequence[np.ndarray] = ()
-    """The clean counterpart of each stack."""
-    clean: Sequence[np.ndarray] = ()
-    """Clean images of other specimens."""
-    noise: NoiseModel | None = None
-    """As the user typed it."""
 
 
 class Method:
     """A method says how to make a batch, and what its loss is. By default: pairs, and MSE."""
 
     trains_estimator = False
-    patience = 1.0
-    """The share of the usual steps to begin with. Below 1, training is never extended."""
+    effort = 1.0
+    """The share of the usual steps to begin with."""
+    is_extensible = True
+    """Whether a falling held-out error is a reason to train for longer."""
 
     def __init__(self, material: Material) -> None:
         self.material = material
@@ -45,10 +29,8 @@ class Method:
     def make_source(self) -> PatchSource:
         return PatchSource(self.material.stacks, self.material.denoiser)
 
-    def batch(self, dice: Dice, count: int, part: Part, progress: float = 0) -> Batch:
-        """`progress` runs from 0 to 1 over the training."""
-        image, partner, allowed, missing, context = self.source.draw(dice, count, part)
-        return Batch(image, partner, allowed, missing, context)
+    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
+        return self.source.draw(dice, count, part)
 
     def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
         """What to minimise, and the figure to show on the training curve."""

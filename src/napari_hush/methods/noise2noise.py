@@ -5,7 +5,7 @@ The loss is squared error, because absolute error is biased at low photon counts
 
 import numpy as np
 
-from napari_hush.engine.batch import Batch
+from napari_hush.engine.batch import START, Batch, Clock
 from napari_hush.engine.masks import with_holes
 from napari_hush.engine.patches import Part, PatchSource
 from napari_hush.errors import HushError
@@ -23,7 +23,7 @@ class Noise2Noise(Method):
             )
         return PatchSource(stacks, self.material.denoiser, [mean_of_others(s) for s in stacks])
 
-    def batch(self, dice: Dice, count: int, part: Part, progress: float = 0) -> Batch:
+    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
         batch = super().batch(dice, count, part)
         # A pattern that the repeats share cannot be learned from pixels that are hidden.
         return with_holes(dice, batch, self.plan.shared_hole) if self.plan.shared_hole else batch

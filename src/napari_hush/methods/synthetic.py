@@ -7,11 +7,12 @@ view of her own.
 import torch
 from torch import Tensor
 
-from napari_hush.engine.batch import Batch
+from napari_hush.engine.batch import START, Batch, Clock
 from napari_hush.engine.network import Network
 from napari_hush.engine.patches import Part, PatchSource
-from napari_hush.methods import stand_ins
-from napari_hush.methods.method import Material, Method
+from napari_hush.methods.material import Material, calibrated_noise
+from napari_hush.methods.method import Method
+from napari_hush.methods.stand_ins import stand_ins
 from napari_hush.methods.supervised import Supervised
 from napari_hush.simulate.dice import Dice
 
@@ -22,25 +23,27 @@ class Synthetic(Method):
     trains_estimator = True
 
     def __init__(self, material: Material) -> None:
-        self._noise = stand_ins.noise_model(material)
+        self._noise = calibrated_noise(material)
         self._pairs = Supervised(material) if material.targets else None
         super().__init__(material)
         # Stand-ins teach the noise in a few steps. More would teach their smoothness too.
-        self.patience = 1 if material.clean or material.targets else 0.5
+        if not (material.clean or material.targets):
+            self.effort, self.is_extensible = 0.25, False
 
     def make_source(self) -> PatchSource:
-        clean = self.material.clean or stand_ins.clean_images(self.material)
+        clean = self.material.clean or stand_ins(self.material)
         return PatchSource(clean, self.material.denoiser, size=len(self._noise.power))
 
-    def batch(self, dice: Dice, count: int, part: Part, progress: float = 0) -> Batch:
+    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
         real = round(count * _SHARE_OF_REAL_PAIRS) if self._pairs else 0
-        clean, _, allowed, missing, context = self.source.draw(dice, count - real, part)
+        batch = self.source.draw(dice, count - real, part)
+        clean, context = batch.image, batch.context
         if context is not None:
             means = context.means.nan_to_num()
             noise = self._noise.draw(dice, means) / context.counts.clamp_min(1).sqrt()
             context = context._replace(means=means + noise)
         noisy, deviation = clean + self._noise.draw(dice, clean), self._noise.variance(clean).sqrt()
-        batch = Batch(noisy, clean, allowed, missing, context, deviation)
+        batch = batch._replace(image=noisy, context=context, deviation=deviation)
         if self._pairs:
             pairs = self._pairs.batch(dice, real, part)
             batch = batch.joined(pairs._replace(deviation=torch.zeros_like(pairs.image)))

@@ -8,7 +8,6 @@ import numpy as np
 
 from napari_hush.engine.device import explaining_memory_errors
 from napari_hush.engine.judge import improvement
-from napari_hush.engine.patches import Part
 from napari_hush.engine.weights import pretrained
 from napari_hush.methods import TRAINED, classical
 from napari_hush.methods.noise2noise import mean_of_others
@@ -20,7 +19,6 @@ _STRUCTURE = 0.1
 _INTENSITY = 0.05
 _IDENTITY = 0.2
 _WORSE = 0.005
-_MEMORISED = 0.03
 
 
 @dataclass(frozen=True)
@@ -155,14 +153,14 @@ def _from_held_out_pixels(training: Training, channel: int) -> Iterator[Evidence
     yield Evidence("held-out", is_good, message, gain, channel)
 
     if method in TRAINED and method != "synthetic":
-        seen = (judge.errors(net, Part.SEEN) for net in (start, denoiser.estimator))
-        seen_gain, seen_doubt = improvement(*seen)
-        gap = seen_gain - gain
-        is_good = gap <= max(_MEMORISED, 3 * (doubt**2 + seen_doubt**2) ** 0.5)
+        gap, is_memorised = judge.memorised(denoiser.estimator)
         message = "Pixels that were trained on fit no better than others: no noise was memorised."
-        if not is_good:
-            message = f"Pixels that were trained on fit {gap:.0%} better than others: some noise was memorised. Train for fewer steps."
-        yield Evidence("memorisation", is_good, message, gap, channel)
+        if is_memorised:
+            message = (
+                f"Pixels that were trained on fit {gap:.0%} better than others: "
+                "some noise was memorised. Train for fewer steps."
+            )
+        yield Evidence("memorisation", not is_memorised, message, gap, channel)
 
 
 def _versus(gain: float) -> str:

@@ -20,11 +20,12 @@ class CalibratedNoise:
     """The noise's power spectrum on one patch, laid out as `fft2` gives it, with mean 1."""
 
     def variance(self, clean: Tensor) -> Tensor:
-        upper = torch.bucketize(clean.contiguous(), self.levels).clamp(1, len(self.levels) - 1)
-        low, high = self.levels[upper - 1], self.levels[upper]
+        levels, variances = self.levels.to(clean.device), self.variances.to(clean.device)
+        upper = torch.bucketize(clean.contiguous(), levels).clamp(1, len(levels) - 1)
+        low, high = levels[upper - 1], levels[upper]
         part = ((clean - low) / (high - low).clamp_min(1e-6)).clamp(0, 1)
-        within = torch.lerp(self.variances[upper - 1], self.variances[upper], part)
-        return within + self.gain * (clean - self.levels[-1]).clamp_min(0)
+        within = torch.lerp(variances[upper - 1], variances[upper], part)
+        return within + self.gain * (clean - levels[-1]).clamp_min(0)
 
     def draw(self, dice: Dice, clean: Tensor) -> Tensor:
         """Noise of mean zero for these clean patches."""

@@ -1,0 +1,112 @@
+"""Time and peak memory through the API and the command, on simulated inputs of many sizes."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+from scipy import ndimage
+from scoring import print_header, print_row
+
+import napari_hush as hush
+
+SIZES = {
+    "128 x 128": ("YX", (128, 128)),
+    "512 x 512": ("YX", (512, 512)),
+    "4096 x 4096": ("YX", (4096, 4096)),
+    "2,000 frames of 256 x 256": ("TYX", (2000, 256, 256)),
+    "5 x 12 x 2 x 256 x 256": ("TZCYX", (5, 12, 2, 256, 256)),
+}
+
+
+class Simulated:
+    """A lazy array of any size: one scene repeated over the plane, with new noise at each read."""
+
+    dtype = np.dtype("uint16")
+
+    def __init__(self, shape):
+        self.shape, self._rng = shape, np.random.default_rng(0)
+        field = ndimage.gaussian_filter(self._rng.normal(size=(600, 600)), 3, mode="wrap")
+        self._scene = (4 + 60 * field.clip(0) / field.max()).astype(np.float32)
+
+    def __getitem__(self, index):
+        spans = [np.arange(length)[part] for length, part in zip(self.shape, index, strict=True)]
+        light = self._scene[np.ix_(spans[-2] % 600, spans[-1] % 600)]
+        shape = [len(span) for span in spans if np.ndim(span)]
+        noise = self._rng.standard_normal(shape, np.float32) * np.sqrt(light + 2)
+        return (100.5 + light + noise).astype(self.dtype)
+
+
+def run(*arguments):
+    """Seconds and peak megabytes of a Python process."""
+    start = time.perf_counter()
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    process = subprocess.Popen([sys.executable, *map(str, arguments)], **quiet)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        sys.exit(f"{arguments} failed")
+    return time.perf_counter() - start, round(
+        usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+    )
+
+
+def through_the_command(axes, shape, suffix=".ome.tif"):
+    with tempfile.TemporaryDirectory() as folder:
+        source, output = (Path(folder, name + suffix) for name in ("in", "out"))
+        hush.write(source, hush.Image(Simulated(shape), axes), dtype=np.uint16)
+        return run("-m", "napari_hush", "denoise", source, "-o", output)
+
+
+def start_up():
+    print_header("Start-up, best of 5", "seconds")
+    for name, arguments in {
+        "--help": ("-m", "napari_hush", "--help"),
+        "import": ("-c", "import napari_hush"),
+    }.items():
+        print_row(name, min(run(*arguments)[0] for _ in range(5)))
+
+
+def sizes():
+    hush.denoise(Simulated((64, 64))[:, :], steps=4)
+    print_header(
+        "Input", "check, s", "train, s", "predict, s", "megapixels/s", "command, s", "command, MB"
+    )
+    for name, (axes, shape) in SIZES.items():
+        pixels, marks = Simulated(shape)[(slice(None),) * len(shape)], [time.perf_counter()]
+        training = hush.Training(pixels, axes)
+        marks.append(time.perf_counter())
+        list(training.run())
+        marks.append(time.perf_counter())
+        training.model.predict(pixels, axes)
+        seconds = np.diff([*marks, time.perf_counter()])
+        print_row(
+            name, *seconds, pixels.size / 1e6 / seconds[-1], *through_the_command(axes, shape)
+        )
+
+
+def growth():
+    print_header("Z-stack of 1024 x 1024, through the command", "seconds", "peak MB")
+    for suffix in ".ome.tif", ".ome.zarr":
+        for planes in 24, 240:
+            print_row(
+                f"{planes} planes, {suffix}",
+                *through_the_command("ZYX", (planes, 1024, 1024), suffix),
+            )
+
+
+def plane():
+    print_header("One plane, through the command", "seconds", "peak MB")
+    print_row("20,000 x 20,000", *through_the_command("YX", (20_000, 20_000)))
+
+
+TABLES = {table.__name__: table for table in (start_up, sizes, growth, plane)}
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tables", nargs="*", metavar="TABLE", help=", ".join(TABLES))
+    for table in parser.parse_args().tables or TABLES:
+        TABLES[table]()

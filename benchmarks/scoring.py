@@ -1,0 +1,53 @@
+"""The benchmark's data, from the folder that HUSH_DATA names, and its scores."""
+
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+import tifffile
+
+
+def data_folder():
+    if "HUSH_DATA" not in os.environ:
+        sys.exit("Set HUSH_DATA to the folder that holds data/; docs/benchmarks.md describes it.")
+    return Path(os.environ["HUSH_DATA"]) / "data"
+
+
+def fmd_names():
+    return sorted(path.stem for path in (data_folder() / "fmd/repeats").glob("*.tif"))
+
+
+def fmd(name):
+    """A field's repeats, and the mean of 50 exposures."""
+    return tuple(
+        tifffile.imread(data_folder() / "fmd" / part / f"{name}.tif")
+        for part in ("repeats", "reference")
+    )
+
+
+def other_pairs():
+    """Real images whose reference is on another scale: it is fitted to the raw image."""
+    for collection in "w2s", "hagen", "tirf":
+        for path in sorted((data_folder() / collection / "raw").glob("*.tif")):
+            raw = tifffile.imread(path)
+            reference = tifffile.imread(path.parents[1] / "reference" / path.name).astype(float)
+            line = np.polyfit(reference.ravel(), raw.ravel().astype(float), 1)
+            yield f"{collection}/{path.stem}", raw, np.polyval(line, reference)
+
+
+def psnr(image, reference, peak=255):
+    return 10 * np.log10(peak**2 / np.mean((np.asarray(image, float) - reference) ** 2))
+
+
+def print_row(*cells):
+    texts = (
+        f"{cell:.2f}" if isinstance(cell, float | np.floating) else str(cell) for cell in cells
+    )
+    print("|", " | ".join(texts), "|", flush=True)
+
+
+def print_header(*cells):
+    print()
+    print_row(*cells)
+    print("|---" * len(cells) + "|")

@@ -1,0 +1,30 @@
+import os
+import signal
+
+import numpy as np
+import pytest
+import tifffile
+
+import napari_hush as hush
+from napari_hush.batch import BatchRun
+
+distributed = pytest.importorskip("distributed")
+
+
+def test_a_cluster_writes_what_one_process_writes_even_if_a_worker_is_killed(lab, tmp_path):
+    movie = lab.expose(lab.scene(384), 72)
+    tifffile.imwrite(tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TYX"})
+    model = hush.train(movie[:8], "TYX", steps=3, device="cpu")
+    with (
+        distributed.LocalCluster(2, 1, host="127.0.0.1", dashboard_address=None) as cluster,
+        distributed.Client(cluster, set_as_default=False) as client,
+    ):
+        victims = list(client.run(os.getpid).values())[:1]
+        options = {"model": model, "scheduler": cluster.scheduler_address, "device": "cpu"}
+        run = BatchRun([tmp_path / "movie.tif"], tmp_path / "out.tif", **options)
+        for status in run.run():
+            if victims:
+                assert status.fraction < 0.5
+                os.kill(victims.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
+    assert not run.failures
+    assert np.array_equal(tifffile.imread(tmp_path / "out.tif"), model.predict(movie, "TYX"))

@@ -1,0 +1,91 @@
+import json
+import pickle
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from safetensors import safe_open
+from safetensors.torch import load_file, save_file
+
+import napari_hush as hush
+from napari_hush.bioimageio import export_model
+
+DATA = Path(__file__).with_name("data")
+
+
+@pytest.mark.parametrize("method", ["blind-spot", "pretrained", "classical"])
+def test_a_saved_model_gives_what_it_gave_before(lab, tmp_path, method):
+    noisy = np.stack([lab.expose(lab.scene(48, peak), 3) for peak in (20, 900)])
+    model = hush.train(noisy, "CTYX", method=method, steps=10)
+    shown = model.predict(noisy, "CTYX")
+    model.save(tmp_path / "modèle 1.safetensors")
+    loaded = hush.load(tmp_path / "modèle 1.safetensors")
+    assert np.array_equal(loaded.predict(noisy, "CTYX"), shown)
+    assert loaded.settings == model.settings and loaded.fingerprint() == model.fingerprint()
+    assert loaded.channels[1].history == model.channels[1].history
+
+
+def test_a_version_1_model_still_gives_its_result():
+    model = hush.load(DATA / "model-v1.safetensors")
+    with np.load(DATA / "model-v1.npz") as stored:
+        np.testing.assert_allclose(
+            model.predict(stored["noisy"], "TYX"), stored["result"], atol=0.25
+        )
+    assert model.method == "blind-spot" and model.channels[0].history.steps == 30
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+@pytest.mark.parametrize("damage", ["empty", "cut", "pickle", "foreign", "weight lost", "nan"])
+def test_a_damaged_file_is_named_and_runs_no_code(tmp_path, damage):
+    good, path = DATA / "model-v1.safetensors", tmp_path / "bad.safetensors"
+    weights, metadata = load_file(good), safe_open(good, "pt").metadata()
+    contents = {
+        "empty": b"",
+        "cut": good.read_bytes()[:99_999],
+        "pickle": pickle.dumps(Trap(tmp_path / "ran")),
+    }
+    if damage in contents:
+        path.write_bytes(contents[damage])
+    else:
+        name, weight = weights.popitem()
+        weights |= {"nan": {name: weight * torch.nan}, "foreign": {name: weight}}.get(damage, {})
+        save_file(weights, path, None if damage == "foreign" else metadata)
+    with pytest.raises(hush.HushError, match=r"bad\.safetensors is damaged"):
+        hush.load(path)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_a_newer_file_asks_for_an_update(tmp_path):
+    save_file({}, tmp_path / "new", {"napari-hush": json.dumps({"version": 99})})
+    with pytest.raises(hush.HushError, match="Update napari-hush"):
+        hush.load(tmp_path / "new")
+
+
+def test_saving_never_replaces_a_file_that_is_no_model(tmp_path):
+    (tmp_path / "cells.tif").write_bytes(b"precious")
+    with pytest.raises(hush.HushError, match="not a napari-hush model"):
+        hush.load(DATA / "model-v1.safetensors").save(tmp_path / "cells.tif")
+    assert (tmp_path / "cells.tif").read_bytes() == b"precious"
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit")
+def test_the_bioimageio_package_is_valid_and_gives_the_models_result(lab, tmp_path):
+    spec = pytest.importorskip("bioimageio.spec")
+    model = hush.load(DATA / "model-v1.safetensors")
+    export_model(model, tmp_path / "model.zip")
+    description = spec.load_description(tmp_path / "model.zip", perform_io_checks=True)
+    assert description.validation_summary.status == "valid-format"
+    with zipfile.ZipFile(tmp_path / "model.zip") as package:
+        network = torch.jit.load(package.extract("weights.pt", tmp_path))
+    noisy = lab.expose(lab.scene((288, 352)))
+    exported = network(torch.from_numpy(noisy)[None, None])[0, 0].detach().numpy()
+    np.testing.assert_allclose(exported, model.predict(noisy), atol=0.25)

@@ -1,0 +1,113 @@
+from html.parser import HTMLParser
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+import napari_hush as hush
+from napari_hush.methods.classical import ClassicalFilter
+from napari_hush.review import Comparison, assess, html_report, measures
+
+
+def trained(*arguments, **options):
+    training = hush.Training(*arguments, **options)
+    list(training.run())
+    return training
+
+
+def doubts(verdict):
+    return {item.topic for item in verdict.evidence if not item.is_good}
+
+
+@pytest.mark.parametrize(("peak", "repeats"), [(10, 2), (60, 4), (600, 3)])
+def test_a_good_result_is_trusted_and_its_gain_is_known_within_a_decibel(lab, peak, repeats):
+    truth = lab.scene(256, peak, width=2)
+    noisy = lab.expose(truth, repeats)
+    training = trained(noisy, "RYX", steps=15)
+    verdict = assess(training)
+    assert verdict.is_trusted, verdict.summary
+    true_gain = lab.gain(training.model.predict(noisy, "RYX"), noisy, truth)
+    assert verdict.gain_db == pytest.approx(true_gain, abs=1)
+
+
+def test_a_result_that_equals_its_input_is_no_success(lab):
+    training = trained(lab.expose(lab.scene()), method="pretrained")
+    denoiser = training.model.channels[0].denoiser
+    network = denoiser.estimator
+    denoiser.estimator = lambda x, hidden, context: network(x, hidden, context)._replace(image=x)
+    verdict = assess(training)
+    assert "identity" in doubts(verdict) and "almost the same" in verdict.summary
+
+
+def test_a_blurred_result_is_doubted(lab):
+    training = trained(lab.expose(lab.scene(peak=200)), method="pretrained")
+    training.model.channels[0].denoiser.estimator = ClassicalFilter("Gaussian", 4.5)
+    assert doubts(assess(training)) >= {"structure", "intensity", "held-out"}
+
+
+def test_memorised_noise_is_noticed(lab):
+    noisy = lab.expose(lab.scene(48), 2)
+    training = hush.Training(noisy, "RYX", method="noise2noise")
+    lesson, network = training.lesson(0), training.model.channels[0].denoiser.estimator
+    assert "memorisation" not in doubts(assess(training))
+
+    from napari_hush.engine.loop import descend
+    from napari_hush.engine.patches import Part
+    from napari_hush.simulate.dice import Dice
+
+    dice = Dice(0, lesson.source.device)
+    batches = (lesson.batch(dice, 4, Part.TRAINING) for _ in range(250))
+    list(descend(network, batches, lesson.loss, lambda _: 2e-3))
+    assert "memorisation" in doubts(assess(training))
+
+
+def test_intensity_is_compared_level_by_level(lab):
+    truth = lab.scene(width=8).astype("f4")
+    levels = measures.intensity_by_level(truth, np.where(truth > 20, truth * 0.9, truth))
+    assert levels[0][1] == pytest.approx(levels[0][0])
+    assert levels[-1][1] == pytest.approx(0.9 * levels[-1][0], rel=0.03)
+
+
+def test_ninety_percent_intervals_cover_about_ninety_percent(lab):
+    covered = []
+    for peak, width in (10, 2), (60, 3), (400, 1.5):
+        truth = lab.scene(192, peak, width=width) * lab.scene(192, 1, 1, width=5)
+        noisy = lab.expose(truth)
+        model = hush.train(noisy, steps=10)
+        covered.append(np.mean(np.abs(model.predict(noisy) - truth) <= model.uncertainty(noisy)))
+    assert 0.85 < np.mean(covered) < 0.95
+
+
+def test_the_report_is_self_contained_and_keeps_names_as_text(lab):
+    name = '<script>alert("é")</script>'
+    image = hush.Image(lab.expose(lab.scene(64))[None], "CYX", name=name, channel_names=(name,))
+    training = trained(image, steps=10)
+    tags, text = [], []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.handle_data = text.append
+    parser.feed(html_report(training, assess(training)))
+    assert "script" not in dict(tags) and "".join(text).count(name) == 2
+    sources = [attributes["src"] for _, attributes in tags if "src" in attributes]
+    assert len(sources) == 4 and all(source.startswith("data:image/png") for source in sources)
+    assert f"denoised with napari-hush {hush.__version__}" in "".join(text)
+
+
+def test_compare_ranks_a_network_above_a_filter(lab):
+    methods = ["classical", "noise2noise", "pretrained"]
+    comparison = Comparison(lab.expose(lab.scene(96), 3), "RYX", methods, steps=5)
+    list(comparison.run())
+    assert comparison.is_ranked and comparison.entries[-1].method == "classical"
+    assert [entry.rank for entry in comparison.entries] == [1, 2, 3]
+
+
+def test_compare_does_not_rank_under_correlated_noise(lab):
+    noisy = lab.scene() + 15 * ndimage.gaussian_filter(lab.rng.normal(size=(128, 128)), 0.7)
+    comparison = Comparison(noisy, steps=2)
+    list(comparison.run())
+    assert not comparison.is_ranked and "Not ranked" in comparison.note
+    assert {(e.method, e.rank) for e in comparison.entries} == {
+        ("synthetic", None),
+        ("pretrained", None),
+        ("classical", None),
+    }
