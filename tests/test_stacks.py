@@ -25,7 +25,7 @@ def test_unrelated_slices_lose_nothing(lab):
 @pytest.mark.parametrize("width", [0.8, 2])
 def test_a_one_frame_event_stays_in_its_frame(lab, width):
     truth = np.stack([lab.scene(96)] * 12)
-    places = [(24, 24), (24, 70), (70, 24), (70, 70)]
+    places = [(y, x) for y in range(12, 96, 24) for x in range(12, 96, 24)]
     heights = np.array([8 * np.sqrt(truth[6][place] + 1) for place in places])
     noisy = lab.expose(truth)
     noisy[6] += sum(h * lab.blob(*at, width, 96) for h, at in zip(heights, places, strict=True))
@@ -35,7 +35,7 @@ def test_a_one_frame_event_stays_in_its_frame(lab, width):
 
 
 def test_a_low_photon_movie_gets_no_periodic_pattern(lab):
-    noisy = lab.rng.poisson(0.5, (24, 96, 96))
+    noisy = lab.rng.poisson(lab.scene(96, 2, 0.3, width=8), (24, 96, 96))
     result = hush.denoise(noisy, "TYX", steps=20)
     power = (np.abs(np.fft.fft2(result - result.mean())) ** 2).mean(0)
     for peak in (48, 48), (48, 0), (0, 48), (24, 0), (0, 24), (24, 24), (12, 12):

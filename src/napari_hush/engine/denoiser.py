@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.engine.context import Context, around
-from napari_hush.engine.filters import box, conserve, interpolate
+from napari_hush.engine.filters import box, conserve, interpolate, without_checkerboard
 from napari_hush.engine.network import STRIDE, Estimate
 from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import Stack
@@ -91,8 +91,9 @@ class Denoised:
     @cached_property
     def denoised(self) -> Tensor:
         scaling, plan, source = self._denoiser.normalisation, self._denoiser.plan, self._source
-        image = self._estimate.image * scaling.unit + scaling.mean
-        image = conserve(image, source, self._estimate.log_deviation.exp(), self._hidden)
+        deviation = self._estimate.log_deviation.exp()
+        image = without_checkerboard(self._estimate.image, deviation) * scaling.unit + scaling.mean
+        image = conserve(image, source, deviation, self._hidden)
         if plan.floor is not None or plan.ceiling is not None:
             image = _within_detector_limits(image, source, plan)
         is_constant = source.amin((2, 3), keepdim=True) == source.amax((2, 3), keepdim=True)

@@ -5,6 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 CONSERVATION_SPACING = 32
+_STRONGEST_CHECKERBOARD = 0.004
 
 
 def box(images: Tensor, step: int = 1) -> Tensor:
@@ -33,6 +34,26 @@ def conserve(result: Tensor, source: Tensor, deviation: Tensor, hidden: Tensor |
     rows, columns = (_tents(length, result.device) for length in result.shape[-2:])
     share = (rows.T @ lost @ columns) / (rows.T @ deviation @ columns + 1e-12)
     return torch.addcmul(result, deviation, rows @ share @ columns.T)
+
+
+def without_checkerboard(result: Tensor, deviation: Tensor) -> Tensor:
+    """Take out the pattern of period 2 that striding leaves.
+
+    It is a thousandth of the noise, but the same in every frame, so it would show in spectra and
+    long averages. No more than a few thousandths is taken, which spares real detail.
+    """
+    tents = [_tents(length, result.device) for length in result.shape[-2:]]
+    rows, columns = (torch.cat([tent, tent * _alternating(tent)], 1) for tent in tents)
+    weight = (tents[0].T @ deviation @ tents[1] + 1e-12).repeat(1, 1, 2, 2)
+    # Subtracting a 3 x 3 mean amplifies a wave along one axis by 4/3.
+    waves = 0.75 * (rows.T @ (result - box(result)) @ columns) / weight
+    waves[..., : tents[0].shape[1], : tents[1].shape[1]] = 0
+    waves = waves.clamp(-_STRONGEST_CHECKERBOARD, _STRONGEST_CHECKERBOARD)
+    return torch.addcmul(result, deviation, rows @ waves @ columns.T, value=-1)
+
+
+def _alternating(tents: Tensor) -> Tensor:
+    return 1 - 2 * (torch.arange(len(tents), device=tents.device)[:, None] % 2)
 
 
 def _tents(length: int, device: torch.device) -> Tensor:
