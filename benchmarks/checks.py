@@ -29,7 +29,7 @@ from napari_hush.simulate.dice import Dice
 from napari_hush.simulate.specimens import specimens
 
 CPU = torch.device("cpu")
-MATTERS_DB = 0.3
+COSTS_DB = 0.3, 3.0
 Rng = np.random.Generator
 
 
@@ -238,16 +238,18 @@ def rates(cases: int, seed: int) -> None:
         raised = sum(bool(report.findings) for report in reports)
         context = sum(report.plans[0].context_axis is not None for report in reports)
         print(f"  {layout:28}{raised:4} of {cases}{context:6} of {cases}  {dict(alarms) or ''}")
-    print(f"Faults: found, of the cases where it costs {MATTERS_DB} dB or more")
+    print(f"Faults: found, of the cases where it costs at least {COSTS_DB} dB")
     for number, (name, (code, layout, spoil)) in enumerate(FAULTS.items(), len(LAYOUTS)):
-        found = []
+        results = []
         for i in range(cases):
             rng = np.random.default_rng([seed, number, i])
             case = draw_case(rng, layout)
             photons = spoil(rng, case)
-            if unchecked_score(case, case.expose()) - unchecked_score(case, photons) >= MATTERS_DB:
-                found.append(code in codes(examine([case.image(photons)], CPU)))
-        print(f"  {name:28}{sum(found):4} of {len(found):<4}{np.mean(found):6.0%}")
+            cost = unchecked_score(case, case.expose()) - unchecked_score(case, photons)
+            if cost >= min(COSTS_DB):
+                results.append((cost, code in codes(examine([case.image(photons)], CPU))))
+        columns = ([found for cost, found in results if cost >= least] for least in COSTS_DB)
+        print(f"  {name:28}", *(f"{sum(found):4} of {len(found):<4}" for found in columns))
 
 
 def data_folder() -> Path:

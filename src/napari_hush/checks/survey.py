@@ -103,6 +103,8 @@ class Survey:
         self, axis: str, plan: Plan, most_planes: int, pixels: int, from_first: bool = False
     ) -> list[Run]:
         """About `pixels` along an axis, from a few places with specimen, without hot pixels."""
+        # All axes together take the time of one.
+        pixels //= max(sum(self.images[0].size(it) > 1 for it in "RTZF"), 1)
         places: dict[object, Stack] = {}
         for stack in self._fullest_first:
             image = self.images[stack.image]
