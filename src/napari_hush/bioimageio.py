@@ -84,8 +84,8 @@ _CAUTION = (
 def _description(model: Model, folder: Path) -> Any:
     from bioimageio.spec.model import v0_5 as spec
 
-    names = [spec.Identifier(f"channel{index + 1}") for index in range(len(model.channels))]
-    leading = [spec.BatchAxis(), spec.ChannelAxis(channel_names=names)]
+    names = [f"channel{index + 1}" for index in range(len(model.channels))]
+    leading: list[Any] = [spec.BatchAxis(), spec.ChannelAxis(channel_names=names)]
     size = spec.ParameterizedSize(min=_SIDE, step=CONSERVATION_SPACING)
     noisy = spec.InputTensorDescr(
         id=spec.TensorId("noisy"),

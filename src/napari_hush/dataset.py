@@ -67,7 +67,8 @@ class Dataset:
         self, stacks: list[Stack], plan: Plan
     ) -> tuple[list[Stack], list[np.ndarray], list[checks.Finding]]:
         """The stacks that have a usable target, those targets mended, and what was mended."""
-        kept, targets, findings, failure = [], [], {}, None
+        kept, targets, failure = [], [], None
+        findings: dict[str, checks.Finding] = {}
         for part in stacks:
             target = self.targets[part.image]
             clean = read_stack(target, part.image, part.region, None, plan.context_axis).pixels

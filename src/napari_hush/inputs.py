@@ -67,7 +67,7 @@ def _as_image(item: Any, axes: str | None) -> Image:
     if not hasattr(item, "shape") or not hasattr(item, "dtype"):
         raise HushError(f"Expected an array or an Image, but got {type(item).__name__}.")
     if isinstance(item, np.ma.MaskedArray):
-        item = item.astype(np.float32).filled(np.nan)
+        item = np.ma.filled(item.astype(np.float32), np.nan)
     return Image(item, axes or guess_axes(tuple(item.shape)), axes_guessed=not axes)
 
 

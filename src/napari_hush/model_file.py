@@ -31,7 +31,8 @@ def write_model(path: Path, channels: list[Channel], settings: dict[str, Any]) -
 
 
 def encode(channels: list[Channel], settings: dict[str, Any]) -> bytes:
-    tensors, described = {}, []
+    tensors: dict[str, torch.Tensor] = {}
+    described = []
     for index, channel in enumerate(channels):
         denoiser, estimator = channel.denoiser, channel.denoiser.estimator
         if isinstance(estimator, Network):

@@ -31,10 +31,12 @@ class Lesson(Protocol):
     """What a method provides."""
 
     source: PatchSource
-    judge: Judge
     trains_estimator: bool
     effort: float
     is_extensible: bool
+
+    @property
+    def judge(self) -> Judge: ...
 
     def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch: ...
 

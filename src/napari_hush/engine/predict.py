@@ -63,10 +63,10 @@ class Predictor:
             assert isinstance(window, slice)
             core[axis] = slice(*window.indices(image.size(axis))[:2])
         block = Block(core, None, False)
-        axis = self._denoisers[block.channel].plan.context_axis
-        if axis and uses_context(image, axis):
-            at = block.span(axis)
-            block = Block({**core, axis: slice(at.start, at.stop)}, axis, True)
+        along = self._denoisers[block.channel].plan.context_axis
+        if along and uses_context(image, along):
+            at = block.span(along)
+            block = Block({**core, along: slice(at.start, at.stop)}, along, True)
         return next(self._results(block, self._read(block)))[1][0].numpy()
 
     def pieces(self, blocks: Sequence[Block]) -> Iterator[Piece]:
