@@ -16,7 +16,9 @@ class _Residual(nn.Conv2d):
         super().__init__(width, width, 3, padding=1)
 
     def forward(self, input: Tensor) -> Tensor:
-        return input + activate(super().forward(input))
+        change = activate(super().forward(input))
+        # On a CPU, fresh memory for a large tile costs as much as the sum itself.
+        return input + change if change.requires_grad else change.add_(input)
 
 
 def _blocks(widths: Sequence[int], depths: Sequence[int]) -> nn.ModuleList:
