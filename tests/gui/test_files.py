@@ -87,7 +87,8 @@ def test_repeats_in_several_files(user, noisy, answer, tmp_path):
 def test_large_results_go_beside_their_file_and_replace_nothing(user, z_stack, monkeypatch):
     monkeypatch.setattr(results, "LARGEST_IN_MEMORY", 100)
     monkeypatch.setattr(session, "_QUICK_PIXELS", 0)
-    monkeypatch.setattr(arrays, "_TILE", 64)
+    monkeypatch.setattr(arrays, "_LARGEST_WHOLE_SIDE", 64)
+    monkeypatch.setattr(arrays, "_TILE", 48)
     user.panel.method.method.choose("pretrained")
     user.viewer.open(z_stack, plugin="napari")
     for name in "é_stack_denoised.ome.tif", "é_stack_denoised_2.ome.tif":

@@ -32,7 +32,7 @@ def test_previews_follow_the_slider_and_lie_on_their_window(noisy, monkeypatch):
     monkeypatch.setattr(previews, "_SIDE", 32)
     viewer = ViewerModel()
     layer = viewer.add_image(noisy(3), **PLACED)
-    layer.corner_pixels = np.array([[0, 40, 60], [0, 60, 95]])
+    getattr(viewer, "scene", viewer).camera.center = layer.data_to_world((0, 50, 78))
     source, canvas = Choice((layer,)).open(), Canvas(viewer)
     model = hush.train(source.image, method="pretrained", device="cpu")
     whole, previewer = model.predict(source.image), previews.Previewer(model, source)

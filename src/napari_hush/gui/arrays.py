@@ -6,7 +6,8 @@ import numpy as np
 
 from napari_hush.image import Image
 
-_TILE = 4096
+_LARGEST_WHOLE_SIDE = 4096
+_TILE = 1024
 _SAMPLED_SIDE = 1024
 
 
@@ -16,7 +17,8 @@ def lazy(image: Image) -> Any:
 
     if isinstance(image.data, da.Array):
         return image.data
-    chunks = tuple(_TILE if axis in image.plane_axes else 1 for axis in image.axes)
+    side = _TILE if _is_huge(image) else -1
+    chunks = tuple(side if axis in image.plane_axes else 1 for axis in image.axes)
     meta = np.empty((0,) * len(chunks), image.data.dtype)
     return da.from_array(image.data, chunks, name=False, fancy=False, meta=meta)
 
@@ -31,10 +33,14 @@ def levels(image: Image, *, pyramid: bool) -> list[Any]:
     """The pixels and, with `pyramid`, ever coarser views, so that a huge plane draws quickly."""
     found = [image.data if isinstance(image.data, np.ndarray) else lazy(image)]
     halved = image.index(dict.fromkeys(image.plane_axes, slice(None, None, 2)))
-    if pyramid and max(found[0].shape[image.axes.index(a)] for a in image.plane_axes) > _TILE:
-        while max(found[-1].shape[image.axes.index(a)] for a in image.plane_axes) > _TILE // 2:
+    if pyramid and _is_huge(image):
+        while max(map(image.size, image.plane_axes)) >> len(found) >= _TILE:
             found.append(found[-1][halved])
     return found
+
+
+def _is_huge(image: Image) -> bool:
+    return max(map(image.size, image.plane_axes)) > _LARGEST_WHOLE_SIDE
 
 
 def contrast(image: Image) -> tuple[float, float]:

@@ -22,7 +22,7 @@ from napari_hush.gui.parts import (
     main_buttons,
     row,
 )
-from napari_hush.gui.session import device_of
+from napari_hush.gui.session import with_advice
 from napari_hush.gui.settings_box import PathEdit, SettingsBox
 from napari_hush.gui.updates import Device, Status
 from napari_hush.gui.worker import Worker
@@ -100,17 +100,18 @@ def denoise_folder(
         raise HushError("Choose the folder that holds your images.")
     load_engine()
     from napari_hush.batch import BatchRun
+    from napari_hush.engine.device import choose_device, describe
     from napari_hush.model import load
 
+    yield with_advice(describe(choose_device(options["device"])))
     output = output or folder / "denoised"
     loaded = load(model, options["device"]) if model else None
     run = BatchRun([folder], output, model=loaded, **options)
     logged = -1
     for status in run.run(stop):
         yield Status(status.stage, status.fraction, METHODS.get(status.name, status.name))
-        if logged != len(run.outcomes) + len(run.models):
-            logged = len(run.outcomes) + len(run.models)
-            yield from map(device_of, run.models[-1:])
+        if logged != len(run.outcomes) + len(run.trainings):
+            logged = len(run.outcomes) + len(run.trainings)
             yield _log(run)
     yield _log(run)
     done, failed = len(run.outcomes) - len(run.failures), len(run.failures)

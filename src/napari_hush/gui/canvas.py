@@ -34,9 +34,10 @@ class Canvas:
         shown = [dimension - dims.ndim + layer.ndim for dimension in dims.displayed]
         if set(shown) != {axes.index(axis) for axis in source.image.plane_axes}:
             return None
-        position = np.round(layer.world_to_data(dims.point))
-        middle = layer.corner_pixels.mean(0) * layer.downsample_factors[layer.data_level]
-        position[shown] = middle[shown]
+        camera = getattr(self._viewer, "scene", self._viewer).camera  # It moved in napari 0.9.
+        point = np.array(dims.point, float)
+        point[list(dims.displayed)] = camera.center[-2:]
+        position = np.round(layer.world_to_data(point))
         return {
             axis: int(np.clip(at, 0, source.image.size(axis) - 1))
             for axis, at in zip(axes, position, strict=False)

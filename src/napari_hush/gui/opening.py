@@ -38,8 +38,11 @@ class Opened:
 
 def open_files(paths: Sequence[Path]) -> Iterator[Opened]:
     """The first series of each file. Files that cannot be read do not hold up the rest."""
-    images, others, failures = [], [], []
+    images: list[tuple[Image, list[dict[str, Any]]]] = []
+    others, failures = [], []
     for path in paths:
+        if any(path in image.sources for image, _ in images):  # A set of files opens once.
+            continue
         try:
             first, *rest = io.read_all(path)
             images.append((first, _layers(first)))

@@ -168,7 +168,7 @@ class Session:
         self.model = load(path, device)
         self.training = self.trained_on = self.result = self.verdict = None
         yield _curves(self.model, 0)
-        yield device_of(self.model)
+        yield with_advice(self.model.device)
         yield Status(f"Loaded {path.name}. Choose an image and press Apply model.")
 
     def save_model(self, path: Path, overwrite: bool) -> Iterator[Status]:
@@ -231,10 +231,10 @@ def warm_up() -> Iterator[Any]:
     yield from ()
 
 
-def device_of(model: "Model") -> Device:
+def with_advice(device: str) -> Device:
     from napari_hush.engine.device import idle_gpu_advice
 
-    return Device(model.device, idle_gpu_advice())
+    return Device(device, idle_gpu_advice())
 
 
 def _where(result: Result) -> str:
@@ -248,7 +248,7 @@ def _describe(training: "Training") -> Iterator[Checked | Device]:
     plans = [channel.denoiser.plan for channel in training.model.channels]
     method = training.model.method
     yield Checked(training.report, method, next(p.reason for p in plans if p.method == method))
-    yield device_of(training.model)
+    yield with_advice(training.model.device)
 
 
 def _curves(model: "Model", index: int) -> Curves:

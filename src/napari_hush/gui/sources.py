@@ -119,10 +119,10 @@ def _header(layer: Layer) -> Image | None:
 
 
 def _axes_in(header: Image, layer: Layer) -> str | None:
-    """Readers keep the channels in place, move them last or split them off, and may add 1s."""
+    """Readers may move or split off the channels, add 1s, or read one plane of a set of files."""
     shape = _pixels(layer).shape
     without_channels = header.axes.replace("C", "")
-    for axes in header.axes, without_channels + "C", without_channels:
+    for axes in header.axes, without_channels + "C", without_channels, header.plane_axes:
         long = [axis for axis in axes if header.size(axis) > 1]
         if [header.size(axis) for axis in long] == [size for size in shape if size > 1]:
             named, spare = iter(long), iter(a for a in "TZFYXC" if a not in long)
