@@ -51,7 +51,7 @@ def test_the_pretraining_command_makes_a_network_that_has_learned(tmp_path):
     batch = next(pretrain.simulated_batches(Dice(9), 32, 32, 1))
     with torch.no_grad():
         before, after = (
-            pretrain.pretraining_loss(build(weights, torch.device("cpu")), batch)[0]
+            pretrain.pretraining_loss(build(weights, torch.device("cpu")), batch)
             for weights in (None, load_file(output))
         )
     assert after < before - 0.02

@@ -84,7 +84,7 @@ def _examples(dice: Dice, count: int, frames: int, size: int) -> Batch:
     return Batch(image, truth, torch.ones_like(exact), hidden, context, deviation / unit, exact)
 
 
-def pretraining_loss(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+def pretraining_loss(network: Network, batch: Batch) -> Tensor:
     assert batch.deviation is not None and batch.extra is not None
     estimate = network(batch.image, batch.hidden, batch.context)
     error = estimate.image - batch.target
@@ -105,7 +105,7 @@ def pretraining_loss(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
     phases = F.pixel_unshuffle(error / (batch.deviation.square() + floor).sqrt(), 2).mean((2, 3))
     checkerboard = (phases.var(1) + 1e-8).sqrt().mean()
     objective = 0.75 * reconstruction + 0.25 * relative + 0.5 * asymmetric + 0.3 * pinball
-    return objective + checkerboard, reconstruction
+    return objective + checkerboard
 
 
 def main(arguments: list[str] | None = None) -> None:

@@ -22,8 +22,9 @@ _RATE = 1e-3
 # Patches in a batch, steps to begin with, and the most steps; a GPU can afford more of each.
 _EFFORT = {"cpu": (8, 120, 1500), "cuda": (32, 200, 6000), "mps": (16, 150, 3000)}
 _FEWEST_STEPS = 30
-_FIRST_PASSES, _MOST_PASSES = 25, 120
+_FIRST_PASSES, _MOST_PASSES = 50, 120
 _CHECKS = 4
+_STEPS_PER_REPORT = 4
 _WORTHWHILE = 0.002
 
 
@@ -40,21 +41,31 @@ class Lesson(Protocol):
 
     def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch: ...
 
-    def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]: ...
+    def loss(self, network: Network, batch: Batch) -> Tensor: ...
 
 
 @dataclass
 class History:
-    """Mean squared errors in normalised units, each a list of (step, error)."""
+    """Mean squared errors of the same patches, in normalised units: lists of (step, error)."""
 
     training: list[tuple[int, float]] = field(default_factory=list)
+    """At pixels that are trained on."""
     validation: list[tuple[int, float]] = field(default_factory=list)
+    """At held-out pixels."""
     kept_step: int = 0
     """The step whose weights the model holds."""
 
     @property
     def steps(self) -> int:
         return self.validation[-1][0] if self.validation else 0
+
+    def changes(self) -> dict[str, list[tuple[int, float]]]:
+        """Both curves as percentages of their start, which takes out their targets' noise level."""
+        curves = {"training": self.training, "validation": self.validation}
+        return {
+            name: [(step, 100 * (error / (points[0][1] or 1) - 1)) for step, error in points]
+            for name, points in curves.items()
+        }
 
 
 def adapt(
@@ -71,33 +82,37 @@ def adapt(
     dice = Dice(seed + start, lesson.source.device)
     clocks = (Clock(start + step, step / planned) for step in count())
     batches = (lesson.batch(dice, batch_size, Part.TRAINING, at).to(best.device) for at in clocks)
-    checks = [lesson.judge.errors(average)]
-    if not history.validation:
-        history.validation.append((0, float(checks[0].mean())))
-    lowest, figures = checks[0], []
+    checks: list[Tensor] = []
 
-    for step, figure in enumerate(descend(average, batches, lesson.loss, lambda _: _RATE), 1):
-        figures.append(figure)
+    def check(step: int) -> None:
+        checks.append(lesson.judge.errors(average))
+        if step or not history.validation:
+            seen = lesson.judge.errors(average, Part.SEEN)
+            history.training.append((start + step, _mean(seen)))
+            history.validation.append((start + step, _mean(checks[-1])))
+        gain, doubt = improvement(min(checks, key=_mean), checks[-1])
+        # When the held-out pixels cannot tell two models apart, the later has seen more.
+        if gain >= -doubt and _mean(checks[-1]) < _mean(checks[0]):
+            history.kept_step = start + step
+            best.load_state_dict(average.state_dict())
+
+    check(0)
+    for step, _ in enumerate(descend(average, batches, lesson.loss, lambda _: _RATE), 1):
         is_stopped = stop.is_set()
         is_check = is_stopped or step == planned or step % interval == 0
         if is_check:
-            checks.append(lesson.judge.errors(average))
-            history.validation.append((start + step, float(checks[-1].mean())))
-            gain, doubt = improvement(lowest, checks[-1])
-            lowest = checks[-1] if gain > 0 else lowest
-            # When the held-out pixels cannot tell two models apart, the later has seen more.
-            if gain > -doubt and improvement(checks[0], checks[-1])[0] > 0:
-                history.kept_step = start + step
-                best.load_state_dict(average.state_dict())
+            check(step)
         if step == planned < most_steps and _still_learning(checks, lesson.judge, average):
             planned = min(2 * planned, most_steps)
             interval = math.ceil(planned / 2 / _CHECKS)
-        if is_check or len(figures) >= max(interval // 6, 3):
-            history.training.append((start + step, float(torch.stack(figures).mean())))
-            figures = []
+        if is_check or step % _STEPS_PER_REPORT == 0:
             yield step, planned
         if is_stopped or step == planned:
             return
+
+
+def _mean(errors: Tensor) -> float:
+    return float(errors.mean().nan_to_num())
 
 
 def _budget(lesson: Lesson, device: torch.device) -> tuple[int, int]:

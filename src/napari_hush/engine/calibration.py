@@ -15,7 +15,7 @@ _LEVEL_ENDS = 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97, 0.99, 0.997
 _FLATTEST = 0.25
 _MOST_UNSEEN = 2.5
 # How much more power each has in the slowest band than in the next.
-_NOISE_RISE, _SPECIMEN_RISE = 1.3, 3.5
+_NOISE_RISE, _SPECIMEN_RISE = 1.1, 3.5
 
 
 def from_data_sheet(

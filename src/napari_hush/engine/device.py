@@ -27,7 +27,7 @@ def choose_device(name: str = "auto") -> torch.device:
 def describe(device: torch.device) -> str:
     if device.type == "cuda":
         return f"GPU ({torch.cuda.get_device_name(device)})"
-    return "Apple GPU" if device.type == "mps" else f"CPU ({torch.get_num_threads()} threads)"
+    return "Apple GPU" if device.type == "mps" else "CPU"
 
 
 def idle_gpu_advice() -> str | None:

@@ -11,8 +11,7 @@ from napari_hush.engine.batch import Batch
 from napari_hush.engine.network import Network
 from napari_hush.engine.optimiser import Optimiser
 
-Loss = Callable[[Network, Batch], tuple[Tensor, Tensor]]
-"""Gives what to minimise, and the figure to show on the training curve."""
+Loss = Callable[[Network, Batch], Tensor]
 
 _WARM_UP_STEPS = 20
 _STEPS_BEFORE_CAPTURE = 2
@@ -21,7 +20,7 @@ _STEPS_BEFORE_CAPTURE = 2
 def descend(
     average: Network, batches: Iterable[Batch], loss: Loss, rate: Callable[[int], float]
 ) -> Iterator[Tensor]:
-    """Take one step per batch, and yield its figure, which stays on the device.
+    """Take one step per batch, and yield its loss, which stays on the device.
 
     A copy is trained, and `average` follows its weights, so it is a good model at any moment.
     """
@@ -30,9 +29,9 @@ def descend(
 
     def step(batch: Batch) -> Tensor:
         with torch.enable_grad():
-            objective, figure = loss(network, batch)
-            optimiser.step(objective)
-        return figure.detach()
+            value = loss(network, batch)
+            optimiser.step(value)
+        return value.detach()
 
     run = _Replayed(step) if network.device.type == "cuda" else step
     for index, batch in enumerate(batches):
@@ -61,10 +60,10 @@ class _Replayed:
             self._stream.wait_stream(torch.cuda.current_stream())
             if self._calls <= _STEPS_BEFORE_CAPTURE:
                 with torch.cuda.stream(self._stream):
-                    figure = self._step(self._batch)
+                    value = self._step(self._batch)
                 torch.cuda.current_stream().wait_stream(self._stream)
-                return figure.clone()
+                return value.clone()
             with torch.cuda.graph(self._graph, None, self._stream, "thread_local"):
-                self._figure = self._step(self._batch)
+                self._value = self._step(self._batch)
         self._graph.replay()
-        return self._figure.clone()
+        return self._value.clone()

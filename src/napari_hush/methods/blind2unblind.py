@@ -21,7 +21,7 @@ class Blind2Unblind(Method):
         beta = 2 + 18 * max(clock.progress - 0.4, 0) / 0.6
         return batch._replace(extra=batch.image.new_full((), beta))
 
-    def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss(self, network: Network, batch: Batch) -> Tensor:
         assert batch.extra is not None
         noisy, beta = batch.target, batch.extra
         blind = network(batch.image, batch.hidden, batch.context).image
@@ -29,4 +29,4 @@ class Blind2Unblind(Method):
             seeing = network(batch.image, batch.missing, batch.context).image
         revisible = batch.mean((blind + beta * seeing - (1 + beta) * noisy).square())
         regulariser = batch.mean((blind - noisy).square())
-        return revisible + regulariser, regulariser
+        return revisible + regulariser

@@ -26,7 +26,7 @@ _OUTLIER_DEVIATIONS = 5
 
 
 class BlindSpot(Method):
-    effort = 0.5
+    effort = 0.6
 
     @cached_property
     def _noise(self) -> CalibratedNoise:
@@ -38,7 +38,7 @@ class BlindSpot(Method):
         anchoring = (_ANCHORED_STEPS / max(clock.step, _ANCHORED_STEPS)) ** 2
         return batch._replace(extra=batch.image.new_full((), anchoring))
 
-    def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss(self, network: Network, batch: Batch) -> Tensor:
         assert batch.extra is not None
         noisy, missing = batch.target, batch.missing
         blind = network(batch.image, batch.hidden, batch.context)
@@ -58,4 +58,4 @@ class BlindSpot(Method):
         is_plausible = surprise < _OUTLIER_DEVIATIONS**2 * expected
         lesson = (surprise + likelihood + 2 * (seeing - posterior).square()) * is_plausible
         anchor = 2 * batch.extra * (weight * (seeing - start).square()).mean()
-        return batch.mean(weight * lesson) + anchor, batch.mean(surprise)
+        return batch.mean(weight * lesson) + anchor

@@ -32,11 +32,9 @@ class Method:
     def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
         return self.source.draw(dice, count, part)
 
-    def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
-        """What to minimise, and the figure to show on the training curve."""
+    def loss(self, network: Network, batch: Batch) -> Tensor:
         estimate = network(batch.image, batch.hidden, batch.context)
-        error = batch.mean((estimate.image - batch.target).square())
-        return error, error
+        return batch.mean((estimate.image - batch.target).square())
 
     @cached_property
     def judge(self) -> Judge:

@@ -14,6 +14,8 @@ from napari_hush.simulate.dice import Dice
 
 
 class Noise2Noise(Method):
+    effort = 1.3
+
     def make_source(self) -> PatchSource:
         stacks = [stack for stack in self.material.stacks if len(stack) > 1]
         if not stacks:

@@ -49,7 +49,7 @@ class Synthetic(Method):
             batch = batch.joined(pairs._replace(deviation=torch.zeros_like(pairs.image)))
         return batch
 
-    def loss(self, network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+    def loss(self, network: Network, batch: Batch) -> Tensor:
         assert batch.deviation is not None
         estimate = network(batch.image, batch.hidden, batch.context)
         reconstruction = batch.mean((estimate.image - batch.target).square())
@@ -58,7 +58,7 @@ class Synthetic(Method):
         noise_map = estimate.log_deviation
         asymmetric = (asymmetric_error(noise_map, batch.deviation, 1e-3) * is_known).mean()
         smoothness = sum((noise_map * is_known).diff(dim=axis).square().mean() for axis in (2, 3))
-        return reconstruction.log() + 0.5 * asymmetric + 0.05 * smoothness, reconstruction
+        return reconstruction.log() + 0.5 * asymmetric + 0.05 * smoothness
 
 
 def asymmetric_error(log_estimate: Tensor, deviation: Tensor, floor: Tensor | float) -> Tensor:

@@ -132,5 +132,4 @@ def _learning(channel: Channel) -> str:
         by_filter = groupby(channel.trials, key=lambda trial: trial[0])
         curves = {name: [trial[1:] for trial in trials] for name, trials in by_filter}
         return plot(curves, "strength", "Held-out error of each filter")
-    history = channel.history
-    return plot({"training": history.training, "held out": history.validation}, "step", "Loss")
+    return plot(channel.history.changes(), "step", "Change in error, %")
