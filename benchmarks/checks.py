@@ -1,25 +1,23 @@
-"""How often the data checks are right, what mending achieves, and how long checking takes.
+"""How often the data checks are right, and how long checking takes.
 
-    python benchmarks/checks.py [rates] [real] [mending] [time] [--cases N] [--seed N]
+    python benchmarks/checks.py [rates] [real] [time] [--cases N] [--seed N]
 
-`real` and `mending` read the folder named by HUSH_DATA.
+`real` reads the folder named by HUSH_DATA.
 """
 
 import argparse
-import os
 import time
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 import tifffile
 import torch
 from scipy import ndimage
+from scoring import data_folder, psnr
 
-import napari_hush as hush
 from napari_hush.checks import Report, examine
 from napari_hush.engine.denoiser import Denoiser, Normalisation
 from napari_hush.engine.sampling import sample
@@ -212,17 +210,13 @@ FAULTS: dict[str, tuple[str, str, Callable[[Rng, Case], np.ndarray]]] = {
 LAYOUTS = ["single", "repeats", "still", "moving", "z-stack", "unrelated"]
 
 
-def psnr(result: np.ndarray, truth: np.ndarray, peak: float = 255) -> float:
-    return float(10 * np.log10(peak**2 / np.mean((result - truth.astype(float)) ** 2)))
-
-
 def unchecked_score(case: Case, photons: np.ndarray) -> float:
     """PSNR with no check acting: the pretrained network on the first frame or the mean repeat."""
     frames = case.image(photons).data.reshape(photons.shape).astype(np.float32)
     plane = frames.mean(0) if case.axes == "RYX" else frames[0]
     scaling = Normalisation.of(sample([Image(plane, "YX")], 0, plane.size))
     result = Denoiser(pretrained(CPU), CPU, scaling)(plane[None]).denoised[0].numpy()
-    return psnr(result, case.light[0] * case.gain + case.offset)
+    return float(psnr(result, case.light[0] * case.gain + case.offset))
 
 
 def codes(report: Report) -> list[str]:
@@ -247,15 +241,16 @@ def rates(cases: int, seed: int) -> None:
             photons = spoil(rng, case)
             cost = unchecked_score(case, case.expose()) - unchecked_score(case, photons)
             if cost >= min(COSTS_DB):
-                results.append((cost, code in codes(examine([case.image(photons)], CPU))))
-        columns = ([found for cost, found in results if cost >= least] for least in COSTS_DB)
-        print(f"  {name:28}", *(f"{sum(found):4} of {len(found):<4}" for found in columns))
+                results.append((cost, examine([case.image(photons)], CPU)))
+        columns = [[report for cost, report in results if cost >= least] for least in COSTS_DB]
+        print_counts(name, [[code in codes(it) for it in column] for column in columns])
+        if code == "hot-pixels":
+            removed = [[bool(it.plans[0].hot_pixels) for it in column] for column in columns]
+            print_counts("  with any removed", removed)
 
 
-def data_folder() -> Path:
-    if "HUSH_DATA" not in os.environ:
-        raise SystemExit("Set HUSH_DATA to the folder that holds data/.")
-    return Path(os.environ["HUSH_DATA"]) / "data"
+def print_counts(name: str, columns: list[list[bool]]) -> None:
+    print(f"  {name:28}", *(f"{sum(found):4} of {len(found):<4}" for found in columns))
 
 
 def real() -> None:
@@ -273,28 +268,6 @@ def real() -> None:
         )
 
 
-def mending() -> None:
-    repeats = tifffile.imread(data_folder() / "fmd/repeats/Confocal_MICE.tif").astype(np.float32)
-    truth = tifffile.imread(data_folder() / "fmd/reference/Confocal_MICE.tif")
-    shifts = [(0, 0), (3, -2), (-6, 4), (5, 6)]
-    shifted = [
-        ndimage.shift(frame, by, order=0, mode="reflect")
-        for frame, by in zip(repeats, shifts, strict=True)
-    ]
-    offsets = np.random.default_rng(0).normal(0, (repeats[0] - truth).std(), (len(truth), 1))
-    inputs = {
-        "repeats, untouched": repeats,
-        "shifted by up to 6 px": np.stack(shifted),
-        "dimmed by up to 30%": repeats * np.float32([1, 0.9, 0.8, 0.7])[:, None, None],
-        "one duplicated": repeats[[0, 1, 2, 0]],
-        "one exposure, untouched": repeats[0],
-        "with row offsets": repeats[0] + offsets.astype(np.float32),
-    }
-    for name, pixels in inputs.items():
-        result = hush.denoise(pixels, axes="RYX"[-pixels.ndim :], device="cpu")
-        print(f"{name:28}{psnr(result.reshape(-1, *truth.shape)[0], truth):6.2f} dB")
-
-
 def timing() -> None:
     scene = draw_scene(np.random.default_rng(0), "specimen", 512) * 50 + 5
     for axes, shape in [
@@ -302,7 +275,12 @@ def timing() -> None:
         ("RYX", (4, 512, 512)),
         ("TYX", (100, 512, 512)),
         ("CYX", (4, 2048, 2048)),
+        ("CYX", (16, 512, 512)),
         ("CYX", (40, 512, 512)),
+        ("CYX", (128, 512, 512)),
+        ("TCYX", (20, 16, 512, 512)),
+        ("TCYX", (20, 40, 512, 512)),
+        ("TCYX", (20, 128, 512, 512)),
         ("RTZCYX", (4, 10, 10, 4, 512, 512)),
         ("TZCYX", (1000, 50, 2, 2048, 2048)),
     ]:
@@ -329,10 +307,10 @@ class Cycled:
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("parts", nargs="*", default=["rates", "real", "mending", "time"])
+    parser.add_argument("parts", nargs="*", default=["rates", "real", "time"])
     parser.add_argument("--cases", type=int, default=100)
     parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    parts = {"real": real, "mending": mending, "time": timing}
+    parts = {"real": real, "time": timing}
     for part in options.parts:
         parts[part]() if part in parts else rates(options.cases, options.seed)

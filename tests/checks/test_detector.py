@@ -42,7 +42,16 @@ def test_stuck_and_extreme_pixels_are_hot_in_one_image(lab, value):
 @pytest.mark.parametrize(("peak", "height"), [(0, 40), (0, 400), (60, 60)])
 def test_real_one_pixel_spots_are_not_hot(lab, axes, count, peak, height):
     light = lab.scene(peak=peak) + height * (lab.rng.random((128, 128)) < 0.002)
-    assert lab.check(lab.expose(light, count), axes).findings == ()
+    report = lab.check(lab.expose(light, count), axes)
+    assert report.plans[0].hot_pixels == ()
+    assert [("kept" in it.message, it.code) for it in report.findings] == [(True, "hot-pixels")]
+
+
+@pytest.mark.parametrize(("axes", "count"), [("YX", None), ("RYX", 4)])
+@pytest.mark.parametrize("height", [10, 40, 400])
+def test_blurred_spots_raise_nothing(lab, axes, count, height):
+    spots = sum(lab.blob(*place, 0.8) for place in lab.rng.integers(128, size=(40, 2)))
+    assert lab.check(lab.expose(2 + height * spots, count), axes).findings == ()
 
 
 def test_a_bright_bead_is_not_hot(lab):
@@ -76,6 +85,13 @@ def test_zeros_that_are_no_photons_are_left_alone(lab, background, spread):
     counts = lab.rng.poisson(lab.scene(peak=15, background=background))
     pixels = 20 * (lab.rng.gamma(counts / spread**2, spread**2) if spread else counts)
     assert lab.check(pixels).plans[0].unclipping == ()
+
+
+def test_clipping_is_found_in_coarse_whole_numbers(lab):
+    dark = lab.expose(lab.scene(peak=20, background=0), read=3).round().clip(0)
+    assert lab.codes(lab.check(dark)) == {"clipping"}
+    report = lab.check(lab.expose(np.full((128, 128), 2), read=0).clip(None, 5))
+    assert (lab.codes(report), report.plans[0].ceiling) == ({"clipping"}, 5)
 
 
 def test_nearly_saturated_areas_are_not_darkened(lab):

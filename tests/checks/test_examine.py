@@ -1,6 +1,4 @@
 import json
-import os
-from pathlib import Path
 
 import dask.array as da
 import numpy as np
@@ -152,6 +150,13 @@ def test_a_pattern_that_repeats_share_is_hidden(lab, shape, hole):
     assert (report.method, report.plans[0].shared_hole) == ("noise2noise", hole)
 
 
+def test_a_faint_pattern_is_found_in_many_repeats(lab):
+    report = lab.check(
+        lab.expose(np.full((128, 128), 24), 8) + lab.rng.normal(0, 0.8, (128, 128)), "RYX"
+    )
+    assert (lab.codes(report), report.plans[0].shared_hole) == ({"fixed-pattern"}, None)
+
+
 def test_stripes_that_change_need_no_hiding(lab):
     report = lab.check(lab.expose(lab.scene(), 4) + lab.rng.normal(0, 3, (4, 128, 1)), "RYX")
     assert (lab.codes(report), report.plans[0].shared_hole) == ({"stripes"}, None)
@@ -172,10 +177,9 @@ def test_noise2noise_without_pairs_names_the_cause(lab):
             lab.check(np.stack(frames), "RYX", "noise2noise")
 
 
-@pytest.mark.skipif("HUSH_DATA" not in os.environ, reason="needs HUSH_DATA")
-def test_real_data(lab):
+def test_real_data(lab, shared_folder):
     def codes(name, axes):
-        pixels = tifffile.imread(Path(os.environ["HUSH_DATA"], "data", name + ".tif"))
+        pixels = tifffile.imread(shared_folder / "data" / f"{name}.tif")
         return lab.codes(lab.check(pixels, axes))
 
     for colour in "BGR":

@@ -53,6 +53,11 @@ def test_bleaching_is_matched_above_the_camera_offset(lab):
     assert merge(repeats).mean() == pytest.approx(repeats.mean(), rel=1e-3)
 
 
+def test_slow_bleaching_shows_as_a_trend(lab):
+    light = lab.scene(peak=10) * np.linspace(1, 0.98, 8)[:, None, None]
+    assert lab.codes(lab.check(lab.expose(light), "RYX")) == {"brightness-change"}
+
+
 def test_duplicates_are_dropped_even_if_dimmed_and_shifted(lab):
     first, second = lab.expose(lab.scene(), 2)
     repeats = np.stack([first, second, first, 0.7 * np.roll(second, 4, 0)])

@@ -14,8 +14,9 @@ from napari_hush.engine.plan import Plan
 
 _NOTABLE_BIAS = 0.004
 """Mean squared bias, in noise variances."""
-_NOTABLE_SATURATION = 0.002
-_NOTABLE_ZEROS = 0.04
+_NOTABLE_SATURATION = 0.0009
+_NOTABLE_ZEROS = 0.01
+_MISSING_PIXELS = 4.5
 
 Table = list[tuple[float, float]]
 
@@ -24,8 +25,8 @@ def find_clipping(
     survey: Survey, noise: NoiseMeasurement, plan: Plan
 ) -> tuple[Plan, list[Finding]]:
     values, findings = survey.finite, []
-    floor, negated = pile(values), pile(-values)
-    ceiling = None if negated is None else -negated
+    floor = pile(values)
+    ceiling = float(values.max()) if pile(-values) is not None or _ends_abruptly(values) else None
     lower: Table = []
     upper: Table = []
     if floor is not None:
@@ -71,12 +72,26 @@ def pile(values: np.ndarray) -> float | None:
     )
 
 
+def _ends_abruptly(values: np.ndarray) -> bool:
+    """Whether the way the highest values thin out calls for several pixels above them."""
+    if len(counts := np.unique(values, return_counts=True)[1]) < 3:
+        return False
+    before, last = counts[-2:] / counts[-3:-1]
+    return bool(counts[-1] * min(last * min(last / before, 1), 1) > _MISSING_PIXELS)
+
+
 def _reaches_down_to(survey: Survey, floor: float) -> bool:
     """Photons leave a gap above zero; noise that was cut off does not."""
     planes = [split.pixels - floor for split in survey.splits]
-    lone = np.concatenate([it[..., 1:-1][it[..., :-2] + it[..., 2:] == 0] for it in planes])
-    above = lone[lone > 0]
-    return len(above) > 30 and bool(np.mean(above < 0.3 * np.median(above)) > 0.06)
+    above = np.concatenate([it[..., 1:-1][it[..., :-2] + it[..., 2:] == 0] for it in planes])
+    if np.sum(above > 0) <= 30:
+        above = np.concatenate([it[..., 1:][it[..., :-1] == 0] for it in planes])
+    if len(above := above[above > 0]) <= 30:
+        return False
+    # Whole numbers can hide the gap. But between zeros, two photons are far rarer than one.
+    ones, twos, *_ = *np.unique(above, return_counts=True)[1], 0
+    is_broad = 0.5 * ones + 2.5 * np.sqrt(twos) < twos < ones + 2.5 * np.sqrt(twos)
+    return bool(is_broad or np.mean(above < 0.3 * np.median(above)) > 0.06)
 
 
 def _darkest(survey: Survey, floor: float) -> Iterator[np.ndarray]:

@@ -9,7 +9,7 @@ from napari_hush.checks.report import Finding
 from napari_hush.engine.masks import Hole
 
 _REACH = 4
-_NOTABLE_LEAK = 0.009
+_NOTABLE_LEAK = 0.005
 """The share of a pixel's noise that its neighbours give away."""
 _WORTH_HIDING = 0.07
 _STRONG = 0.45
@@ -33,14 +33,14 @@ def autocorrelation(residuals: Sequence[np.ndarray]) -> np.ndarray:
 
 def covering_hole(table: np.ndarray, pixels: int) -> Hole:
     """The smallest odd rectangle that holds every lag at which the noise is correlated."""
-    chance = 3.5 / np.sqrt(pixels)
+    chance = 1 / np.sqrt(pixels)
     lags = np.abs(np.indices(table.shape) - _REACH)
     nearest = lags.max(0) == 1
     # Taking out the specimen leaves even independent noise slightly anticorrelated.
-    leaking = nearest & ((table > max(chance, _WORTH_HIDING / 2)) | (table < _SHARPENED))
+    leaking = nearest & ((table > max(2.5 * chance, _WORTH_HIDING / 2)) | (table < _SHARPENED))
     if np.sum(table[leaking] ** 2) < _NOTABLE_LEAK:
         return 1, 1
-    correlated = leaking | (table > max(chance, _WORTH_HIDING))
+    correlated = leaking | (table > max(3.5 * chance, _WORTH_HIDING))
     # The network keeps some broad noise, which hides the faint end of a strong correlation.
     reach = (lags + (table > _STRONG) * (lags > 0))[:, correlated].max(1)
     height, width = 2 * reach + 1

@@ -7,21 +7,23 @@ from napari_hush.checks.arrays import box, overlap, standardised, structure
 from napari_hush.engine.masks import WHOLE_LINE, Hole
 from napari_hush.engine.sampling import binned
 
-_SIGNIFICANCE = 2.9
+SIGNIFICANCE = 2.0
 _STEPS = [(y, x) for y in (0, -1, 1) for x in (0, -1, 1)]
 
 
 def landmarks(plane: np.ndarray, hole: Hole = (1, 1)) -> np.ndarray:
     """The specimen's features, compressed so that no single bright object decides the shift."""
     margin = min(13, min(plane.shape) // 16)
-    features = box(structure(plane))[margin : -margin or None, margin : -margin or None]
+    features = box(box(structure(plane)), 2)[margin : -margin or None, margin : -margin or None]
     if WHOLE_LINE in hole:
         features = features - features.mean(hole.index(WHOLE_LINE), keepdims=True)
     features = standardised(features)
     return features / np.sqrt(1 + np.abs(features) / 4)
 
 
-def find_shift(first: np.ndarray, other: np.ndarray, hole: Hole = (1, 1)) -> tuple[int, int]:
+def find_shift(
+    first: np.ndarray, other: np.ndarray, hole: Hole = (1, 1), significance: float = SIGNIFICANCE
+) -> tuple[int, int]:
     """How far the `landmarks` of another exposure lie from the first's.
 
     The best match of two noisy images partly matches their noise, which Noise2Noise would learn.
@@ -50,9 +52,9 @@ def find_shift(first: np.ndarray, other: np.ndarray, hole: Hole = (1, 1)) -> tup
     left = np.abs(difference(best))
     gained = binned(np.abs(first[here] - other[here]) - left, 8)
     # Both overstate the noise: the first in sparse scenes, the second for small shifts.
-    chance = min(1.2 * gained.std(), left.std() * np.sqrt(max(hole[0] * hole[1] / 9, 1)) * 0.7)
-    # The further the shift, the more there were to choose from.
-    needed = _SIGNIFICANCE + 0.7 * np.log(np.hypot(*best))
+    chance = min(1.2 * gained.std(), left.std() * np.sqrt(max(hole[0] * hole[1] / 9, 1)) * 0.9)
+    # The further the shift, the more there were to choose from. Few blocks misjudge `chance`.
+    needed = (significance + max(1.7 * np.log(np.hypot(*best)) - 1.4, 0)) * (1 + 4 / gained.size)
     return best if gained.mean() > needed * chance / np.sqrt(gained.size) else (0, 0)
 
 

@@ -139,7 +139,7 @@ class _Channel:
         runs = survey.runs(axis, self.plan, 16, 4 * survey.budget, from_first=True)
         matches = [list(match_all(run.planes, self.plan.hole)) for run in runs]
         self.others = [match for run in matches for match in run[1:]]
-        self.findings += repeat_findings(self.others)
+        self.findings += repeat_findings(matches)
         if not are_pairs(self.others):
             return
         runs = [
@@ -147,7 +147,7 @@ class _Channel:
             for run, of_run in zip(runs, matches, strict=True)
         ]
         runs = [run for run in runs if len(run.planes) > 1]
-        sharing = measure_sharing(runs)
+        sharing = measure_sharing(runs, are_repeats=True)
         is_wide = self._local_hole != (1, 1)
         leaks = sharing.leaks(LEAKING_THROUGH_WIDE_HOLES if is_wide else LEAKING_SHARE)
         self.findings += sharing_findings(sharing, are_repeats=True, is_acted_on=leaks)

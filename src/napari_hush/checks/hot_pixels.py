@@ -16,7 +16,9 @@ from napari_hush.engine.sampling import binned, read_stack
 _MOST_PLANES = 8
 _MOST_CANDIDATES = 5000
 _LOWEST = 4.0
+_CLEAR = 6.0
 _EXTREME = 25.0
+_CERTAIN_DRIFT = 3.0  # Stricter than for alignment, because a real spot would be erased.
 _RING = np.abs(np.indices((5, 5)) - 2).max(0) == 2
 _SHOULDERS = np.abs(np.indices((5, 5)) - 2).sum(0) == 1
 
@@ -32,14 +34,20 @@ def find_hot_pixels(
     if len(planes) > 1 and not is_hot[spikes.is_lone].all():
         is_hot |= _scene_changes(spikes.removed(planes), plan)
     is_hot &= spikes.is_lone
+    kept = int(np.sum(spikes.is_clear & ~is_hot))
+    doubt = (
+        f"{kept} lone {'pixel is' if kept == 1 else 'pixels are'} very bright with no optical "
+        "blur, but could be specimen, and so kept. To tell, take a dark frame or move the stage: "
+        "hot pixels stay where they are."
+    )
     if not is_hot.any():
-        return plan, []
+        return plan, [Finding("hot-pixels", doubt)] if kept else []
     found = np.stack(spikes.at, 1)[is_hot] + origin
     message = (
         f"{len(found)} {'pixel' if len(found) == 1 else 'pixels'} of the sensor "
         f"{'is' if len(found) == 1 else 'are'} hot: far too bright, with no optical blur. They "
-        "are filled in from their surroundings. Bright pixels that could be specimen are kept."
-    )
+        "are filled in from their surroundings. "
+    ) + (f"Another {doubt}" if kept else "Bright pixels that could be specimen are kept.")
     if (searched := planes.shape[1:]) != shape:
         message += " Only the middle {} x {} px were searched; any beyond remain.".format(*searched)
     hot_pixels = tuple(sorted((row, column) for row, column in found.tolist()))
@@ -70,6 +78,10 @@ class _Spikes:
         is_high = self._height * above_black > 9 * noise.variances.mean()
         self.is_lone = is_high & has_no_shoulders & (heights.min(0) > 0.3 * self._height)
         """Without optical blur, and there in every plane."""
+        # Shot noise has a long upper tail, so the height is judged by the noise halfway up.
+        halfway = noise.variance(self._shoulders.mean(0) + self._height / 2) / min(len(planes), 2)
+        least = np.maximum(_CLEAR * np.sqrt(halfway), 1.3 * _CLEAR * self._deviation)
+        self.is_clear = self.is_lone & (self._height > least)
 
     def removed(self, planes: np.ndarray) -> np.ndarray:
         planes = planes.copy()
@@ -99,14 +111,14 @@ class _Spikes:
         return at_top & (at_top.sum() >= max(3, 0.6 * np.sum(self._mean > top - flicker)))
 
     def are_extreme(self) -> np.ndarray:
-        """Twice as high as anything else. Many such pixels on an empty field are its specimen."""
+        """Three times as high as anything else. Many of them on an empty field are its specimen."""
         towers = self._height > _EXTREME * self._deviation
         is_rare = towers.sum() <= 3 + 1e-4 * self._mean.size
         if not towers.any() or not (is_rare or self._has_specimen):
             return np.zeros_like(towers)
         rest = np.delete(self._mean, np.ravel_multi_index(self.at, self._mean.shape)[towers])
         # A few more may stand side by side, and so not be spikes.
-        return towers & (self._height > 2 * (np.partition(rest, -5)[-5] - rest.min()))
+        return towers & (self._height > 3 * (np.partition(rest, -5)[-5] - rest.min()))
 
     @cached_property
     def _has_specimen(self) -> bool:
@@ -162,5 +174,5 @@ def _mirrored(index: np.ndarray, size: int) -> np.ndarray:
 
 def _scene_changes(planes: np.ndarray, plan: Plan) -> bool:
     rows, columns = (window(size // 2, 256, size) for size in planes.shape[1:])
-    matches = match_all(planes[:: -(-len(planes) // 4), rows, columns], plan.hole)
+    matches = match_all(planes[:: -(-len(planes) // 4), rows, columns], plan.hole, _CERTAIN_DRIFT)
     return any(any(it.shift) or not (it.is_usable or it.is_duplicate) for it in matches)

@@ -14,12 +14,14 @@ from napari_hush.checks.arrays import (
     shifted,
 )
 from napari_hush.checks.change import Difference, NoiseLine
-from napari_hush.checks.drift import find_shift, landmarks
+from napari_hush.checks.drift import SIGNIFICANCE, find_shift, landmarks
 from napari_hush.engine.masks import WHOLE_LINE, Hole
 from napari_hush.engine.sampling import binned
 
 _SMALLEST_SIDE = 16
 _SAME_NOISE = 0.93
+_LEAST_ERROR = 0.0075
+"""However many pixels there are, a tiny change of brightness stays insignificant."""
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,8 @@ class Match:
     """The share of the rest that differs, though too faintly to say where."""
     dimming: float = 0.0
     """The mean square that matching the brightness removes, in noise variances."""
+    rise: float = 0.0
+    """Of the mean where nothing changed, in standard errors. Zero under correlated noise."""
     is_duplicate: bool = False
 
     @property
@@ -55,7 +59,9 @@ class Match:
         return other
 
 
-def match_all(planes: Iterable[np.ndarray], hole: Hole) -> Iterator[Match]:
+def match_all(
+    planes: Iterable[np.ndarray], hole: Hole, significance: float = SIGNIFICANCE
+) -> Iterator[Match]:
     """One match for each plane, the first included. Holds two planes in memory at a time."""
     planes = iter(planes)
     first = next(planes)
@@ -64,7 +70,7 @@ def match_all(planes: Iterable[np.ndarray], hole: Hole) -> Iterator[Match]:
     marks, seen = landmarks(first, hole), [_fingerprint(first)]
     for other in planes:
         other_marks = landmarks(other, hole)
-        shift = find_shift(marks, other_marks, hole)
+        shift = find_shift(marks, other_marks, hole, significance)
         aligned = shifted(other, shift)
         fingerprint = _fingerprint(aligned)
         if any(_is_same_noise(fingerprint, earlier) for earlier in seen):
@@ -100,8 +106,14 @@ def _compare(first: np.ndarray, aligned: np.ndarray, hole: Hole) -> Match:
     blocks, inflation = pair.changes(line, (most,) * 3, measure=True)
     changed, unlike = pair.shares(blocks, 1.0 if hole == (1, 1) else inflation[1])
     dimming = float(average(((gain - 1) * before + offset) ** 2)) / (2 * noise)
-    dimming -= 40 * inflation[-1] / first.size  # What noise alone would give.
-    return Match((0, 0), gain, offset, line, inflation, changed, unlike, max(dimming, 0))
+    # What noise alone would give. Bright spots set the gain, and are the noisiest.
+    sway = (before[both] - before[both].mean()) ** 2 + TINY
+    loudest = line.slope * 2 * np.average(before[both], weights=sway) + line.intercept
+    dimming -= 40 * inflation[-1] * max(float(loudest) / noise, 1) / first.size
+    steps = quarters(aligned - first)[0][~blocks]
+    error = max(1 / np.sqrt(steps.size + 1), _LEAST_ERROR)
+    rise = float(average(steps) / np.sqrt(noise) / error) if hole == (1, 1) else 0.0
+    return Match((0, 0), gain, offset, line, inflation, changed, unlike, max(dimming, 0), rise)
 
 
 def _brightness(before: np.ndarray, after: np.ndarray, noise: float) -> tuple[float, float]:

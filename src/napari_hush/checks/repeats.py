@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_hush.checks.arrays import shifted
+from napari_hush.checks.arrays import TINY, shifted
 from napari_hush.checks.matching import Match, match_all
 from napari_hush.checks.report import Finding
 from napari_hush.engine.plan import Plan
@@ -14,6 +14,7 @@ from napari_hush.errors import HushError
 
 _NOTABLE_DIMMING = 0.004
 _NOTABLE_CHANGE = 0.003
+_SIGNIFICANT_TREND = 3.0
 
 
 def mend(stack: Stack, plan: Plan) -> Stack:
@@ -48,7 +49,15 @@ def are_still(others: Sequence[Match]) -> bool:
     )
 
 
-def repeat_findings(others: Sequence[Match]) -> Iterator[Finding]:
+def _trend(run: Sequence[Match]) -> float:
+    """A steady change of brightness, in standard errors. It shows where no single repeat does."""
+    rises = [match.rise for match in run if match.is_usable]
+    time = np.arange(len(rises)) - (len(rises) - 1) / 2
+    return float(abs(time @ rises) / np.sqrt(time @ time / 2 + TINY))
+
+
+def repeat_findings(runs: Sequence[Sequence[Match]]) -> Iterator[Finding]:
+    others = [match for run in runs for match in run[1:]]
     if copies := sum(match.is_duplicate for match in others):
         yield Finding(
             "duplicate-frames",
@@ -70,9 +79,10 @@ def repeat_findings(others: Sequence[Match]) -> Iterator[Finding]:
             f"The specimen drifts by up to {drift:.0f} px between repeats. They are aligned by "
             "whole pixels for training and merging; each result still lies on its own frame.",
         )
-    if max(match.dimming for match in usable) > _NOTABLE_DIMMING:
+    has_trend = sum(map(_trend, runs)) > _SIGNIFICANT_TREND * len(runs)
+    if has_trend or max(match.dimming for match in usable) > _NOTABLE_DIMMING:
         change = max(abs(match.gain - 1) for match in usable)
-        amount = f"by up to {change:.0%}" if change >= 0.01 else "in the background"
+        amount = f"by up to {change:.0%}" if change >= 0.01 else "slightly"
         yield Finding(
             "brightness-change",
             f"Brightness changes {amount} between repeats, as with bleaching or flicker. It is "

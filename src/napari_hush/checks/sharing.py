@@ -11,6 +11,7 @@ from napari_hush.checks.survey import Run
 from napari_hush.engine.sampling import binned
 
 _NOTABLE_SHARE = 0.04
+_NOTABLE_IN_THE_MEAN = 0.08
 LEAKING_SHARE = 0.1
 """From here on, training loses more to the shared noise than to hiding it."""
 LEAKING_THROUGH_WIDE_HOLES = 0.3
@@ -32,26 +33,37 @@ class Sharing:
         return self.fixed + self.carried > limit or self.has_copies
 
 
-def measure_sharing(runs: Sequence[Run]) -> Sharing:
+def measure_sharing(runs: Sequence[Run], *, are_repeats: bool = False) -> Sharing:
     near: list[float] = []
     far: list[float] = []
-    blocks = 0
+    blocks, faint = 0, []
     for run in runs:
         grain = _grain(run.planes[:, :256, :512])
         power, count = binned(grain**2, _BLOCK), len(grain)
+        faint.append(_faint_pattern(grain, power.sum(0)) if are_repeats else 0.0)
         neighbours = [(i, i + 1) for i in range(run.consecutive - 1)]
         late = range((count + 1) // 2, count)
         distant = [(i, j) for i in range(count // 2) for j in late if j - i >= late[0]][:12]
         blocks += power[0].size * len(distant)
         for shares, pairs in (near, neighbours), (far, distant):
-            shares += [_typical(grain[i] * grain[j], power[i] + power[j]) for i, j in pairs]
+            shares += [
+                _typical(binned(grain[i] * grain[j], _BLOCK), power[i] + power[j]) for i, j in pairs
+            ]
     fixed, beside = (float(average(np.array(it)[np.less(it, _COPY)])) for it in (far, near))
     chance = 0.9 / np.sqrt(blocks)
-    return Sharing(
-        fixed=float(fixed * (fixed > max(_NOTABLE_SHARE, chance))),
-        carried=float((beside - fixed) * (beside - max(fixed, 0) > 0.15 + chance)),
-        has_copies=max(near) >= _COPY,
-    )
+    carried = float((beside - fixed) * (beside - max(fixed, 0) > 0.15 + chance))
+    if fixed <= max(_NOTABLE_SHARE, chance):
+        fixed = 0.0 if carried else min(faint)
+    return Sharing(fixed, carried, has_copies=max(near) >= _COPY)
+
+
+def _faint_pattern(grain: np.ndarray, power: np.ndarray) -> float:
+    """The share that all pairs of repeats have in common, if it matters and is beyond chance."""
+    count, pairs = len(grain), len(grain) * (len(grain) - 1) / 2
+    product = (binned(grain.sum(0) ** 2, _BLOCK) - power) / (count - 1)
+    share = _typical(product / 2, power, 0.35 / np.sqrt(pairs))
+    chance = 0.7 / np.sqrt(power.size * pairs)
+    return share if share > max(_NOTABLE_IN_THE_MEAN / count, chance) else 0.0
 
 
 def _grain(planes: np.ndarray) -> np.ndarray:
@@ -62,13 +74,14 @@ def _grain(planes: np.ndarray) -> np.ndarray:
     return grain / usual * (box(box((lasting > 7 * usual).astype(np.float32))) == 0)
 
 
-def _typical(product: np.ndarray, power: np.ndarray) -> float:
-    """The median correlation over blocks: a sensor's pattern is everywhere, sharp detail is not."""
-    correlations = (2 * binned(product, _BLOCK) / (power + TINY)).ravel()
+def _typical(product: np.ndarray, power: np.ndarray, leeway: float = 0.0) -> float:
+    """Blocks' correlation, held near the median: a pattern is everywhere, sharp detail is not."""
+    correlations = (2 * product / (power + TINY)).ravel()
     weights = np.minimum(power, np.quantile(power, 0.75)).ravel() + TINY
     order = correlations.argsort()
     running = weights[order].cumsum(dtype=float)
-    return float(correlations[order[np.searchsorted(running, running[-1] / 2)]])
+    median = correlations[order[np.searchsorted(running, running[-1] / 2)]]
+    return float(correlations.clip(median - leeway, median + leeway) @ (weights / running[-1]))
 
 
 def sharing_findings(sharing: Sharing, *, are_repeats: bool, is_acted_on: bool) -> list[Finding]:

@@ -69,6 +69,9 @@ class Survey:
         self.images, self.channel, self._device = images, channel, device
         self.budget = int(_PIXELS * min(_CHANNELS_AT_FULL_SIZE / images[0].size("C"), 1))
         stacks = sample(images, channel, self.budget)
+        if stacks[0].pixels.size > self.budget:
+            side = max(math.isqrt(self.budget), 64)
+            stacks = [replace(stacks[0], pixels=stacks[0].pixels[..., :side, :side])]
         self.stacks = stacks[:: math.ceil(len(stacks) / _MOST_PLACES)]
         values = np.concatenate([stack.pixels.ravel() for stack in self.stacks])
         self.size, self.finite = values.size, values[~np.isnan(values)]
