@@ -25,7 +25,7 @@ _FEWEST_STEPS = 30
 _FIRST_PASSES, _MOST_PASSES = 50, 120
 _CHECKS = 4
 _STEPS_PER_REPORT = 4
-_WORTHWHILE = 0.002
+_WORTHWHILE = 0.003
 
 
 class Lesson(Protocol):
@@ -85,9 +85,10 @@ def adapt(
     checks: list[Tensor] = []
 
     def check(step: int) -> None:
-        checks.append(lesson.judge.errors(average))
+        network = average if step or history.kept_step else lesson.judge.start
+        checks.append(lesson.judge.errors(network))
         if step or not history.validation:
-            seen = lesson.judge.errors(average, Part.SEEN)
+            seen = lesson.judge.errors(network, Part.SEEN)
             history.training.append((start + step, _mean(seen)))
             history.validation.append((start + step, _mean(checks[-1])))
         gain, doubt = improvement(min(checks, key=_mean), checks[-1])

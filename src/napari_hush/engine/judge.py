@@ -20,7 +20,8 @@ class Judge:
     def __init__(
         self, draw: Callable[[Dice, int, Part], Batch], source: PatchSource, device: torch.device
     ) -> None:
-        self._device = device
+        self.start = pretrained(device)
+        self._at_start: dict[Part, Tensor] = {}
         pixels = min(2 * source.pixel_count, _MOST_PIXELS[device.type])
         count = math.ceil(pixels / source.size**2)
         self._batches = {
@@ -32,15 +33,20 @@ class Judge:
     @torch.no_grad()
     def errors(self, estimator: Estimator, part: Part = Part.HELD_OUT) -> Tensor:
         """The squared error of each scored pixel, against a target that may itself be noisy."""
+        is_start = estimator is self.start
+        if is_start and part in self._at_start:
+            return self._at_start[part]
         batch = self._batches[part]
         estimate = estimator(batch.image, batch.hidden, batch.context).image
-        return (estimate - batch.target)[batch.scored.expand_as(estimate)].square()
+        errors = (estimate - batch.target)[batch.scored.expand_as(estimate)].square()
+        if is_start:
+            self._at_start[part] = errors
+        return errors
 
     def memorised(self, network: Estimator) -> tuple[float, bool]:
         """How much more the trained-on pixels gained than the held-out, and if that is too much."""
-        start = pretrained(self._device)
         (seen, doubt), (held_out, other_doubt) = (
-            improvement(self.errors(start, part), self.errors(network, part))
+            improvement(self.errors(self.start, part), self.errors(network, part))
             for part in (Part.SEEN, Part.HELD_OUT)
         )
         return seen - held_out, seen - held_out > max(

@@ -261,7 +261,6 @@ def _curves(model: "Model", index: int) -> Curves:
         name, strength, error = min(channel.trials, key=lambda trial: trial[2])
         title += f"Error against strength. Best: {name}, {strength:g}"
         return Curves(title, lines, (strength, error))
-    history = channel.history
-    kept = next((point for point in history.validation if point[0] == history.kept_step), None)
-    curves: Any = {"training": list(history.training), "validation": list(history.validation)}
-    return Curves(title + "Error against step (lower is better)", curves, kept)
+    curves: Any = channel.history.changes()
+    kept = next((at for at in curves["validation"] if at[0] == channel.history.kept_step), None)
+    return Curves(title + "Change in error (%) against step; lower is better", curves, kept)

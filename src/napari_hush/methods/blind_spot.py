@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.engine.batch import START, Batch, Clock
+from napari_hush.engine.filters import box
 from napari_hush.engine.masks import with_holes
 from napari_hush.engine.network import Network
 from napari_hush.engine.patches import Part
@@ -36,16 +37,21 @@ class BlindSpot(Method):
         batch = with_holes(dice, super().batch(dice, count, part), self.plan.hole)
         # A short run sees few, noisy targets, so it stays near the pretrained network.
         anchoring = (_ANCHORED_STEPS / max(clock.step, _ANCHORED_STEPS)) ** 2
-        return batch._replace(extra=batch.image.new_full((), anchoring))
+        flashes = torch.zeros_like(batch.image)
+        if batch.context is not None and part is Part.TRAINING:
+            # It stays anchored on added one-frame spots, or a still movie would unteach them.
+            flashes = self._noise.flashes(dice, box(batch.image))
+        return batch._replace(extra=torch.cat([torch.where(flashes > 0, 1, anchoring), flashes], 1))
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
         assert batch.extra is not None
-        noisy, missing = batch.target, batch.missing
+        anchoring, flashes = batch.extra.chunk(2, 1)
+        noisy, unmasked = batch.target, (batch.image + flashes, batch.missing, batch.context)
         blind = network(batch.image, batch.hidden, batch.context)
-        seeing = network(batch.image, missing, batch.context).image
+        seeing = network(*unmasked).image
         with torch.no_grad():
             noise = self._noise.variance(blind.image)
-            start = pretrained(network.device)(batch.image, missing, batch.context).image
+            start = pretrained(network.device)(*unmasked).image
 
         # Dim areas teach the same lessons as bright ones, with quieter targets.
         weight = (noise + 0.1).rsqrt()
@@ -56,6 +62,7 @@ class BlindSpot(Method):
         posterior = torch.lerp(blind.image, noisy, doubt / expected).detach()
         # A pixel that no noise explains is a real spot, which its surroundings cannot know of.
         is_plausible = surprise < _OUTLIER_DEVIATIONS**2 * expected
-        lesson = (surprise + likelihood + 2 * (seeing - posterior).square()) * is_plausible
-        anchor = 2 * batch.extra * (weight * (seeing - start).square()).mean()
+        taught = 2 * (seeing - posterior).square() * (flashes == 0)
+        lesson = (surprise + likelihood + taught) * is_plausible
+        anchor = 2 * (anchoring * weight * (seeing - start).square()).mean()
         return batch.mean(weight * lesson) + anchor

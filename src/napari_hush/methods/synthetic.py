@@ -39,11 +39,12 @@ class Synthetic(Method):
         batch = self.source.draw(dice, count - real, part)
         clean, context = batch.image, batch.context
         if context is not None:
+            clean = clean + self._noise.flashes(dice, clean)
             means = context.means.nan_to_num()
             noise = self._noise.draw(dice, means) / context.counts.clamp_min(1).sqrt()
             context = context._replace(means=means + noise)
         noisy, deviation = clean + self._noise.draw(dice, clean), self._noise.variance(clean).sqrt()
-        batch = batch._replace(image=noisy, context=context, deviation=deviation)
+        batch = batch._replace(image=noisy, target=clean, context=context, deviation=deviation)
         if self._pairs:
             pairs = self._pairs.batch(dice, real, part)
             batch = batch.joined(pairs._replace(deviation=torch.zeros_like(pairs.image)))

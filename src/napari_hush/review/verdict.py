@@ -8,7 +8,6 @@ import numpy as np
 
 from napari_hush.engine.device import explaining_memory_errors
 from napari_hush.engine.judge import improvement
-from napari_hush.engine.weights import pretrained
 from napari_hush.methods import TRAINED, classical
 from napari_hush.methods.noise2noise import mean_of_others
 from napari_hush.review import measures
@@ -67,16 +66,22 @@ def assess(training: Training) -> Verdict:
     evidence, excerpts = [], []
     with explaining_memory_errors():
         for channel in range(channels):
-            excerpt, found = _from_the_result(training, channel)
-            if training.is_trainable() and np.ptp(np.nan_to_num(excerpt.noisy)) > 0:
-                found += _from_held_out_pixels(training, channel)
+            has_noise = training.report.noise[channel] is not None
+            held_out = list(_from_held_out_pixels(training, channel)) if has_noise else []
+            memorised = sum(item.value for item in held_out if item.topic == "memorisation")
+            excerpt, found = _from_the_result(training, channel, memorised)
+            # A blank channel has nothing to denoise, and so nothing to doubt.
+            is_blank = np.ptp(np.nan_to_num(excerpt.noisy)) == 0
+            found = [] if is_blank and channels > 1 else found + held_out
             prefix = f"Channel {channel + 1}: " if channels > 1 else ""
             evidence += [replace(item, message=prefix + item.message) for item in found]
             excerpts.append(excerpt)
     return Verdict(tuple(evidence), tuple(excerpts))
 
 
-def _from_the_result(training: Training, channel: int) -> tuple[Excerpt, list[Evidence]]:
+def _from_the_result(
+    training: Training, channel: int, memorised: float
+) -> tuple[Excerpt, list[Evidence]]:
     denoiser = training.model.channels[channel].denoiser
     plan = denoiser.plan
     # The de-clipped brightness differs from the input's on purpose, so it is left out here.
@@ -99,7 +104,9 @@ def _from_the_result(training: Training, channel: int) -> tuple[Excerpt, list[Ev
     if any(len(stack) > 1 for stack in stacks):
         others = np.concatenate([run for stack in stacks for run in mean_of_others(stack)])
         counts = [np.isfinite(stack).sum(0).clip(1) for stack in stacks for _ in stack]
-        gain = measures.gain_in_decibels(noisy, result, others, np.concatenate(counts))
+        # Noise2Noise has trained on these very targets, and fits them a little too well.
+        flattery = memorised if plan.method == "noise2noise" else 0
+        gain = measures.gain_in_decibels(noisy, result, others, np.concatenate(counts), flattery)
         if gain is not None:
             message = f"Judged by the other repeats, one exposure gains about {gain:.1f} dB."
             evidence.append(Evidence("gain", gain > 0.5, message, gain, channel))
@@ -140,9 +147,9 @@ def _intensity(levels: list[tuple[float, float, float]], unit: float, channel: i
 def _from_held_out_pixels(training: Training, channel: int) -> Iterator[Evidence]:
     denoiser = training.model.channels[channel].denoiser
     method, judge = denoiser.plan.method, training.lesson(channel).judge
-    errors, start = judge.errors(denoiser.estimator), pretrained(denoiser.device)
+    errors = judge.errors(denoiser.estimator)
     best_blur, _ = min(classical.trials(judge, "Gaussian"), key=lambda trial: trial[1])
-    gain, doubt = improvement(judge.errors(start), errors)
+    gain, doubt = improvement(judge.errors(judge.start), errors)
     over_blur, blur_doubt = improvement(judge.errors(best_blur), errors)
     is_good = min(gain + 2 * doubt, over_blur + 2 * blur_doubt) > -_WORSE
     pixels = "simulated pairs" if method == "synthetic" else "pixels held out from training"

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from napari_hush.simulate.acquisitions import spots
 from napari_hush.simulate.dice import Dice
 from napari_hush.simulate.fields import filtered
 
@@ -36,3 +37,9 @@ class CalibratedNoise:
             photons = shot / self.gain**2
             noise = noise + self.gain * (dice.poisson(photons) - photons)
         return filtered(noise, self.power[:, : len(self.power) // 2 + 1].sqrt())
+
+    def flashes(self, dice: Dice, clean: Tensor) -> Tensor:
+        """A few narrow spots that stand clear of this noise, and exactly 0 elsewhere."""
+        count, _, size, _ = clean.shape
+        heights = spots(dice, count, 1, size, dice.uniform(count, 0.3, 1.2))
+        return torch.where(heights > 0.3, heights * self.variance(clean).sqrt(), 0)
