@@ -10,7 +10,7 @@ from napari_hush.checks.report import Finding
 from napari_hush.engine.masks import WHOLE_LINE, Hole
 
 _SEGMENTS = 4
-_SIGNIFICANCE = 5.0
+_SIGNIFICANCE = 3.5
 _NOTABLE_SHARE = 0.005
 
 
