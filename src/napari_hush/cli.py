@@ -6,6 +6,7 @@ from pathlib import Path
 
 from napari_hush import HushError, __version__
 from napari_hush.method_names import METHODS
+from napari_hush.threads import wait_briefly
 
 _DESCRIPTION = """Denoise microscopy without clean data.
 
@@ -20,6 +21,7 @@ _INTERRUPTED = 130
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser, commands = _parser()
+    wait_briefly()
     try:
         if not arguments or not (arguments[0] in commands or arguments[0].startswith("-")):
             paths = [Path(argument) for argument in arguments]

@@ -179,6 +179,8 @@ class _Channel:
                 leaks = sharing.leaks() or self._shared_stripes(survey, runs[0], LEAKING_SHARE)
                 if alike > best and not leaks:
                     best, self.plan = alike, replace(self.plan, context_axis=axis)
+                    if sharing.fixed and not self.plan.repeat_axis:
+                        self.plan = replace(self.plan, shared_hole=self._local_hole)
             if can_be_offered and alike > 0.5 and not (sharing.carried or sharing.has_copies):
                 planes = (run.planes[[0, *range(1, len(run.planes), 2)]] for run in runs)
                 if all(are_still(list(match_all(it, self.plan.hole))[1:]) for it in planes):

@@ -22,7 +22,7 @@ _RATE = 1e-3
 # Patches in a batch, steps to begin with, and the most steps; a GPU can afford more of each.
 _EFFORT = {"cpu": (8, 120, 1500), "cuda": (32, 200, 6000), "mps": (16, 150, 3000)}
 _FEWEST_STEPS = 30
-_FIRST_PASSES, _MOST_PASSES = 50, 120
+_FIRST_PASSES, _MOST_PASSES = 35, 240
 _CHECKS = 4
 _STEPS_PER_REPORT = 4
 _WORTHWHILE = 0.003

@@ -18,7 +18,7 @@ def box(images: Tensor, step: int = 1) -> Tensor:
 def fill(images: Tensor, hidden: Tensor) -> Tensor:
     """Replace hidden pixels by the mean of the visible ones nearby. No hidden value is read."""
     near = box(torch.cat([torch.where(hidden, 0, images), (~hidden).float()], 1))
-    total, weight = (near + 0.01 * box(near, 3)).chunk(2, 1)
+    total, weight = (near + 0.01 * box(near, 3)).split([images.shape[1], 1], 1)
     return torch.where(hidden, total / (weight + 1e-9), images)
 
 

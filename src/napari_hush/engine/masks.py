@@ -4,6 +4,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_hush.engine.batch import Batch
+from napari_hush.engine.filters import fill
 from napari_hush.simulate.dice import Dice
 
 Hole = tuple[int, int]
@@ -30,8 +31,14 @@ def random_holes(dice: Dice, allowed: Tensor, hole: Hole) -> tuple[Tensor, Tenso
     return centres & allowed, hidden.expand_as(allowed)
 
 
-def with_holes(dice: Dice, batch: Batch, hole: Hole) -> Batch:
-    """The batch with some pixels hidden, and scored at the centres of the holes only."""
+def with_holes(dice: Dice, batch: Batch, hole: Hole, is_shared: bool) -> Batch:
+    """The batch with some pixels hidden, and scored at the centres of the holes only.
+
+    If frames share some of their noise, the holes go through the context too.
+    """
     scored, hidden = random_holes(dice, batch.scored, hole)
+    if is_shared and batch.context is not None:
+        means = fill(batch.context.means, hidden)
+        batch = batch._replace(context=batch.context._replace(means=means))
     hidden = hidden if batch.hidden is None else hidden | batch.hidden
     return batch._replace(scored=scored, hidden=hidden)

@@ -18,7 +18,7 @@ class Plan:
     hole: Hole = (1, 1)
     """Covers the pixels whose noise goes with a pixel's own."""
     shared_hole: Hole | None = None
-    """Covers a pattern that all repeats share, which Noise2Noise would otherwise keep."""
+    """Covers a pattern that all repeats or frames share, which training would otherwise keep."""
     isotropic: bool = True
     """Whether the noise looks the same along rows and columns, so patches may be transposed."""
 

@@ -9,6 +9,8 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 
+from napari_hush.threads import wait_briefly
+
 _LOCK = Lock()
 
 
@@ -16,6 +18,7 @@ def load_engine() -> None:
     with _LOCK:
         if "napari_hush.training" in sys.modules:
             return
+        wait_briefly()
         if sys.platform == "linux" and "torch" not in sys.modules:
             _preload_libraries()
         # Torch's objects set off several full collections, and each holds the GIL for 0.2 s.

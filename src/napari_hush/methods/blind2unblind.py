@@ -8,7 +8,6 @@ import torch
 from torch import Tensor
 
 from napari_hush.engine.batch import START, Batch, Clock
-from napari_hush.engine.masks import with_holes
 from napari_hush.engine.network import Network
 from napari_hush.engine.patches import Part
 from napari_hush.methods.method import Method
@@ -17,7 +16,7 @@ from napari_hush.simulate.dice import Dice
 
 class Blind2Unblind(Method):
     def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
-        batch = with_holes(dice, super().batch(dice, count, part), self.plan.hole)
+        batch = self.blinded(dice, super().batch(dice, count, part))
         beta = 2 + 18 * max(clock.progress - 0.4, 0) / 0.6
         return batch._replace(extra=batch.image.new_full((), beta))
 

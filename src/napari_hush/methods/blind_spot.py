@@ -12,7 +12,6 @@ from torch import Tensor
 
 from napari_hush.engine.batch import START, Batch, Clock
 from napari_hush.engine.filters import box
-from napari_hush.engine.masks import with_holes
 from napari_hush.engine.network import Network
 from napari_hush.engine.patches import Part
 from napari_hush.engine.weights import pretrained
@@ -34,7 +33,7 @@ class BlindSpot(Method):
         return calibrated_noise(self.material)
 
     def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
-        batch = with_holes(dice, super().batch(dice, count, part), self.plan.hole)
+        batch = self.blinded(dice, super().batch(dice, count, part))
         # A short run sees few, noisy targets, so it stays near the pretrained network.
         anchoring = (_ANCHORED_STEPS / max(clock.step, _ANCHORED_STEPS)) ** 2
         flashes = torch.zeros_like(batch.image)

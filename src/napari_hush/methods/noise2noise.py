@@ -28,7 +28,8 @@ class Noise2Noise(Method):
     def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
         batch = super().batch(dice, count, part)
         # A pattern that the repeats share cannot be learned from pixels that are hidden.
-        return with_holes(dice, batch, self.plan.shared_hole) if self.plan.shared_hole else batch
+        hole = self.plan.shared_hole
+        return with_holes(dice, batch, hole, is_shared=True) if hole else batch
 
 
 def mean_of_others(repeats: np.ndarray) -> np.ndarray:
