@@ -1,7 +1,6 @@
 """Time and peak memory through the API and the command, on simulated inputs of many sizes."""
 
 import argparse
-import os
 import subprocess
 import sys
 import tempfile
@@ -41,17 +40,19 @@ class Simulated:
         return (100.5 + light + noise).astype(self.dtype)
 
 
+# A child's peak memory starts at its parent's, so a small process in between does the measuring.
+MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run([sys.executable, *sys.argv[1:]], check=True, capture_output=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
 def run(*arguments):
     """Seconds and peak megabytes of a Python process."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], **quiet)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{arguments} failed")
-    return time.perf_counter() - start, round(
-        usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-    )
+    seconds, peak = subprocess.check_output([sys.executable, "-c", MEASURE, *arguments]).split()
+    return float(seconds), round(int(peak) / (1e6 if sys.platform == "darwin" else 1e3))
 
 
 def through_the_command(axes, shape, suffix=".ome.tif"):

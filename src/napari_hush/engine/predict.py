@@ -19,7 +19,7 @@ Piece = tuple[tuple[int | slice, ...], np.ndarray]
 """Where in the image a result belongs, and the result, in the image's order of axes."""
 
 # Pixels in one pass of the network, and the side of a tile. A CPU is fastest within its cache.
-_LIMITS = {"cpu": (2**18, 1024), "cuda": (2**22, 2048), "mps": (2**20, 1024)}
+_LIMITS = {"cpu": (2**18, 768), "cuda": (2**22, 2048), "mps": (2**20, 1024)}
 _PENDING_WRITES = 3
 
 

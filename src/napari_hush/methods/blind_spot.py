@@ -26,7 +26,7 @@ _OUTLIER_DEVIATIONS = 5
 
 
 class BlindSpot(Method):
-    effort = 0.6
+    effort = 0.5
 
     @cached_property
     def _noise(self) -> CalibratedNoise:
