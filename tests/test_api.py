@@ -181,3 +181,10 @@ def test_the_engine_runs_without_qt_or_napari():
         "import numpy as np, napari_hush as hush\n"
         "assert hush.denoise(np.random.default_rng(0).normal(size=(64, 64)), steps=2).std() < 0.5"
     )
+
+
+def test_a_few_blazing_beads_do_not_spoil_the_rest(lab):
+    truth = lab.scene(192, peak=10, background=2)
+    beads = 6e4 * (lab.blob(10, 10, 1, 192) + lab.blob(20, 40, 1, 192))
+    noisy = lab.expose(truth + beads)
+    assert lab.gain(hush.denoise(noisy, steps=10)[110:], noisy[110:], truth[110:]) > 10

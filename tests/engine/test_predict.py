@@ -102,3 +102,13 @@ def test_every_plane_keeps_its_total_intensity(lab, photons):
 def test_a_detectors_limits_do_not_clip_a_brighter_image(lab):
     image = Image(lab.expose(lab.scene(64, peak=900)), "YX")
     assert run(predictor(image, floor=0.0, ceiling=255.0), image).max() > 700
+
+
+def test_a_hot_pixel_is_read_neither_in_its_plane_nor_in_the_context(lab):
+    pixels = lab.expose(lab.scene(32), 5)
+    plan = {"context_axis": "T", "plane_shape": (32, 32), "hot_pixels": ((9, 20),)}
+    results = []
+    for value in 0, 4000:
+        pixels[:, 9, 20] = value
+        results.append(run(predictor(image := Image(pixels, "TYX"), **plan), image))
+    assert np.array_equal(*results)

@@ -29,15 +29,21 @@ class Normalisation:
 
     @classmethod
     def of(cls, stacks: Sequence[Stack]) -> "Normalisation":
-        totals = torch.zeros(2, 2, dtype=torch.float64)
+        values, details = [], []
         for stack in stacks:
             planes = torch.from_numpy(stack.pixels).flatten(0, 1)[:, None]
             planes = planes[:: max(planes.numel() * len(stacks) // 2**21, 1)].double()
-            for total, values in zip(totals, (planes, (planes - box(planes)) ** 2), strict=True):
-                total += torch.stack([values.nansum(), values.isfinite().sum()])
-        mean, variance = (totals[:, 0] / totals[:, 1].clamp_min(1)).tolist()
-        is_constant = variance <= (1e-9 * mean) ** 2
-        return cls(mean, 1.0 if is_constant else variance**0.5)
+            values.append(planes.numpy().ravel())
+            details.append((planes - box(planes)).abs().numpy().ravel())
+        pixels, detail = np.concatenate(values), np.concatenate(details)
+        pixels, detail = pixels[np.isfinite(pixels)], detail[np.isfinite(detail)]
+        mean = float(pixels.mean()) if pixels.size else 0.0
+        varying = detail[detail > 1e-9 * abs(mean)]
+        if not varying.size:
+            return cls(mean, 1.0)
+        # A hot pixel or a few very bright beads must not set the scale for everything else.
+        typical = np.median(varying[:: varying.size // 2**15 + 1])
+        return cls(mean, float(min(np.sqrt(np.mean(detail**2)), 20 * typical)))
 
 
 @dataclass
@@ -67,6 +73,7 @@ class Denoiser:
         context = None
         if with_context:
             means, counts = around(planes, wanted)
+            means = means if ignored is None else means.masked_fill(ignored, torch.nan)
             context = Context(_padded(self._normalised(means)), counts)
         with torch.no_grad():
             holes = _padded(hidden) if hidden.any() else None
