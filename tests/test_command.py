@@ -93,6 +93,11 @@ def test_nothing_is_overwritten_unasked_and_an_input_never(stack, tmp_path, opti
     assert other.read_bytes() == b"precious" and stack.read_bytes() == before
 
 
+def test_a_format_that_is_not_written_is_not_taken_for_a_folder(stack, tmp_path, capsys):
+    assert run("denoise", stack, "-o", tmp_path / "out.png") == 1
+    assert "Cannot write out.png" in capsys.readouterr().err
+
+
 def test_bad_files_are_reported_and_the_rest_go_on(folder, tmp_path, capsys):
     (folder / "b.tif").write_bytes(b"")
     tifffile.imwrite(folder / "c.tif", tifffile.imread(folder / "c.tif"), compression="zlib")

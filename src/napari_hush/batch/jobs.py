@@ -14,6 +14,7 @@ from napari_hush.image import Image
 from napari_hush.inputs import as_images, gives_list
 
 SUFFIXES = ".ome.tif", ".ome.tiff", ".ome.zarr", ".tif", ".tiff", ".zarr"
+_NOT_WRITTEN = ".png", ".jpg", ".jpeg", ".nd2", ".czi", ".lif", ".lsm", ".npy", ".h5"
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ def digest(plain_data: Any) -> str:
 
 def image_suffix(path: Path) -> str | None:
     """The suffix that makes `path` an output file; None for a folder of outputs."""
+    if path.suffix.lower() in _NOT_WRITTEN:
+        raise HushError(f"Cannot write {path.name}. Use .ome.tif, .tif, .ome.zarr or a folder.")
     matches = (path.name[-len(s) :] for s in SUFFIXES if path.name.lower().endswith(s))
     return next(matches, None)
 
