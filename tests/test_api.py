@@ -72,11 +72,12 @@ def test_a_constant_image_stays_constant(value):
 def test_nan_stays_only_where_it_was(lab, gap, method):
     truth = lab.scene()
     noisy = lab.expose(truth)
+    whole = hush.denoise(noisy, method="pretrained")
     noisy[gap] = np.nan
     result = hush.denoise(noisy, method=method, steps=6)
     known = ~np.isnan(noisy)
     assert np.array_equal(np.isnan(result), ~known)
-    assert not known.any() or lab.gain(result[known], noisy[known], truth[known]) > 9
+    assert not known.any() or lab.gain(result[known], whole[known], truth[known]) > -0.5
 
 
 @pytest.mark.parametrize(("gain", "offset"), [(1e-7, 0), (300, 5e4), (1, -1000)])
