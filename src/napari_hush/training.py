@@ -13,7 +13,6 @@ from napari_hush.engine.adaptation import adapt
 from napari_hush.engine.denoiser import Denoiser, Normalisation
 from napari_hush.engine.device import choose_device, explaining_memory_errors
 from napari_hush.engine.network import Network
-from napari_hush.engine.patches import SMALLEST_PATCH
 from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import sample
 from napari_hush.engine.weights import pretrained
@@ -113,14 +112,9 @@ class Training:
         material.stacks = [stack.pixels for stack in stacks]
         return material
 
-    def is_trainable(self) -> bool:
-        """Whether any image is large enough to cut a patch from."""
-        sides = (min(map(image.size, image.plane_axes)) for image in self.data.images)
-        return max(sides) >= SMALLEST_PATCH
-
     def _untrained(self, index: int, plan: Plan) -> Channel:
-        if not self.is_trainable():
-            reason = "The image is too small to learn from, so the pretrained network is used."
+        if self.report.noise[index] is None:
+            reason = "The image is constant or too small to learn from, so it is not trained on."
             plan = replace(plan, method="pretrained", reason=reason)
         network = pretrained(self._device)
         if plan.method in TRAINED:

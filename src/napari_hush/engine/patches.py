@@ -17,7 +17,6 @@ from napari_hush.engine.sampling import binned
 from napari_hush.errors import HushError
 from napari_hush.simulate.dice import Dice
 
-SMALLEST_PATCH = 16
 _PATCH = 64
 _PLACES = 2**16
 _SHARE_WITHOUT_CONTEXT = 0.12

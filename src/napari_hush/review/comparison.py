@@ -38,9 +38,10 @@ class Comparison:
         suitable += ["blind-spot", "blind2unblind"] if is_independent else []
         self.methods = list(methods) or [*suitable, "synthetic", "pretrained", "classical"]
         self.entries: list[Entry] = []
-        self.is_ranked = (has_pairs or is_independent) and self._referee.is_trainable()
-        if not self._referee.is_trainable():
-            self.note = "Not ranked: the image is too small to hold pixels out."
+        has_noise = any(self._referee.report.noise)
+        self.is_ranked = (has_pairs or is_independent) and has_noise
+        if not has_noise:
+            self.note = "Not ranked: the image is constant, or too small to hold pixels out."
         elif has_pairs:
             self.note = "Ranked by the error against held-out pixels of the paired images."
         elif is_independent:
