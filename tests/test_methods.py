@@ -101,6 +101,13 @@ def test_the_noise_map_is_in_the_inputs_units(lab):
     assert np.median(np.abs(noise_map / (2 * np.sqrt(truth + 1)) - 1)) < 0.1
 
 
+def test_each_field_of_repeats_takes_one_reference(lab):
+    scenes = [lab.scene(64), lab.scene(64)]
+    noisy = [lab.expose(scene, 2) for scene in scenes]
+    results = hush.denoise(noisy, "RYX", target=scenes, steps=4)
+    assert all(lab.gain(*trio) > 8 for trio in zip(results, noisy, scenes, strict=True))
+
+
 def test_supervised_training_mends_a_shifted_reference_on_another_scale(lab):
     truth = lab.scene()
     noisy = lab.expose(truth)

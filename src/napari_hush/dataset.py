@@ -92,7 +92,8 @@ class Dataset:
 
 
 def _targets(target: Source, images: list[Image], axes: str | None) -> list[Image]:
-    targets = as_images(target, axes if isinstance(target, list | tuple) else None)
+    is_stacked = len(images) == 1 and isinstance(target, list | tuple) and len(target) > 1
+    targets = as_images(target, axes if is_stacked else None)
     if len(targets) != len(images):
         raise HushError(f"There are {len(images)} noisy images but {len(targets)} targets.")
     matched = []
