@@ -9,7 +9,7 @@ import numpy as np
 from PIL import Image as Picture
 
 _COLOURS = "#1f77b4", "#d9701a", "#2c8c3c", "#a03ca0", "#555555"
-_WIDTH, _HEIGHT, _MARGIN = 300, 170, 48
+_WIDTH, _HEIGHT, _MARGIN = 300, 170, 60
 _LARGEST_SIDE = 512
 
 
