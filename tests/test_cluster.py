@@ -1,5 +1,6 @@
 import os
 import signal
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -16,6 +17,7 @@ def test_a_cluster_writes_what_one_process_writes_even_if_a_worker_is_killed(lab
     tifffile.imwrite(tmp_path / "movie.tif", movie, imagej=True, metadata={"axes": "TYX"})
     model = hush.train(movie[:8], "TYX", steps=3, device="cpu")
     with (
+        mock.patch.dict(os.environ),  # A local cluster sets OMP_NUM_THREADS here for good.
         distributed.LocalCluster(2, 1, host="127.0.0.1", dashboard_address=None) as cluster,
         distributed.Client(cluster, set_as_default=False) as client,
     ):
