@@ -42,6 +42,22 @@ def measure(python, **request):
         return {**request, **json.loads(Path(folder, "answer.json").read_text())}
 
 
+class Record:
+    """The runs so far, saved after each. CAREamics' take hours, so those are made only once."""
+
+    def __init__(self, path):
+        self.path = path
+        self.runs = json.loads(path.read_text()) if path and path.exists() else {}
+
+    def run(self, python, **request):
+        name = ", ".join(f"{key} {value}" for key, value in request.items())
+        if request["tool"] == OURS or name not in self.runs:
+            self.runs[name] = measure(python, **request)
+            if self.path:
+                self.path.write_text(json.dumps(self.runs))
+        return self.runs[name]
+
+
 def compare_field(field, methods, long_methods, peer):
     """Print a field's rows, and return its runs."""
     runs = []

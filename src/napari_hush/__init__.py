@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from napari_hush.errors import HushError
+from napari_hush.threads import wait_briefly
 
 if TYPE_CHECKING:
     from napari_hush.api import check, denoise, train
@@ -46,6 +47,7 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    wait_briefly()
     return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
 
 

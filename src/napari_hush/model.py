@@ -13,7 +13,8 @@ import numpy as np
 from napari_hush import __version__, checks
 from napari_hush.channel import Channel
 from napari_hush.engine.denoiser import Denoiser, Quantity
-from napari_hush.engine.device import choose_device, describe, explaining_memory_errors
+from napari_hush.engine.device import choose_device, describe
+from napari_hush.engine.memory import heavy_work
 from napari_hush.engine.network import Network
 from napari_hush.engine.predict import Predictor, Sink
 from napari_hush.engine.weights import pretrained
@@ -86,7 +87,7 @@ class Model:
 
     def write(self, image: Image, sink: Sink, quantity: Quantity = "denoised") -> Iterator[float]:
         """Stream the result into an array or an open file, yielding the fraction done."""
-        with explaining_memory_errors():
+        with heavy_work():
             yield from self.predictor(image, quantity).write(sink)
 
     def preview(self, image: Image, region: Mapping[str, int | slice]) -> np.ndarray:
@@ -94,7 +95,7 @@ class Model:
 
         `region` has an index for every other axis. A window starts at multiples of 32.
         """
-        with explaining_memory_errors():
+        with heavy_work():
             return self.predictor(image).plane(region)
 
     def save(self, path: str | PathLike[str]) -> None:
@@ -104,7 +105,7 @@ class Model:
     def _arrays(self, source: Source, axes: str | None, quantity: Quantity) -> Any:
         results = []
         for image in as_images(source, axes):
-            with explaining_memory_errors():
+            with heavy_work():
                 results.append(np.empty(image.shape, np.float32))
             for _ in self.write(image, results[-1], quantity):
                 pass

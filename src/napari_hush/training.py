@@ -11,7 +11,8 @@ from napari_hush.channel import Channel
 from napari_hush.dataset import Dataset
 from napari_hush.engine.adaptation import adapt
 from napari_hush.engine.denoiser import Denoiser, Normalisation
-from napari_hush.engine.device import choose_device, explaining_memory_errors
+from napari_hush.engine.device import choose_device
+from napari_hush.engine.memory import heavy_work
 from napari_hush.engine.network import Network
 from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import sample
@@ -65,7 +66,7 @@ class Training:
         self._latest: tuple[int, Method] | None = None
         self.data = data = Dataset.of(source, axes, method, target, clean)
 
-        with explaining_memory_errors():
+        with heavy_work():
             self.report = checks.examine(
                 data.images,
                 self._device,
@@ -84,7 +85,7 @@ class Training:
         """Train until done, or until `stop` is set. Calling it again trains on."""
         stop = stop or Event()
         channels = self.model.channels
-        with explaining_memory_errors():
+        with heavy_work():
             for index, channel in enumerate(channels):
                 if stop.is_set():
                     return

@@ -8,7 +8,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from napari_hush.engine.device import explaining_memory_errors
+from napari_hush.engine.memory import heavy_work
 from napari_hush.engine.predict import Piece, Sink
 from napari_hush.engine.tiling import Block
 from napari_hush.errors import HushError
@@ -66,7 +66,7 @@ def write_on_cluster(
 
 
 def _denoise(saved: bytes, device: str, image: Image, blocks: list[Block]) -> list[Piece]:
-    with explaining_memory_errors():
+    with heavy_work():
         return list(_loaded(saved, device).predictor(image).pieces(blocks))
 
 

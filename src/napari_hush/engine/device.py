@@ -1,8 +1,6 @@
 """Where the network runs, and in which precision."""
 
 import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 import torch
 
@@ -54,25 +52,6 @@ def fastest_precision(device: torch.device) -> torch.dtype:
 def workshop(device: torch.device) -> torch.device:
     """Where batches are made. Apple's GPU lacks some operations, and shares the CPU's memory."""
     return device if device.type == "cuda" else torch.device("cpu")
-
-
-def is_out_of_memory(error: BaseException) -> bool:
-    # Only CUDA has an exception type for it.
-    phrases = "out of memory", "can't allocate memory", "not enough memory"
-    return isinstance(error, MemoryError) or any(phrase in str(error) for phrase in phrases)
-
-
-@contextmanager
-def explaining_memory_errors() -> Iterator[None]:
-    try:
-        yield
-    except (MemoryError, RuntimeError) as error:
-        if not is_out_of_memory(error):
-            raise
-        raise HushError(
-            "The computer or its graphics card ran out of memory. Close other programs or "
-            "layers and try again, or choose the CPU as the device."
-        ) from error
 
 
 def _has_mps() -> bool:

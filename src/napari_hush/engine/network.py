@@ -60,14 +60,27 @@ class Network(nn.Module):
         self, image: Tensor, hidden: Tensor | None = None, context: Context | None = None
     ) -> Estimate:
         """Denoise normalised images (count, 1, Y, X) without reading their hidden pixels."""
-        zeros = torch.zeros_like(image)
-        holes = zeros
+        features, hint, smoothed, log_deviation = self._prepare(image, hidden, context)
+        with self._mixed_precision():
+            # Without context, its share of the stem is not computed at all.
+            stem = self.stem.weight[:, : features.shape[1]]
+            features = activate(F.conv2d(features, stem, self.stem.bias, padding=1))
+            correction, log_interval = self.head(self.body(features, hint)).float().chunk(2, 1)
+        log_scale = log_deviation.detach()
+        result = torch.addcmul(smoothed, log_scale.exp(), correction)
+        return Estimate(result, log_deviation, log_scale + log_interval - 0.7)
+
+    def _prepare(
+        self, image: Tensor, hidden: Tensor | None, context: Context | None
+    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+        """The denoiser's inputs, a hint for it, the image that it corrects, and the log noise."""
+        zeros = holes = image.new_zeros(()).expand_as(image)
         if hidden is not None:
             image, holes = fill(image, hidden), hidden.float()
         mean3 = box(image)
         mean9 = box(mean3, 3)
         fine, middle, coarse = image - mean3, mean3 - mean9, mean9 - box(mean9, 9)
-        level = torch.asinh(mean9 / 10)
+        level = _asinh(mean9 / 10)
 
         changes, nearest, sides = [], [zeros, zeros], [zeros, zeros]
         if context is not None:
@@ -82,15 +95,7 @@ class Network(nn.Module):
         fine, middle, coarse = ((band / scale).clamp(-24, 24) for band in (fine, middle, coarse))
         inputs = [fine * 0.5, middle * 0.5, coarse * 0.5, level, _gentle(log_scale), holes, *sides]
         inputs += [(change / scale).clamp(-24, 24) * 0.35 for change in changes]
-        features = self._packed(inputs)
-        with self._mixed_precision():
-            # Without context, its share of the stem is not computed at all.
-            stem = self.stem.weight[:, : features.shape[1]]
-            features = activate(F.conv2d(features, stem, self.stem.bias, padding=1))
-            correction, log_interval = self.head(self.body(features, hint)).float().chunk(2, 1)
-        return Estimate(
-            image + scale * (correction - 0.8 * fine), log_deviation, log_scale + log_interval - 0.7
-        )
+        return self._packed(inputs), hint, image - 0.8 * scale * fine, log_deviation
 
     def _estimate_noise(
         self, details: list[Tensor], holes: Tensor, facts: list[Tensor]
@@ -106,12 +111,19 @@ class Network(nn.Module):
         return F.interpolate(log_ratio + rough.log(), scale_factor=2, mode="bilinear"), hint
 
     def _packed(self, inputs: list[Tensor]) -> Tensor:
-        return torch.cat(inputs, 1).to(self.precision, memory_format=torch.channels_last)
+        packed = torch.cat([part.to(self.precision) for part in inputs], 1)
+        return packed.contiguous(memory_format=torch.channels_last)
 
     def _mixed_precision(self) -> AbstractContextManager[object]:
         if self.precision == torch.float32:
             return nullcontext()
         return torch.autocast(self.device.type, self.precision, cache_enabled=False)
+
+
+def _asinh(values: Tensor) -> Tensor:
+    """torch's own is not vectorised on a CPU."""
+    size = values.abs()
+    return values.sign() * (size + (size * size + 1).sqrt()).log()
 
 
 def _gentle(logarithm: Tensor) -> Tensor:

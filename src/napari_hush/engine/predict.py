@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.engine.denoiser import Denoiser, Quantity
-from napari_hush.engine.device import is_out_of_memory
+from napari_hush.engine.memory import is_out_of_memory
 from napari_hush.engine.tiling import TILE_STEP, Block, uses_context, whole_runs
 from napari_hush.image import Image
 
@@ -19,7 +19,7 @@ Piece = tuple[tuple[int | slice, ...], np.ndarray]
 """Where in the image a result belongs, and the result, in the image's order of axes."""
 
 # Pixels in one pass of the network, and the side of a tile. A CPU is fastest within its cache.
-_LIMITS = {"cpu": (2**18, 768), "cuda": (2**22, 2048), "mps": (2**20, 1024)}
+_LIMITS = {"cpu": (2**18, 1024), "cuda": (2**22, 2048), "mps": (2**20, 1024)}
 _PENDING_WRITES = 3
 
 

@@ -57,8 +57,8 @@ class Block:
         """Blocks with planes of about `side` squared at most, and a few times `limit` pixels."""
         height, width = (len(self.span(axis)) for axis in image.plane_axes)
         extents = dict.fromkeys(self.core, 1)
-        # A plane that is not much larger than a tile with its halo is quicker done whole.
-        is_whole = height * width <= (1.5 * side) ** 2
+        # A plane that is no larger than a tile with its halo is quicker done whole.
+        is_whole = height * width <= (side + 2 * HALO) ** 2
         for axis, length in zip(image.plane_axes, (height, width), strict=True):
             even = length / math.ceil(length / side)
             extents[axis] = length if is_whole else math.ceil(even / TILE_STEP) * TILE_STEP

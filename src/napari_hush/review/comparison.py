@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
 
-from napari_hush.engine.device import explaining_memory_errors
+from napari_hush.engine.memory import heavy_work
 from napari_hush.inputs import Source
 from napari_hush.methods import TRAINED, BlindSpot
 from napari_hush.model import Model
@@ -66,7 +66,7 @@ class Comparison:
             self.entries.append(Entry(method, training.model))
             yield method, (index + 1) / len(self.methods)
         if self.is_ranked and self.entries:
-            with explaining_memory_errors():
+            with heavy_work():
                 self._rank()
 
     def _options_for(self, method: str) -> dict[str, Any]:

@@ -6,8 +6,8 @@ from typing import Literal
 
 import numpy as np
 
-from napari_hush.engine.device import explaining_memory_errors
 from napari_hush.engine.judge import improvement
+from napari_hush.engine.memory import heavy_work
 from napari_hush.methods import TRAINED, classical
 from napari_hush.methods.noise2noise import mean_of_others
 from napari_hush.review import measures
@@ -64,7 +64,7 @@ class Verdict:
 def assess(training: Training) -> Verdict:
     channels = len(training.model.channels)
     evidence, excerpts = [], []
-    with explaining_memory_errors():
+    with heavy_work():
         for channel in range(channels):
             has_noise = training.report.noise[channel] is not None
             held_out = list(_from_held_out_pixels(training, channel)) if has_noise else []
