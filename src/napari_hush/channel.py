@@ -12,3 +12,10 @@ class Channel:
     history: History = field(default_factory=History)
     trials: list[tuple[str, float, float]] = field(default_factory=list)
     """For `classical`: each filter's name, strength and held-out error."""
+
+    def curves(self) -> dict[str, list[tuple[float, float]]]:
+        """Each filter's error against its strength; or else the change in error, by step."""
+        by_filter: dict[str, list[tuple[float, float]]] = {}
+        for name, strength, error in self.trials:
+            by_filter.setdefault(name, []).append((strength, error))
+        return by_filter or self.history.changes()

@@ -1,11 +1,11 @@
 """A trained model: predict with it, save it, load it."""
 
 import hashlib
-from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
+from statistics import mode
 from typing import Any
 
 import numpy as np
@@ -36,7 +36,7 @@ class Model:
     @property
     def method(self) -> str:
         """The method that was used; the commonest, if channels differ."""
-        return Counter(c.denoiser.plan.method for c in self.channels).most_common(1)[0][0]
+        return mode(channel.denoiser.plan.method for channel in self.channels)
 
     @property
     def device(self) -> str:

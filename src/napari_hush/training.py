@@ -61,7 +61,7 @@ class Training:
                 raise HushError(f"The {name} must be a whole number from 0 up, not {number!r}.")
         if noise and method not in ("auto", "synthetic"):
             raise HushError(f"The method {method} uses no noise model. Choose synthetic.")
-        self._steps, self._seed, self._noise = steps, int(seed), noise
+        self.steps, self._seed, self._noise = steps, int(seed), noise
         self._device = choose_device(device)
         self._latest: tuple[int, Method] | None = None
         self.data = data = Dataset.of(source, axes, method, target, clean)
@@ -114,9 +114,6 @@ class Training:
         return material
 
     def _untrained(self, index: int, plan: Plan) -> Channel:
-        if self.report.noise[index] is None:
-            reason = "The image is constant or too small to learn from, so it is not trained on."
-            plan = replace(plan, method="pretrained", reason=reason)
         network = pretrained(self._device)
         if plan.method in TRAINED:
             network = copy.deepcopy(network)
@@ -127,11 +124,11 @@ class Training:
         denoiser = channel.denoiser
         if denoiser.plan.method == "classical":
             yield from self._tune_filters(index, channel, stop)
-        elif denoiser.plan.method in TRAINED and self._steps != 0:
+        elif denoiser.plan.method in TRAINED and self.steps != 0:
             assert isinstance(denoiser.estimator, Network)
             lesson = self.lesson(index)
             yield from adapt(
-                denoiser.estimator, lesson, channel.history, self._seed, self._steps, stop
+                denoiser.estimator, lesson, channel.history, self._seed, self.steps, stop
             )
 
     def _tune_filters(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:

@@ -16,16 +16,16 @@ _CORRELATED = (
     "Neighbouring pixels share their noise, which would mislead a blind spot, "
     "so the network learns from simulated specimens with noise like yours."
 )
-_TOO_LITTLE = "The image is constant or too small to learn from, so the network is used as it is."
+_TOO_LITTLE = "The image is constant or too small to learn from, so it is not trained on."
 
 
 def choose(
     plan: Plan, named: str, *, is_measurable: bool, has_targets: bool, has_clean: bool
 ) -> tuple[str, str]:
-    """The method and the reason for it. A method that the user names is kept."""
+    """The method and the reason for it. A method that the user names is kept, if it can run."""
     if not is_measurable:
-        method, reason = "pretrained", _TOO_LITTLE
-    elif has_targets or has_clean or plan.repeat_axis:
+        return "pretrained", _TOO_LITTLE
+    if has_targets or has_clean or plan.repeat_axis:
         method = "supervised" if has_targets else "synthetic" if has_clean else "noise2noise"
         reason = _REASONS[method]
     elif plan.hole == (1, 1):

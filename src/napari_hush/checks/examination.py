@@ -13,7 +13,7 @@ from napari_hush.checks.matching import Match, match_all
 from napari_hush.checks.neighbours import RELATED, likeness
 from napari_hush.checks.noise import measure_noise
 from napari_hush.checks.repeats import are_pairs, are_still, no_pairs_error, repeat_findings
-from napari_hush.checks.report import Finding, NoiseMeasurement, Report
+from napari_hush.checks.report import Finding, NoiseMeasurement, Report, channel_label
 from napari_hush.checks.sharing import (
     LEAKING_SHARE,
     LEAKING_THROUGH_WIDE_HOLES,
@@ -50,15 +50,14 @@ def examine(
     measured = [channel for channel in channels if channel.noise]
     findings, plans = [], []
     for index, channel in enumerate(channels):
-        label = _label(images[0], index)
+        label = channel_label(images[0], index)
         has_pairs = channel.plan.repeat_axis is not None
         # A blank channel beside good ones is no reason to refuse.
         if method == "noise2noise" and not has_pairs and (channel.noise or not measured):
             raise no_pairs_error(channel.others, label, is_measurable=bool(channel.noise))
-        named = "auto" if method == "noise2noise" and not has_pairs else method
         chosen, reason = choose(
             channel.plan,
-            named,
+            method,
             is_measurable=bool(channel.noise),
             has_targets=has_targets,
             has_clean=has_clean,
@@ -71,13 +70,6 @@ def examine(
     offers = [axis for axis in "TZF" if measured and all(axis in it.still_axes for it in measured)]
     noise = tuple(channel.noise for channel in channels)
     return Report(tuple(findings), tuple(plans), noise, offers[0] if offers else None)
-
-
-def _label(image: Image, channel: int) -> str:
-    if image.size("C") == 1:
-        return ""
-    name = f" ({image.channel_names[channel]})" if channel < len(image.channel_names) else ""
-    return f"Channel {channel + 1}{name}: "
 
 
 class _Channel:

@@ -14,6 +14,7 @@ from napari_hush.checks.repeats import mend
 from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import binned, read_stack
 from napari_hush.image import Image
+from napari_hush.io.lazy import resolve
 
 _MATCHED_SIDE = 768
 _TILE = 2048
@@ -27,8 +28,6 @@ def merged(image: Image, repeat_axis: str, plans: Sequence[Plan]) -> Image:
 
     Where the scene changed, only the repeats that agree with the first count.
     """
-    if repeat_axis not in image.axes:
-        return image
     return image.without_axis(repeat_axis, _Merged(image, repeat_axis, plans))
 
 
@@ -47,23 +46,16 @@ class _Merged:
         return np.asarray(self[...], dtype)
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        key = key if isinstance(key, tuple) else (key,)
-        parts = [part for part in key if part is not None]
-        gap = next((i for i, part in enumerate(parts) if part is ...), len(parts))
-        parts[gap : gap + 1] = [slice(None)] * (self.ndim - len(parts) + (gap < len(parts)))
-        wanted = {
-            axis: np.atleast_1d(np.arange(size)[part])
-            for axis, size, part in zip(self._axes, self.shape, parts, strict=True)
-        }
+        box, finish = resolve(key, self.shape)
+        wanted = dict(zip(self._axes, box, strict=True))
         plane = self._image.plane_axes
         leading = [axis for axis in self._axes if axis not in plane]
         order = [*leading, *plane]
         result = np.empty([len(wanted[axis]) for axis in order], self.dtype)
         for at in np.ndindex(result.shape[:-2]):
-            place = tuple((axis, int(wanted[axis][i])) for axis, i in zip(leading, at, strict=True))
-            self._fill(result[at], place, wanted[plane[0]], wanted[plane[1]])
-        result = result.transpose([order.index(axis) for axis in self._axes])
-        return result[tuple(_once_read(part) for part in key)]
+            place = tuple((axis, wanted[axis][i]) for axis, i in zip(leading, at, strict=True))
+            self._fill(result[at], place, *(np.array(wanted[axis]) for axis in plane))
+        return result.transpose([order.index(axis) for axis in self._axes])[finish]
 
     def _fill(self, out: np.ndarray, place: Place, rows: np.ndarray, columns: np.ndarray) -> None:
         tiles = (
@@ -140,10 +132,3 @@ class _Merged:
             stack = mend(stack, plan)
         result[tuple(covered)] = stack.pixels[0, 0]
         return result
-
-
-def _once_read(part: Any) -> Any:
-    """What is left to do for a part of an index, after the positions it names have been read."""
-    if part is None or part is ...:
-        return part
-    return slice(None) if isinstance(part, slice) else 0

@@ -1,13 +1,14 @@
 """What the checks found and decided."""
 
 import json
-from collections import Counter
 from dataclasses import asdict, dataclass
+from statistics import mode
 from typing import Any
 
 import numpy as np
 
 from napari_hush.engine.plan import Plan
+from napari_hush.image import Image
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,14 @@ class Finding:
     code: str
     message: str
     channel: int | None = None
+
+
+def channel_label(image: Image, channel: int) -> str:
+    """What a message about one channel begins with."""
+    if image.size("C") == 1:
+        return ""
+    name = f" ({image.channel_names[channel]})" if channel < len(image.channel_names) else ""
+    return f"Channel {channel + 1}{name}: "
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,7 +59,7 @@ class Report:
     @property
     def method(self) -> str:
         """The method of most channels."""
-        return Counter(plan.method for plan in self.plans).most_common(1)[0][0]
+        return mode(plan.method for plan in self.plans)
 
     @property
     def reason(self) -> str:

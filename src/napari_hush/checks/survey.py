@@ -13,6 +13,7 @@ import torch
 from napari_hush.checks.arrays import TINY, average, known, window
 from napari_hush.checks.repeats import mend
 from napari_hush.engine.denoiser import Denoiser, Normalisation
+from napari_hush.engine.network import INTERVAL_IN_DEVIATIONS
 from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import Stack, binned, read_stack, sample
 from napari_hush.engine.weights import pretrained
@@ -23,7 +24,6 @@ _CHANNELS_AT_FULL_SIZE = 4
 _MOST_PLACES = 32
 _PLACES_PER_AXIS = 4
 _NOISE_FREE = 0.005
-_HALF_INTERVAL = 1.645
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Split:
     @cached_property
     def variance(self) -> np.ndarray:
         """Of the noise, on average: what the network removed, and what it expects to have left."""
-        left = np.minimum(self.uncertainty / _HALF_INTERVAL, self.deviation)
+        left = np.minimum(self.uncertainty / INTERVAL_IN_DEVIATIONS, self.deviation)
         return np.minimum(np.abs(self.pixels - self.signal), 8 * self.deviation) ** 2 + left**2
 
     @cached_property

@@ -59,7 +59,7 @@ class History:
     def steps(self) -> int:
         return self.validation[-1][0] if self.validation else 0
 
-    def changes(self) -> dict[str, list[tuple[int, float]]]:
+    def changes(self) -> dict[str, list[tuple[float, float]]]:
         """Both curves as percentages of their start, which takes out their targets' noise level."""
         curves = {"training": self.training, "validation": self.validation}
         return {

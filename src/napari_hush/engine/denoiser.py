@@ -10,10 +10,11 @@ import torch
 from torch import Tensor
 
 from napari_hush.engine.context import Context, around
-from napari_hush.engine.filters import box, conserve, interpolate, without_checkerboard
+from napari_hush.engine.filters import box, conserve, without_checkerboard
 from napari_hush.engine.network import STRIDE, Estimate
 from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import Stack
+from napari_hush.simulate.calibrated import interpolate
 
 Quantity = Literal["denoised", "noise", "uncertainty"]
 
@@ -128,7 +129,10 @@ class Denoised:
 def _within_detector_limits(image: Tensor, source: Tensor, plan: Plan) -> Tensor:
     """Undo the bias of clipping, unless the source shows that it has other limits."""
     breaks_limits = (source - source.clamp(plan.floor, plan.ceiling)).abs() > 0
-    unclipped = interpolate(image, image.new_tensor(plan.unclipping)) if plan.unclipping else image
+    unclipped = image
+    if plan.unclipping:
+        means, light = image.new_tensor(plan.unclipping).T
+        unclipped = image + interpolate(image, means, light - means)
     limited = unclipped.clamp(plan.floor, plan.ceiling)
     return torch.where(breaks_limits.any((2, 3), keepdim=True), image, limited)
 

@@ -61,12 +61,3 @@ def _tents(length: int, device: torch.device) -> Tensor:
     position = torch.arange(length, device=device)[:, None] / CONSERVATION_SPACING
     nodes = torch.arange((length - 1) // CONSERVATION_SPACING + 2, device=device)
     return (1 - (position - nodes).abs()).clamp_min(0)
-
-
-def interpolate(values: Tensor, table: Tensor) -> Tensor:
-    """Map values through rising (from, to) pairs, linearly; those beyond both ends stay."""
-    inputs, outputs = table.T.contiguous()
-    upper = torch.bucketize(values.contiguous(), inputs).clamp(1, len(inputs) - 1)
-    part = (values - inputs[upper - 1]) / (inputs[upper] - inputs[upper - 1])
-    mapped = torch.lerp(outputs[upper - 1], outputs[upper], part)
-    return torch.where((part >= 0) & (part <= 1), mapped, values)

@@ -13,11 +13,19 @@ Hole = tuple[int, int]
 WHOLE_LINE = 0
 """A hole's height or width that hides the entire column or row."""
 
+USUAL_DENSITY = 0.1
 
-def random_holes(dice: Dice, allowed: Tensor, hole: Hole) -> tuple[Tensor, Tensor]:
-    """Pixels to score, drawn from those `allowed` (count, 1, Y, X), and those to hide for it."""
+
+def random_holes(
+    dice: Dice, allowed: Tensor, hole: Hole, density: float = USUAL_DENSITY
+) -> tuple[Tensor, Tensor]:
+    """Pixels to score, drawn from those `allowed` (count, 1, Y, X), and those to hide for it.
+
+    `density` is the share to score if holes are single pixels. Wider ones hide a quarter at most.
+    """
     height, width = max(hole[0], 1), max(hole[1], 1)
-    density = min(0.1, 0.25 / (height * width))
+    if hole != (1, 1):
+        density = min(USUAL_DENSITY, 0.25 / (height * width))
     if WHOLE_LINE in hole:
         lines = [
             length if extent else 1 for length, extent in zip(allowed.shape[2:], hole, strict=True)
@@ -31,12 +39,14 @@ def random_holes(dice: Dice, allowed: Tensor, hole: Hole) -> tuple[Tensor, Tenso
     return centres & allowed, hidden.expand_as(allowed)
 
 
-def with_holes(dice: Dice, batch: Batch, hole: Hole, is_shared: bool) -> Batch:
+def with_holes(
+    dice: Dice, batch: Batch, hole: Hole, is_shared: bool, density: float = USUAL_DENSITY
+) -> Batch:
     """The batch with some pixels hidden, and scored at the centres of the holes only.
 
     If frames share some of their noise, the holes go through the context too.
     """
-    scored, hidden = random_holes(dice, batch.scored, hole)
+    scored, hidden = random_holes(dice, batch.scored, hole, density)
     if is_shared and batch.context is not None:
         means = fill(batch.context.means, hidden)
         batch = batch._replace(context=batch.context._replace(means=means))

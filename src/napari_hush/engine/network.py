@@ -20,6 +20,9 @@ STRIDE = 8
 HALO = 96
 """No pixel affects an output further away than this."""
 
+INTERVAL_IN_DEVIATIONS = 1.645
+"""Half of a 90% interval, for a Gaussian error."""
+
 _QUIETEST = 0.02
 _PLAIN_INPUTS = 8
 

@@ -28,7 +28,7 @@ class Plan:
     unclipping: tuple[tuple[float, float], ...] = ()
     """Rising pairs of a mean of clipped values and the brightness that gives it.
 
-    Results are mapped through them linearly, and left alone beyond both ends.
+    Results are mapped through them linearly. The correction fades to nothing at both ends.
     """
     floor: float | None = None
     ceiling: float | None = None

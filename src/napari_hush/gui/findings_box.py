@@ -34,7 +34,7 @@ class FindingsBox(QWidget):
 
     def show_checked(self, checked: Checked) -> None:
         report = checked.report
-        self.method.say(f"{METHODS[checked.method]}: {checked.reason}")
+        self.method.say(f"{METHODS[report.method]}: {report.reason}")
         if report.findings:
             self.findings.say("\n".join(f"• {it.message}" for it in report.findings), "")
         else:

@@ -124,7 +124,7 @@ class Panel(QWidget):
 
     def _train_more(self) -> None:
         self._source = self.session.trained_on
-        self._start(self.session.train_more)
+        self._start(partial(self.session.train_more, self.settings.options()["steps"]))
 
     def _apply(self) -> None:
         self._start(partial(self.session.apply, self.data.choice()))

@@ -93,11 +93,12 @@ class Session:
             return
         (_, self.trained_on, self.training), self._checked = self._checked, None
         self.model = self.training.model
-        yield from self.train_more(stop)
+        yield from self.train_more(self.training.steps, stop)
 
-    def train_more(self, stop: Event) -> Iterator[Any]:
+    def train_more(self, steps: int | None, stop: Event) -> Iterator[Any]:
         training, source = self.training, self.trained_on
         assert training and source
+        training.steps = steps
         self.result = self.verdict = None
         yield Status("Training", 0)
         yield _curves(training.model, 0)
@@ -244,23 +245,16 @@ def _where(result: Result) -> str:
 
 
 def _describe(training: "Training") -> Iterator[Checked | Device]:
-    # The model's plans, unlike the report's, know of an image that is too small to train on.
-    plans = [channel.denoiser.plan for channel in training.model.channels]
-    method = training.model.method
-    yield Checked(training.report, method, next(p.reason for p in plans if p.method == method))
+    yield Checked(training.report)
     yield with_advice(training.model.device)
 
 
 def _curves(model: "Model", index: int) -> Curves:
     channel = model.channels[index]
-    title = f"Channel {index + 1}. " if len(model.channels) > 1 else ""
+    title, lines = f"Channel {index + 1}. " * (len(model.channels) > 1), channel.curves()
     if channel.trials:
-        lines: dict[str, list[tuple[float, float]]] = {}
-        for name, strength, error in channel.trials:
-            lines.setdefault(name, []).append((strength, error))
         name, strength, error = min(channel.trials, key=lambda trial: trial[2])
         title += f"Error against strength. Best: {name}, {strength:g}"
         return Curves(title, lines, (strength, error))
-    curves: Any = channel.history.changes()
-    kept = next((at for at in curves["validation"] if at[0] == channel.history.kept_step), None)
-    return Curves(title + "Change in error (%) against step; lower is better", curves, kept)
+    kept = next((at for at in lines["validation"] if at[0] == channel.history.kept_step), None)
+    return Curves(title + "Change in error (%) against step; lower is better", lines, kept)

@@ -25,8 +25,6 @@ class Status:
 @dataclass(frozen=True)
 class Checked:
     report: "Report"
-    method: str
-    reason: str
 
 
 @dataclass(frozen=True)

@@ -5,14 +5,17 @@ are made with nothing hidden, so that pass is taught too: its target is the blin
 combined with the pixel's own value, each weighted by its precision (Laine et al. 2019).
 """
 
+import math
 from functools import cached_property
+from operator import itemgetter
 
 import torch
 from torch import Tensor
 
 from napari_hush.engine.batch import START, Batch, Clock
 from napari_hush.engine.filters import box
-from napari_hush.engine.network import Network
+from napari_hush.engine.masks import USUAL_DENSITY
+from napari_hush.engine.network import INTERVAL_IN_DEVIATIONS, Network
 from napari_hush.engine.patches import Part
 from napari_hush.engine.weights import pretrained
 from napari_hush.methods.material import calibrated_noise
@@ -20,8 +23,9 @@ from napari_hush.methods.method import Method
 from napari_hush.simulate.calibrated import CalibratedNoise
 from napari_hush.simulate.dice import Dice
 
-_INTERVAL_IN_DEVIATIONS = 1.645
-_ANCHORED_STEPS = 120
+_SHORT_RUN = 120
+_FIRST_DENSITY = 0.3
+_SEEING_SHARE_ON_A_CPU = 0.25
 _OUTLIER_DEVIATIONS = 5
 
 
@@ -33,35 +37,43 @@ class BlindSpot(Method):
         return calibrated_noise(self.material)
 
     def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
-        batch = self.blinded(dice, super().batch(dice, count, part))
-        # A short run sees few, noisy targets, so it stays near the pretrained network.
-        anchoring = (_ANCHORED_STEPS / max(clock.step, _ANCHORED_STEPS)) ** 2
+        # A short run sees few, noisy targets. So it hides more, and stays near where it began.
+        earliness = (_SHORT_RUN / max(clock.step, _SHORT_RUN)) ** 2
+        density = USUAL_DENSITY + earliness * (_FIRST_DENSITY - USUAL_DENSITY)
+        batch = self.blinded(dice, super().batch(dice, count, part), density)
         flashes = torch.zeros_like(batch.image)
         if batch.context is not None and part is Part.TRAINING:
             # It stays anchored on added one-frame spots, or a still movie would unteach them.
             flashes = self._noise.flashes(dice, box(batch.image))
-        return batch._replace(extra=torch.cat([torch.where(flashes > 0, 1, anchoring), flashes], 1))
+        return batch._replace(extra=torch.cat([torch.where(flashes > 0, 2, earliness), flashes], 1))
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        assert batch.extra is not None
-        anchoring, flashes = batch.extra.chunk(2, 1)
-        noisy, unmasked = batch.target, (batch.image + flashes, batch.missing, batch.context)
-        blind = network(batch.image, batch.hidden, batch.context)
-        seeing = network(*unmasked).image
-        with torch.no_grad():
-            noise = self._noise.variance(blind.image)
-            start = pretrained(network.device)(*unmasked).image
-
+        noisy, blind = batch.target, network(batch.image, batch.hidden, batch.context)
+        noise = self._noise.variance(blind.image.detach())
         # Dim areas teach the same lessons as bright ones, with quieter targets.
         weight = (noise + 0.1).rsqrt()
         surprise = (noisy - blind.image).square()
-        doubt = (blind.log_interval.exp() / _INTERVAL_IN_DEVIATIONS).square()
+        doubt = (blind.log_interval.exp() / INTERVAL_IN_DEVIATIONS).square()
         expected = noise + doubt
         likelihood = noise * (surprise.detach() / expected + expected.log()) / 2
         posterior = torch.lerp(blind.image, noisy, doubt / expected).detach()
         # A pixel that no noise explains is a real spot, which its surroundings cannot know of.
-        is_plausible = surprise < _OUTLIER_DEVIATIONS**2 * expected
-        taught = 2 * (seeing - posterior).square() * (flashes == 0)
-        lesson = (surprise + likelihood + taught) * is_plausible
-        anchor = 2 * (anchoring * weight * (seeing - start).square()).mean()
-        return batch.mean(weight * lesson) + anchor
+        trust = weight * (surprise < _OUTLIER_DEVIATIONS**2 * expected)
+
+        # The posterior is a quiet target, so a few patches teach it as well as all.
+        few = slice(math.ceil(len(noisy) * _SEEING_SHARE_ON_A_CPU) if noisy.is_cpu else None)
+        shown = batch.map(itemgetter(few))._replace(target=posterior[few])
+        seeing = _seeing_loss(network, shown, trust[few], weight[few])
+        return batch.mean(trust * (surprise + likelihood)) + seeing
+
+
+def _seeing_loss(network: Network, batch: Batch, trust: Tensor, weight: Tensor) -> Tensor:
+    """With nothing hidden: follow the target, and stay near the pretrained network."""
+    assert batch.extra is not None
+    anchoring, flashes = batch.extra.chunk(2, 1)
+    unmasked = batch.image + flashes, batch.missing, batch.context
+    seeing = network(*unmasked).image
+    with torch.no_grad():
+        start = pretrained(network.device)(*unmasked).image
+    taught = 2 * batch.mean(trust * (flashes == 0) * (seeing - batch.target).square())
+    return taught + (anchoring * weight * (seeing - start).square()).mean()

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from napari_hush.engine.batch import START, Batch, Clock
 from napari_hush.engine.judge import Judge
-from napari_hush.engine.masks import with_holes
+from napari_hush.engine.masks import USUAL_DENSITY, with_holes
 from napari_hush.engine.network import Network
 from napari_hush.engine.patches import Part, PatchSource
 from napari_hush.methods.material import Material
@@ -33,8 +33,8 @@ class Method:
     def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
         return self.source.draw(dice, count, part)
 
-    def blinded(self, dice: Dice, batch: Batch) -> Batch:
-        return with_holes(dice, batch, self.plan.hole, self.plan.shared_hole is not None)
+    def blinded(self, dice: Dice, batch: Batch, density: float = USUAL_DENSITY) -> Batch:
+        return with_holes(dice, batch, self.plan.hole, self.plan.shared_hole is not None, density)
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
         estimate = network(batch.image, batch.hidden, batch.context)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from html import escape
-from itertools import groupby
 
 import numpy as np
 
@@ -129,7 +128,5 @@ def _noise(noise: NoiseMeasurement | None, hole: Hole) -> list[str]:
 
 def _learning(channel: Channel) -> str:
     if channel.trials:
-        by_filter = groupby(channel.trials, key=lambda trial: trial[0])
-        curves = {name: [trial[1:] for trial in trials] for name, trials in by_filter}
-        return plot(curves, "strength", "Held-out error of each filter")
-    return plot(channel.history.changes(), "step", "Change in error, %")
+        return plot(channel.curves(), "strength", "Held-out error of each filter")
+    return plot(channel.curves(), "step", "Change in error, %")

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from napari_hush.checks.report import channel_label
 from napari_hush.engine.judge import improvement
 from napari_hush.engine.memory import heavy_work
 from napari_hush.methods import TRAINED, classical
@@ -73,7 +74,7 @@ def assess(training: Training) -> Verdict:
             # A blank channel has nothing to denoise, and so nothing to doubt.
             is_blank = np.ptp(np.nan_to_num(excerpt.noisy)) == 0
             found = [] if is_blank and channels > 1 else found + held_out
-            prefix = f"Channel {channel + 1}: " if channels > 1 else ""
+            prefix = channel_label(training.data.images[0], channel)
             evidence += [replace(item, message=prefix + item.message) for item in found]
             excerpts.append(excerpt)
     return Verdict(tuple(evidence), tuple(excerpts))

@@ -10,6 +10,14 @@ from napari_hush.simulate.dice import Dice
 from napari_hush.simulate.fields import filtered
 
 
+def interpolate(values: Tensor, inputs: Tensor, outputs: Tensor) -> Tensor:
+    """`numpy.interp` for tensors: linear between the rising `inputs`, and level beyond them."""
+    upper = torch.bucketize(values.contiguous(), inputs.contiguous()).clamp(1, len(inputs) - 1)
+    low, high = inputs[upper - 1], inputs[upper]
+    part = ((values - low) / (high - low)).nan_to_num().clamp(0, 1)
+    return torch.lerp(outputs[upper - 1], outputs[upper], part)
+
+
 @dataclass(frozen=True)
 class CalibratedNoise:
     levels: Tensor
@@ -22,10 +30,7 @@ class CalibratedNoise:
 
     def variance(self, clean: Tensor) -> Tensor:
         levels, variances = self.levels.to(clean.device), self.variances.to(clean.device)
-        upper = torch.bucketize(clean.contiguous(), levels).clamp(1, len(levels) - 1)
-        low, high = levels[upper - 1], levels[upper]
-        part = ((clean - low) / (high - low).clamp_min(1e-6)).clamp(0, 1)
-        within = torch.lerp(variances[upper - 1], variances[upper], part)
+        within = interpolate(clean, levels, variances)
         return within + self.gain * (clean - levels[-1]).clamp_min(0)
 
     def draw(self, dice: Dice, clean: Tensor) -> Tensor:
