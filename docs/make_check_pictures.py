@@ -25,7 +25,9 @@ def denoised(pixels: np.ndarray, checked: bool = True) -> np.ndarray:
     image = Image(pixels, "RYX"[-pixels.ndim :])
     plan = examine([image], CPU).plans[0]
     plane = (
-        merged(image, "R", [plan]).data[:] if checked and pixels.ndim > 2 else pixels.reshape(-1, SIZE, SIZE).mean(0)
+        merged(image, "R", [plan]).data[:]
+        if checked and pixels.ndim > 2
+        else pixels.reshape(-1, SIZE, SIZE).mean(0)
     )
     plane = plane.astype(np.float32)
     stacks = sample([Image(plane, "YX")], 0, plane.size)

@@ -109,6 +109,13 @@ def test_faint_stripes_are_not_amplified(lab):
     assert after < 0.6 * before
 
 
+@pytest.mark.parametrize("photons", [0.003, 0.03])
+def test_scattered_single_photons_keep_their_sum(lab, photons):
+    counts = lab.rng.poisson(lab.scene(256) * photons / 15)
+    result = hush.denoise(counts, steps=4)
+    assert result.min() >= 0 and result.sum() == pytest.approx(counts.sum(), rel=0.003)
+
+
 def test_a_real_one_pixel_spot_survives(lab):
     truth = lab.scene()
     spots = tuple(lab.rng.integers(8, 120, (2, 12)))
@@ -137,7 +144,8 @@ def test_bad_options_name_their_cause(lab, options, words):
 
 
 @pytest.mark.parametrize(
-    "source", [[], None, np.ones(9), np.ones((0, 9)), np.ones((9, 9), complex), "no such file.tif"]
+    "source",
+    [[], None, np.ones(9), np.ones((0, 9)), np.ones((9, 9), complex), torch.ones(9, 9), "no.tif"],
 )
 def test_what_is_no_image_is_refused(source):
     with pytest.raises(hush.HushError):

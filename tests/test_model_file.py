@@ -27,13 +27,16 @@ def test_a_saved_model_gives_what_it_gave_before(lab, tmp_path, method):
     assert loaded.channels[1].history == model.channels[1].history
 
 
-def test_a_version_1_model_still_gives_its_result():
-    model = hush.load(DATA / "model-v1.safetensors")
-    with np.load(DATA / "model-v1.npz") as stored:
+@pytest.mark.parametrize(
+    ("version", "method", "steps"), [(1, "blind-spot", 30), (2, "classical", 0)]
+)
+def test_a_model_of_each_format_version_still_gives_its_result(version, method, steps):
+    model = hush.load(DATA / f"model-v{version}.safetensors")
+    with np.load(DATA / f"model-v{version}.npz") as stored:
         np.testing.assert_allclose(
             model.predict(stored["noisy"], "TYX"), stored["result"], atol=0.25
         )
-    assert model.method == "blind-spot" and model.channels[0].history.steps == 30
+    assert model.method == method and model.channels[0].history.steps == steps
 
 
 class Trap:

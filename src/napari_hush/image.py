@@ -109,7 +109,7 @@ def guess_axes(shape: tuple[int, ...]) -> str:
 
 
 def _checked_axes(axes: str, shape: tuple[int, ...]) -> str:
-    axes = axes.upper()
+    axes = "".join(axes).upper()
     if unknown := sorted(set(axes) - set(AXIS_NAMES)):
         known = ", ".join(f"{letter} ({name})" for letter, name in AXIS_NAMES.items())
         raise HushError(f"Unknown axis {', '.join(unknown)} in {axes!r}. Use {known}.")

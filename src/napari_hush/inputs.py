@@ -64,11 +64,15 @@ def _as_image(item: Any, axes: str | None) -> Image:
         item = read(item)
     if isinstance(item, Image):
         return item.with_axes(axes) if axes else item
-    if not hasattr(item, "shape") or not hasattr(item, "dtype"):
-        raise HushError(f"Expected an array or an Image, but got {type(item).__name__}.")
+    try:
+        shape, _ = tuple(item.shape), np.dtype(item.dtype)
+    except (AttributeError, TypeError):
+        raise HushError(
+            f"Expected a numpy, dask or zarr array or an Image, but got {type(item).__name__}."
+        ) from None
     if isinstance(item, np.ma.MaskedArray):
         item = np.ma.filled(item.astype(np.float32), np.nan)
-    return Image(item, axes or guess_axes(tuple(item.shape)), axes_guessed=not axes)
+    return Image(item, axes or guess_axes(shape), axes_guessed=not axes)
 
 
 class _Stacked:

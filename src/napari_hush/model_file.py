@@ -20,7 +20,8 @@ from napari_hush.errors import HushError
 from napari_hush.io import write_bytes
 from napari_hush.methods.classical import ClassicalFilter
 
-VERSION = 1
+VERSION = 2
+"""Version 1 lacks `Plan.blank`, whose default stands in."""
 _KEY = "napari-hush"
 
 

@@ -117,7 +117,8 @@ class Training:
         network = pretrained(self._device)
         if plan.method in TRAINED:
             network = copy.deepcopy(network)
-        scaling = Normalisation.of(sample(self.data.images, index, _NORMALISATION_PIXELS))
+        stacks = sample(self.data.images, index, _NORMALISATION_PIXELS)
+        scaling = Normalisation.of([checks.mend(stack, plan) for stack in stacks])
         return Channel(Denoiser(network, self._device, scaling, plan))
 
     def _train(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:

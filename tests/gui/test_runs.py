@@ -22,10 +22,9 @@ def test_stop_keeps_a_model_that_trains_on(user, noisy, error):
 
     history = user.panel.session.model.channels[0].history
     stopped_at = history.steps
-    user.click("Train more")
-    user.wait(lambda: history.training[-1][0] > stopped_at)
-    user.press("Stop")
-    assert history.steps > stopped_at
+    user.panel.settings.steps.setValue(3)
+    user.press("Train more")
+    assert history.steps == stopped_at + 3
     assert len(set(user.names)) == 3
 
 

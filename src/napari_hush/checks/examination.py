@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 
 from napari_hush.checks import correlation
+from napari_hush.checks.blank import dead_pixel_findings
 from napari_hush.checks.choice import choose
 from napari_hush.checks.clipping import find_clipping
 from napari_hush.checks.hot_pixels import find_hot_pixels
@@ -24,6 +25,7 @@ from napari_hush.checks.stripes import Stripes, find_stripes, stripes_finding
 from napari_hush.checks.survey import Run, Survey
 from napari_hush.engine.masks import Hole
 from napari_hush.engine.plan import Plan
+from napari_hush.engine.sampling import LARGEST_VALUE
 from napari_hush.errors import HushError
 from napari_hush.image import Image
 
@@ -78,7 +80,6 @@ class _Channel:
     def __init__(
         self, images: Sequence[Image], index: int, device: torch.device, repeat_axis: str
     ) -> None:
-        self.plan = Plan()
         self.findings: list[Finding] = []
         self.noise: NoiseMeasurement | None = None
         self.others: list[Match] = []
@@ -87,6 +88,7 @@ class _Channel:
         self._local_hole: Hole = (1, 1)
         large = [it for it in images if min(map(it.size, it.plane_axes)) >= _SMALLEST_SIDE]
         survey = Survey(large or images, index, device)
+        self.plan = Plan(blank=survey.blank)
         if self._check_values(survey) and large:
             self._check_planes(survey)
             self._check_repeats(survey, repeat_axis)
@@ -95,12 +97,14 @@ class _Channel:
     def _check_values(self, survey: Survey) -> bool:
         """Whether there is any noise to measure."""
         values = survey.finite
-        if missing := survey.size - values.size:
+        if survey.missing:
             message = (
-                f"{missing:,} of the {survey.size:,} pixels examined are NaN or infinite. They "
-                "are ignored, and stay as they are without spreading."
+                f"{survey.missing:,} of the {survey.size:,} pixels examined are NaN, infinite or "
+                f"beyond {LARGEST_VALUE:g}. They are ignored, and stay as they are."
             )
             self.findings.append(Finding("non-finite", message))
+        if survey.blank:
+            self.findings += dead_pixel_findings(survey.planes, survey.blank[0])
         if values.size and values.min() == values.max():
             message = f"Every pixel examined is {values[0]:g}, so there is no noise to remove."
             self.findings.append(Finding("constant", message))
@@ -121,7 +125,7 @@ class _Channel:
             self.findings.append(correlation.correlation_finding(local, hole))
         # Hiding whole rows and whole columns at once would hide everything.
         hole = self._stripes[0].widened(hole) if self._stripes else hole
-        self.plan = Plan(hole=hole, isotropic=correlation.is_isotropic(table, hole))
+        self.plan = replace(self.plan, hole=hole, isotropic=correlation.is_isotropic(table, hole))
         self.noise = measure_noise(survey, table)
         for check in find_hot_pixels, find_clipping:
             self.plan, findings = check(survey, self.noise, self.plan)

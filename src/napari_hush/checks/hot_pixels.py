@@ -6,8 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_hush.checks.arrays import TINY, average, known, window
+from napari_hush.checks.arrays import TINY, average, window
 from napari_hush.checks.matching import match_all
+from napari_hush.checks.repeats import mend
 from napari_hush.checks.report import Finding, NoiseMeasurement
 from napari_hush.checks.survey import Survey
 from napari_hush.engine.plan import Plan
@@ -26,7 +27,7 @@ _SHOULDERS = np.abs(np.indices((5, 5)) - 2).sum(0) == 1
 def find_hot_pixels(
     survey: Survey, noise: NoiseMeasurement, plan: Plan
 ) -> tuple[Plan, list[Finding]]:
-    planes, origin, shape = _spread_planes(survey)
+    planes, origin, shape = _spread_planes(survey, plan)
     spikes = _Spikes(planes, noise)
     if not spikes.is_lone.any():
         return plan, []
@@ -65,7 +66,8 @@ class _Spikes:
             _mirrored(at[:, None] + np.arange(-2, 3), size)
             for at, size in zip(self.at, self._mean.shape, strict=True)
         )
-        around = known(planes[:, down[:, :, None], across[:, None, :]]).astype(float)
+        around = planes[:, down[:, :, None], across[:, None, :]].astype(float)
+        around = np.where(np.isnan(around), average(around, (2, 3))[..., None, None], around)
         # Each (plane, spike).
         self._values, self._shoulders = around[..., 2, 2], around[..., _SHOULDERS].mean(-1)
         heights, ground = self._values - self._shoulders, np.median(around[..., _RING], -1)
@@ -133,7 +135,9 @@ def _luck(ratio: np.ndarray, freedom: int) -> np.ndarray:
     return (ratio * np.exp(1 - ratio)) ** (freedom / 2)
 
 
-def _spread_planes(survey: Survey) -> tuple[np.ndarray, tuple[int, int], tuple[int, int]]:
+def _spread_planes(
+    survey: Survey, plan: Plan
+) -> tuple[np.ndarray, tuple[int, int], tuple[int, int]]:
     """Planes from all over the data that are the size of the first; their origin; that size."""
     shapes = [tuple(map(image.size, image.plane_axes)) for image in survey.images]
     height, width = shapes[0]
@@ -151,7 +155,7 @@ def _spread_planes(survey: Survey) -> tuple[np.ndarray, tuple[int, int], tuple[i
         position = np.unravel_index(ends[index] - 1 - at, [image.size(axis) for axis in axes])
         region: dict[str, int | slice] = dict(zip(axes, map(int, position), strict=True))
         region |= {image.plane_axes[0]: rows, image.plane_axes[1]: columns, "C": survey.channel}
-        planes.append(read_stack(image, 0, region, None, None).pixels[0, 0])
+        planes.append(mend(read_stack(image, 0, region, None, None), plan).pixels[0, 0])
     return np.stack(planes), (rows.start, columns.start), (height, width)
 
 

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -86,7 +87,7 @@ class _Merged:
         # What no agreeing repeat covers comes from any repeat that has it.
         for repeat in range(len(matches)):
             if (gaps := np.isnan(result)).any():
-                result[gaps] = self._read(place, repeat, spans, hide_hot=False)[gaps]
+                result[gaps] = self._read(place, repeat, spans, is_mended=False)[gaps]
         return result
 
     def _match(self, place: Place) -> list[Match]:
@@ -115,7 +116,7 @@ class _Merged:
         repeat: int,
         spans: Sequence[slice],
         shift: tuple[int, int] = (0, 0),
-        hide_hot: bool = True,
+        is_mended: bool = True,
     ) -> np.ndarray:
         """A shifted window of one repeat, with NaN beyond the plane."""
         region: dict[str, int | slice] = {**dict(place), self._repeat_axis: repeat}
@@ -128,7 +129,8 @@ class _Merged:
             region[axis] = slice(int(start), int(stop))
             covered.append(slice(start - by - span.start, stop - by - span.start))
         stack, plan = read_stack(self._image, 0, region, None, None), self._plan(place)
-        if hide_hot and plan.plane_shape == self._plane_shape:
-            stack = mend(stack, plan)
+        if is_mended:
+            is_same_sensor = plan.plane_shape == self._plane_shape
+            stack = mend(stack, plan if is_same_sensor else replace(plan, hot_pixels=()))
         result[tuple(covered)] = stack.pixels[0, 0]
         return result

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from napari_hush.checks.arrays import TINY, average, known, window
+from napari_hush.checks.blank import find_blank
 from napari_hush.checks.repeats import mend
 from napari_hush.engine.denoiser import Denoiser, Normalisation
 from napari_hush.engine.network import INTERVAL_IN_DEVIATIONS
@@ -74,7 +75,13 @@ class Survey:
             stacks = [replace(stacks[0], pixels=stacks[0].pixels[..., :side, :side])]
         self.stacks = stacks[:: math.ceil(len(stacks) / _MOST_PLACES)]
         values = np.concatenate([stack.pixels.ravel() for stack in self.stacks])
-        self.size, self.finite = values.size, values[~np.isnan(values)]
+        self.size, self.missing = values.size, int(np.isnan(values).sum())
+        self.planes = [stack.pixels[0, 0] for stack in self.stacks]
+        self.blank = find_blank(self.planes)
+        if self.blank:
+            self.stacks = [mend(stack, Plan(blank=self.blank)) for stack in self.stacks]
+            values = values[values != self.blank[0]]
+        self.finite = values[~np.isnan(values)]
 
     @cached_property
     def splits(self) -> list[Split]:
@@ -96,11 +103,7 @@ class Survey:
 
     @cached_property
     def _denoiser(self) -> Denoiser:
-        # One hot pixel must not set the scale.
-        low, high = np.quantile(self.finite[:: self.finite.size // 30000 | 1], [0.001, 0.999])
-        tamed = [replace(stack, pixels=stack.pixels.clip(low, high)) for stack in self.stacks]
-        scaling = Normalisation.of(tamed if high > low else self.stacks)
-        return Denoiser(pretrained(self._device), self._device, scaling)
+        return Denoiser(pretrained(self._device), self._device, Normalisation.of(self.stacks))
 
     def runs(
         self, axis: str, plan: Plan, most_planes: int, pixels: int, from_first: bool = False

@@ -13,8 +13,10 @@ from napari_hush.engine.context import Context, around
 from napari_hush.engine.filters import box, conserve, without_checkerboard
 from napari_hush.engine.network import STRIDE, Estimate
 from napari_hush.engine.plan import Plan
-from napari_hush.engine.sampling import Stack
+from napari_hush.engine.sampling import LARGEST_VALUE, Stack
 from napari_hush.simulate.calibrated import interpolate
+
+_MOST_NEARLY_BLANK = 0.02
 
 Quantity = Literal["denoised", "noise", "uncertainty"]
 
@@ -65,12 +67,17 @@ class Denoiser:
     ) -> "Denoised":
         """Denoise `planes[wanted]` of float32 (count, Y, X); the rest may serve as context.
 
-        Pixels that are not finite, and those marked in `ignored` (Y, X), are not read.
+        Missing and blank pixels, and those marked in `ignored` (Y, X), are not read.
         """
         planes = torch.as_tensor(planes, device=self.device)
         source = planes[wanted, None]
-        missing = ~source.isfinite()
-        hidden = missing if ignored is None else missing | ignored
+        kept = hidden = ~(source.abs() <= LARGEST_VALUE)
+        if self.plan.blank:
+            blank = _blank(planes, *self.plan.blank)
+            planes, blank = planes.masked_fill(blank, torch.nan), blank[wanted, None]
+            # A blank pixel that stands alone is a dead one, and is filled in.
+            hidden, kept = hidden | blank, kept | (blank & (box(blank.float()) > 1.5 / 9))
+        hidden = hidden if ignored is None else hidden | ignored
         context = None
         if with_context:
             means, counts = around(planes, wanted)
@@ -81,7 +88,7 @@ class Denoiser:
             estimate = self.estimator(_padded(self._normalised(source)), holes, context)
         height, width = source.shape[-2:]
         estimate = Estimate(*(part[..., :height, :width] for part in estimate))
-        return Denoised(self, source, None if holes is None else hidden, estimate)
+        return Denoised(self, source, None if holes is None else hidden, kept, estimate)
 
     def _normalised(self, pixels: Tensor) -> Tensor:
         return (pixels - self.normalisation.mean) / self.normalisation.unit
@@ -94,6 +101,8 @@ class Denoised:
     _denoiser: Denoiser
     _source: Tensor
     _hidden: Tensor | None
+    _kept: Tensor
+    """Those of the hidden pixels that stay as they are."""
     _estimate: Estimate
 
     @cached_property
@@ -101,11 +110,12 @@ class Denoised:
         scaling, plan, source = self._denoiser.normalisation, self._denoiser.plan, self._source
         deviation = self._estimate.log_deviation.exp()
         image = without_checkerboard(self._estimate.image, deviation) * scaling.unit + scaling.mean
-        image = conserve(image, source, deviation, self._hidden)
-        if plan.floor is not None or plan.ceiling is not None:
-            image = _within_detector_limits(image, source, plan)
+        if plan.floor is None and plan.ceiling is None:
+            image = conserve(image, source, deviation, self._hidden)
+        else:
+            image = self._conserved_within_limits(image, deviation)
         is_constant = source.amin((2, 3), keepdim=True) == source.amax((2, 3), keepdim=True)
-        return self._with_gaps(torch.where(is_constant, source, image))
+        return self._with_gaps(torch.where(is_constant, source, image), source)
 
     @cached_property
     def noise(self) -> Tensor:
@@ -117,24 +127,34 @@ class Denoised:
         """Half the width of a 90% interval around the denoised value."""
         return self._in_units(self._estimate.log_interval)
 
+    def _conserved_within_limits(self, image: Tensor, deviation: Tensor) -> Tensor:
+        """Undo the bias of clipping too, unless the source shows that it has other limits."""
+        plan, source, hidden = self._denoiser.plan, self._source, self._hidden
+        beyond = source != source.clamp(plan.floor, plan.ceiling)
+        has_limits = ~(beyond if hidden is None else beyond & ~hidden).any((2, 3), keepdim=True)
+        if plan.floor is not None:
+            # Raising pixels to the floor adds light, which each gives back by its height above it.
+            image = torch.where(has_limits, image.clamp_min(plan.floor), image)
+            height = (image - plan.floor) / self._denoiser.normalisation.unit
+            deviation = torch.where(has_limits, height + 1e-5 * deviation, deviation)
+        image = unclipped = conserve(image, source, deviation, hidden)
+        if plan.unclipping:
+            means, light = image.new_tensor(plan.unclipping).T
+            unclipped = image + interpolate(image, means, light - means)
+        return torch.where(has_limits, unclipped.clamp(plan.floor, plan.ceiling), image)
+
     def _in_units(self, logarithm: Tensor) -> Tensor:
-        return self._with_gaps(logarithm.exp() * self._denoiser.normalisation.unit)
+        size = logarithm.exp() * self._denoiser.normalisation.unit
+        return self._with_gaps(size, torch.where(self._source.isfinite(), 0, self._source))
 
-    def _with_gaps(self, result: Tensor) -> Tensor:
-        if self._hidden is not None:
-            result = torch.where(self._source.isfinite(), result, self._source)
-        return result[:, 0]
+    def _with_gaps(self, result: Tensor, filler: Tensor) -> Tensor:
+        return (result if self._hidden is None else torch.where(self._kept, filler, result))[:, 0]
 
 
-def _within_detector_limits(image: Tensor, source: Tensor, plan: Plan) -> Tensor:
-    """Undo the bias of clipping, unless the source shows that it has other limits."""
-    breaks_limits = (source - source.clamp(plan.floor, plan.ceiling)).abs() > 0
-    unclipped = image
-    if plan.unclipping:
-        means, light = image.new_tensor(plan.unclipping).T
-        unclipped = image + interpolate(image, means, light - means)
-    limited = unclipped.clamp(plan.floor, plan.ceiling)
-    return torch.where(breaks_limits.any((2, 3), keepdim=True), image, limited)
+def _blank(planes: Tensor, value: float, below_all: float) -> Tensor:
+    """Except in planes with many pixels just above that value, which are from another detector."""
+    nearly = ((planes > value) & (planes < below_all)).float().mean((1, 2), keepdim=True)
+    return (planes == value) & (nearly < _MOST_NEARLY_BLANK)
 
 
 def _padded(images: Tensor) -> Tensor:

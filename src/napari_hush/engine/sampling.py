@@ -8,6 +8,9 @@ import numpy as np
 
 from napari_hush.image import Image
 
+LARGEST_VALUE = 1e15
+"""Values beyond this count as infinite: they mark missing data, and their squares overflow."""
+
 _MOST_REPEATS = 16
 _DEEPEST = 24
 _FEWEST_CELLS = 8
@@ -70,7 +73,7 @@ def read_stack(
         for axis, placeholder in ((repeat_axis, "r"), (depth_axis, "d"))
     ]
     pixels = image.read(region, "".join(leading) + plane).astype(np.float32, order="C")
-    pixels[np.isinf(pixels)] = np.nan
+    pixels[np.abs(pixels) > LARGEST_VALUE] = np.nan
     top, left = (part.start for axis in plane if isinstance(part := region[axis], slice))
     return Stack(pixels, index, region, (top, left))
 
@@ -121,8 +124,8 @@ def _content(image: Image, region: dict[str, int | slice]) -> float:
         for axis, part in region.items()
         if isinstance(part, slice) and axis not in image.plane_axes
     }
-    plane = image.read({**region, **middle}, image.plane_axes)
-    return float(binned(np.nan_to_num(plane.astype(np.float32), posinf=0, neginf=0), 4).std())
+    plane = read_stack(image, 0, {**region, **middle}, None, None).pixels
+    return float(binned(np.nan_to_num(plane, copy=False), 4).std())
 
 
 def binned(planes: np.ndarray, factor: int) -> np.ndarray:

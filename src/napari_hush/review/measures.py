@@ -43,8 +43,10 @@ def intensity_by_level(noisy: np.ndarray, result: np.ndarray) -> list[tuple[floa
 def share_removed(noisy: np.ndarray, result: np.ndarray, deviation: np.ndarray) -> float:
     """What was removed, as a share of the noise, or of the finest detail if that is more."""
     planes = torch.from_numpy(noisy)[:, None]
-    fine = (planes - box(planes))[:, 0].numpy()
-    return mean((noisy - result) ** 2) / max(mean(deviation**2), 0.5 * mean(fine**2), 1e-30)
+    fine = np.nan_to_num((planes - box(planes)).numpy()) ** 2
+    # A few bright beads are not noise that was left.
+    fine = fine.clip(None, np.quantile(fine.ravel()[::7], 0.95))
+    return mean((noisy - result) ** 2) / max(mean(deviation**2), 0.5 * mean(fine), 1e-30)
 
 
 def gain_in_decibels(
