@@ -129,4 +129,4 @@ def _budget(lesson: Lesson, device: torch.device) -> tuple[int, int]:
 def _still_learning(checks: list[Tensor], judge: Judge, network: Network) -> bool:
     """Whether the latest stretch gained clearly, without trained-on pixels pulling ahead."""
     gain, doubt = improvement(checks[max(len(checks) - 1 - _CHECKS // 2, 0)], checks[-1])
-    return gain > max(_WORTHWHILE, 2 * doubt) and not judge.memorised(network)[1]
+    return gain > max(_WORTHWHILE, 2 * doubt) and not judge.memorised(network, checks[-1])[1]

@@ -43,15 +43,14 @@ class Judge:
             self._at_start[part] = errors
         return errors
 
-    def memorised(self, network: Estimator) -> tuple[float, bool]:
+    def memorised(self, network: Estimator, held_out_errors: Tensor) -> tuple[float, bool]:
         """How much more the trained-on pixels gained than the held-out, and if that is too much."""
-        (seen, doubt), (held_out, other_doubt) = (
-            improvement(self.errors(self.start, part), self.errors(network, part))
-            for part in (Part.SEEN, Part.HELD_OUT)
+        held_out, doubt = improvement(self.errors(self.start), held_out_errors)
+        seen, other_doubt = improvement(
+            *(self.errors(it, Part.SEEN) for it in (self.start, network))
         )
-        return seen - held_out, seen - held_out > max(
-            _MEMORISED, 3 * math.hypot(doubt, other_doubt)
-        )
+        gap = seen - held_out
+        return gap, gap > max(_MEMORISED, 3 * math.hypot(doubt, other_doubt))
 
 
 def improvement(before: Tensor, after: Tensor) -> tuple[float, float]:

@@ -77,8 +77,7 @@ class Optimiser:
 def _orthogonalised(matrices: Tensor) -> Tensor:
     """Newton-Schulz iteration: the nearest matrices whose singular values are about 1."""
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
-    if x.is_cuda:
-        x = x.to(fastest_precision(x.device))
+    x = x.to(fastest_precision(x.device))
     for _ in range(5):
         gram = x @ x.mT
         polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)

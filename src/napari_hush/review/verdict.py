@@ -161,7 +161,7 @@ def _from_held_out_pixels(training: Training, channel: int) -> Iterator[Evidence
     yield Evidence("held-out", is_good, message, gain, channel)
 
     if method in TRAINED and method != "synthetic":
-        gap, is_memorised = judge.memorised(denoiser.estimator)
+        gap, is_memorised = judge.memorised(denoiser.estimator, errors)
         message = "Pixels that were trained on fit no better than others: no noise was memorised."
         if is_memorised:
             message = (
