@@ -91,6 +91,17 @@ def test_findings_follow_the_data(user, noisy):
     assert "NaN" in user.panel.findings.findings.text()
 
 
+def test_the_last_run_makes_room_for_a_new_image_until_its_result_is_selected(user, noisy):
+    user.viewer.add_image(noisy())
+    (result,) = user.press("Denoise")
+    assert not user.panel.aftermath.isHidden() and "Done" in user.panel.status.text.text()
+    user.viewer.add_image(noisy())
+    user.see_checks()
+    assert user.panel.aftermath.isHidden() and not user.panel.status.text.text()
+    user.viewer.layers.selection.active = result
+    assert not user.panel.aftermath.isHidden()
+
+
 def test_runs_and_panels_are_independent(user, noisy, qtbot):
     pixels = noisy()
     user.viewer.add_image(pixels, name="dim")

@@ -10,7 +10,7 @@ from qtpy.QtWidgets import QMenu, QPushButton, QWidget
 
 from napari_hush.gui import opening
 from napari_hush.gui.actions import FileActions
-from napari_hush.gui.canvas import Canvas
+from napari_hush.gui.canvas import RESULTS, Canvas
 from napari_hush.gui.compare_window import CompareWindow
 from napari_hush.gui.data_box import DataBox
 from napari_hush.gui.findings_box import FindingsBox, VerdictBox
@@ -102,6 +102,7 @@ class Panel(QWidget):
         )
         self._inputs = column(self.data, self.series, self.method)
         self._outputs = column(row(*maps), row(merge, *saving))
+        self.aftermath = column(self.verdict, self._outputs, self.curves)
         self.model_fold = Fold(
             "Model file",
             row(button("Save model…", files.save_model), button("Load model…", files.load_model)),
@@ -111,7 +112,7 @@ class Panel(QWidget):
         fill_scrolling(
             self,
             *(self._inputs, column(row(denoise, stop), more), self.status),
-            *(self.verdict, self._outputs, self.curves, self.findings),
+            *(self.aftermath, self.findings),
             column(self.model_fold, self.settings_fold),
         )
         self.buttons = {it.text(): it for it in self.findChildren(QPushButton)}
@@ -183,6 +184,8 @@ class Panel(QWidget):
                 self._source = update
                 self._note_view()
                 self.data.show_source(update)
+                if self.session.result and self.aftermath.isHidden():
+                    self.status.text.say("")
             case Checked():
                 self.findings.show_checked(update)
             case Curves():
@@ -266,3 +269,7 @@ class Panel(QWidget):
         is_chosen = trained_on is None or self.data.image.layer in trained_on.layers
         other = None if is_chosen or trained_on is None else trained_on.image.name
         self.verdict.show_verdict(session.verdict, other)
+        # The last run must not push the findings about a new image off the screen.
+        is_shown = result and self.data.image.layer in result.source.layers
+        is_selected = self._viewer.layers.selection.active in set(RESULTS)
+        self.aftermath.setVisible(bool(is_chosen or is_shown or is_selected or not is_free))
