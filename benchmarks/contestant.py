@@ -29,6 +29,8 @@ TILINGS = [
     ((256, 256), 4),
     ((256, 256), 64),
 ]
+# A GPU needs full batches and a warm-up at each shape. A CPU needs neither, and is slow.
+TRIAL_PLANES, TRIES = (16, 2) if torch.cuda.is_available() else (4, 1)
 
 
 def train_careamics(method, repeats, is_long, **changes):
@@ -96,7 +98,7 @@ def quality(tool, method, field, is_long=False):
 
 
 def throughput(tool, planes):
-    """Megapixels a second, from array to array, at the best setting and the better of two runs."""
+    """Megapixels a second, from array to array, at the setting that does best in a trial."""
     repeats, _ = fmd("Confocal_MICE")
     stack = np.resize(np.tile(repeats, (1, 2, 2)), (planes, 1024, 1024)).astype(np.float32)
 
@@ -117,12 +119,12 @@ def throughput(tool, planes):
                 peer.predict(pixels, tile_size=tile, batch_size=batch)
             )
             for tile, batch in TILINGS
-            if tile or batch <= planes // 4
+            if tile or batch <= TRIAL_PLANES
         }
-    trial = stack[: max(planes // 4, 1)]
-    speeds = {name: max(speed(run, trial) for _ in range(2)) for name, run in settings.items()}
+    trial = stack[: min(planes, TRIAL_PLANES)]
+    speeds = {name: max(speed(run, trial) for _ in range(TRIES)) for name, run in settings.items()}
     best = max(speeds, key=speeds.get)
-    return {"setting": best, "speed": max(speed(settings[best], stack) for _ in range(2))}
+    return {"setting": best, "speed": max(speed(settings[best], stack) for _ in range(TRIES))}
 
 
 if __name__ == "__main__":

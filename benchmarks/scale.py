@@ -9,17 +9,9 @@ from pathlib import Path
 
 import numpy as np
 from scipy import ndimage
-from scoring import print_header, print_row
+from scoring import SIZES, print_header, print_row
 
 import napari_hush as hush
-
-SIZES = {
-    "128 x 128": ("YX", (128, 128)),
-    "512 x 512": ("YX", (512, 512)),
-    "4096 x 4096": ("YX", (4096, 4096)),
-    "2,000 frames of 256 x 256": ("TYX", (2000, 256, 256)),
-    "5 x 12 x 2 x 256 x 256": ("TZCYX", (5, 12, 2, 256, 256)),
-}
 
 
 class Simulated:
@@ -76,7 +68,7 @@ def sizes():
     print_header(
         "Input", "check, s", "train, s", "predict, s", "megapixels/s", "command, s", "command, MB"
     )
-    for name, (axes, shape) in SIZES.items():
+    for axes, shape in SIZES.values():
         pixels, marks = Simulated(shape)[(slice(None),) * len(shape)], [time.perf_counter()]
         training = hush.Training(pixels, axes)
         marks.append(time.perf_counter())
@@ -84,6 +76,7 @@ def sizes():
         marks.append(time.perf_counter())
         training.model.predict(pixels, axes)
         seconds = np.diff([*marks, time.perf_counter()])
+        name = " x ".join(map(str, shape))
         print_row(
             name, *seconds, pixels.size / 1e6 / seconds[-1], *through_the_command(axes, shape)
         )

@@ -7,6 +7,15 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
+# The inputs that the API, the command and the panel are timed on.
+SIZES = {
+    "128": ("YX", (128, 128)),
+    "512": ("YX", (512, 512)),
+    "4096": ("YX", (4096, 4096)),
+    "movie": ("TYX", (2000, 256, 256)),
+    "5d": ("TZCYX", (5, 12, 2, 256, 256)),
+}
+
 
 def data_folder():
     if "HUSH_DATA" not in os.environ:

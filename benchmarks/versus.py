@@ -58,16 +58,16 @@ class Record:
         return self.runs[name]
 
 
-def compare_field(field, methods, long_methods, peer):
+def compare_field(record, field, methods, long_methods, peer):
     """Print a field's rows, and return its runs."""
     runs = []
     for data in dict.fromkeys(RIVALS[method] for method in methods):
-        ours = measure(sys.executable, tool=OURS, method=data, field=field)
+        ours = record.run(sys.executable, tool=OURS, method=data, field=field)
         show(ours, f"{OURS}, {data}", "", "")
         runs.append(ours)
         for method in (method for method in methods if RIVALS[method] == data):
             for is_long in (False, True) if method in long_methods else (False,):
-                theirs = measure(peer, tool=THEIRS, method=method, field=field, is_long=is_long)
+                theirs = record.run(peer, tool=THEIRS, method=method, field=field, is_long=is_long)
                 goal = theirs["curve"][-1]
                 reached = (p["seconds"] for p in ours["curve"] if p["psnr"] >= goal["psnr"])
                 seconds = next(reached, math.inf)
@@ -115,7 +115,7 @@ def main():
     parser.add_argument("--long", nargs="*", choices=RIVALS, help="also run these for 3,000 steps")
     parser.add_argument("--planes", type=int, help="of 1024 x 1024, to predict; 0 for none")
     parser.add_argument("--peer", type=Path, help="a Python that has CAREamics")
-    parser.add_argument("--json", type=Path, help="save every figure here")
+    parser.add_argument("--json", type=Path, help="keep the runs here, and resume from it")
     parser.add_argument("--plot", type=Path, help="save quality against time here (matplotlib)")
     options = parser.parse_args()
     defaults = {"fields": fmd_names(), "long": list(RIVALS), "planes": 64}
@@ -128,13 +128,14 @@ def main():
 
     columns = "steps", "PSNR", "SSIM", "seconds", "start-up, s", "peak RAM, MB"
     print_header("Field", "Run", *columns, "we reach it after, s", "lead")
-    runs = [
-        r for f in options.fields for r in compare_field(f, options.methods, options.long, peer)
-    ]
-    if ratios := [run["ratio"] for run in runs if run.get("is_long")]:
-        print(f"\nMedian lead over {len(ratios)} long runs: {statistics.median(ratios):.0f}x")
-    if options.json:
-        options.json.write_text(json.dumps(runs))
+    record, runs = Record(options.json), []
+    for field in options.fields:
+        runs += compare_field(record, field, options.methods, options.long, peer)
+    print()
+    for method in options.long:
+        if ratios := [r["ratio"] for r in runs if r.get("is_long") and r["method"] == method]:
+            median = statistics.median(ratios)
+            print(f"Median lead over {method} at 3,000 steps, {len(ratios)} fields: {median:.0f}x")
     if options.plot:
         plot(runs, options.plot)
     if options.planes:

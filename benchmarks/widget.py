@@ -14,17 +14,10 @@ import time
 from collections.abc import Callable
 
 import numpy as np
+from scoring import SIZES
 
 from napari_hush import samples
 from napari_hush.image import AXIS_NAMES
-
-CASES = {
-    "512": ("YX", (512, 512)),
-    "128": ("YX", (128, 128)),
-    "4096": ("YX", (4096, 4096)),
-    "movie": ("TYX", (2000, 256, 256)),
-    "5d": ("TZCYX", (5, 12, 2, 256, 256)),
-}
 
 
 def simulated(axes: str, shape: tuple[int, ...]) -> np.ndarray:
@@ -75,7 +68,7 @@ class Stopwatch:
 def measure(case: str) -> dict[str, object]:
     import napari
 
-    axes, shape = CASES[case]
+    axes, shape = SIZES[case]
     viewer, watch = napari.Viewer(), Stopwatch()
     labels = [AXIS_NAMES[axis] for axis in axes]
     layer = viewer.add_image(simulated(axes, shape), axis_labels=labels)
@@ -127,16 +120,16 @@ def measure(case: str) -> dict[str, object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(CASES)} or all")
-    parser.add_argument("--here", choices=CASES, help="measure one case here, and print JSON")
+    parser.add_argument("cases", nargs="*", metavar="CASE", help=f"{', '.join(SIZES)} or all")
+    parser.add_argument("--here", choices=SIZES, help="measure one case here, and print JSON")
     options = parser.parse_args()
     if options.here:
         print(json.dumps(measure(options.here)))
         return
     table = {}
-    for case in CASES if "all" in options.cases else options.cases or ["512"]:
+    for case in SIZES if "all" in options.cases else options.cases or ["512"]:
         output = subprocess.check_output([sys.executable, __file__, "--here", case], text=True)
-        table[" x ".join(map(str, CASES[case][1]))] = json.loads(output.splitlines()[-1])
+        table[" x ".join(map(str, SIZES[case][1]))] = json.loads(output.splitlines()[-1])
     print(f"| | {' | '.join(table)} |\n|---|{'---|' * len(table)}")
     for name in next(iter(table.values())):
         cells = (figures[name] for figures in table.values())

@@ -1,4 +1,5 @@
 import json
+import os
 import subprocess
 import sys
 import time
@@ -164,3 +165,21 @@ def test_every_real_file_goes_through(shared_folder, tmp_path):
         output = tmp_path / str(index)
         assert run("denoise", formats / name, "-o", output, "--steps", 1) == 0, name
         assert list(output.glob("*.ome.tif")), name
+
+
+def test_the_work_on_a_folder_grows_only_with_its_number_of_files(lab, tmp_path, monkeypatch):
+    lookups, stat = [], os.stat
+
+    def counted(*arguments, **keywords):
+        lookups[-1] += 1
+        return stat(*arguments, **keywords)
+
+    for count in 10, 10, 40:  # The first run also imports modules.
+        (folder := tmp_path / str(len(lookups))).mkdir()
+        for number in range(count):
+            tifffile.imwrite(folder / f"{number}.tif", lab.expose(lab.scene(16)))
+        lookups.append(0)
+        with monkeypatch.context() as patch:
+            patch.setattr(os, "stat", counted)
+            assert run("denoise", folder, "-o", folder / "out") == 0
+    assert 2 * lookups[1] < lookups[2] < 4.5 * lookups[1]

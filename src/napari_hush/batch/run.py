@@ -67,7 +67,7 @@ class BatchRun:
         self._merge, self._source_type, self._overwrite = merge, source_type, overwrite
         self._scheduler = scheduler
         self._client: Any = None
-        self._protected: list[Path] = []
+        self._protected = io.Inputs(())
         self.jobs: list[Job] = []
         self.outcomes: list[Outcome] = []
         self.models: list[Model] = []
@@ -100,14 +100,16 @@ class BatchRun:
 
     def _find_jobs(self) -> list[Job]:
         images = []
+        paths: list[Path] = []
         is_one_file = image_suffix(self._output) is not None
         for found in open_images(self._inputs, self._axes, self._series, as_stacks=is_one_file):
             if isinstance(found, Image):
                 images.append(found)
-                self._protected += found.sources
+                paths += found.sources
             else:
-                self._protected.append(found[0])
+                paths.append(found[0])
                 self._fail(found[0].name, found[1])
+        self._protected = io.Inputs(paths)
         self.jobs = assign_outputs(images, self._output, self._suffix)
         ready = []
         for job in self.jobs:

@@ -1,5 +1,6 @@
 """How each repeat relates to the first: where it lies, how bright it is and what changed."""
 
+from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,8 @@ from napari_hush.engine.sampling import binned
 
 _SMALLEST_SIDE = 16
 _SAME_NOISE = 0.93
+_REMEMBERED = 32
+"""Copies are sought among so many earlier repeats, so time grows only with their number."""
 _LEAST_ERROR = 0.0075
 """However many pixels there are, a tiny change of brightness stays insignificant."""
 
@@ -67,7 +70,7 @@ def match_all(
     first = next(planes)
     yield Match()
     is_small = min(first.shape) < _SMALLEST_SIDE
-    marks, seen = landmarks(first, hole), [_fingerprint(first)]
+    marks, seen = landmarks(first, hole), deque([_fingerprint(first)], _REMEMBERED)
     for other in planes:
         other_marks = landmarks(other, hole)
         shift = find_shift(marks, other_marks, hole, significance)

@@ -4,7 +4,7 @@ import glob
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -15,12 +15,36 @@ from napari_hush.io.formats import PARTIAL_SUFFIX, is_zarr
 _TOKEN_DIGITS = 8
 
 
+class Inputs:
+    """Paths that no output may replace. They are looked up once, as a batch has thousands.
+
+    Files are compared by identity, which sees through links and a disk's letter case.
+    """
+
+    def __init__(self, paths: Iterable[Path]) -> None:
+        found = {Path(path).resolve() for path in set(paths)}
+        found |= {parent for path in found for parent in path.parents}
+        self._with_folders = _identities(found)
+        self._stores = _identities(filter(is_zarr, found))
+
+    def require_apart(self, path: Path, closed: Iterable[Path] = ()) -> None:
+        """A folder among them may receive new files, unless it is a store or `closed`."""
+        if _identities([path]) & self._with_folders:
+            raise HushError(
+                "it is an input, and inputs are never overwritten. Choose another name."
+            )
+        around = _identities([*path.parents, *path.resolve().parents])
+        if around & self._stores or around & _identities(closed):
+            raise HushError("it lies inside an input. Choose a place outside it.")
+
+
 def check_output(
-    path: Path, overwrite: bool, sources: Iterable[Path] = (), protect: Iterable[Path] = ()
+    path: Path, overwrite: bool, sources: Sequence[Path] = (), protect: Iterable[Path] | Inputs = ()
 ) -> None:
     """Refuse now, before any work, a path that could not be written at the end."""
     with writing(path):
-        _check_not_an_input(path, sources, protect)
+        Inputs(sources).require_apart(path, closed=sources)
+        (protect if isinstance(protect, Inputs) else Inputs(protect)).require_apart(path)
         _check_free(path, overwrite)
 
 
@@ -31,19 +55,6 @@ def write_bytes(path: Path, content: bytes, overwrite: bool = False) -> None:
 
 def write_text(path: Path, text: str, overwrite: bool = False) -> None:
     write_bytes(path, text.encode(), overwrite)
-
-
-def _check_not_an_input(path: Path, sources: Iterable[Path], protect: Iterable[Path]) -> None:
-    """A protected folder may receive new files, unless it is a store or the image itself."""
-    sources = [Path(source).resolve() for source in sources]
-    inputs = sources + [Path(other).resolve() for other in protect]
-    folders = {parent for source in inputs for parent in source.parents}
-    # Files are compared by identity, which sees through links and a disk's letter case.
-    if _identities([path]) & _identities([*inputs, *folders]):
-        raise HushError("it is an input, and inputs are never overwritten. Choose another name.")
-    stores = [folder for folder in {*inputs, *folders} if is_zarr(folder)]
-    if _identities([*path.parents, *path.resolve().parents]) & _identities(sources + stores):
-        raise HushError("it lies inside an input. Choose a place outside it.")
 
 
 @contextmanager

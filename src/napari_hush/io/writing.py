@@ -15,7 +15,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from napari_hush.errors import HushError
 from napari_hush.image import Image
-from napari_hush.io.destination import check_output, staged
+from napari_hush.io.destination import Inputs, check_output, staged
 from napari_hush.io.failures import writing
 from napari_hush.io.formats import output_format
 from napari_hush.io.layout import Layout
@@ -66,7 +66,7 @@ def create(
     dtype: DTypeLike = np.float32,
     provenance: dict[str, Any] | None = None,
     overwrite: bool = False,
-    protect: Iterable[Path] = (),
+    protect: Iterable[Path] | Inputs = (),
     format: str | None = None,
 ) -> Iterator[Sink]:
     """Yield a sink for an image with the shape, axes, calibration and channel names of `like`.
@@ -102,26 +102,9 @@ def create(
             raise
 
 
-def write(
-    path: str | os.PathLike[str],
-    image: Image,
-    *,
-    dtype: DTypeLike = np.float32,
-    provenance: dict[str, Any] | None = None,
-    overwrite: bool = False,
-    protect: Iterable[Path] = (),
-    format: str | None = None,
-) -> None:
-    """Write an image plane by plane, and a large plane in bands. The keywords are `create`'s."""
-    with create(
-        path,
-        image,
-        dtype=dtype,
-        provenance=provenance,
-        overwrite=overwrite,
-        protect=protect,
-        format=format,
-    ) as sink:
+def write(path: str | os.PathLike[str], image: Image, **options: Any) -> None:
+    """Write an image plane by plane, and a large plane in bands. The options are `create`'s."""
+    with create(path, image, **options) as sink:
         for index, pixels in bands(image):
             sink[index] = pixels
 
