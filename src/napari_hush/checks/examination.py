@@ -6,7 +6,6 @@ from dataclasses import replace
 import torch
 
 from napari_hush.checks import correlation
-from napari_hush.checks.blank import dead_pixel_findings
 from napari_hush.checks.choice import choose
 from napari_hush.checks.clipping import find_clipping
 from napari_hush.checks.hot_pixels import find_hot_pixels
@@ -103,8 +102,7 @@ class _Channel:
                 f"beyond {LARGEST_VALUE:g}. They are ignored, and stay as they are."
             )
             self.findings.append(Finding("non-finite", message))
-        if survey.blank:
-            self.findings += dead_pixel_findings(survey.planes, survey.blank[0])
+        self.findings += survey.dead_pixels
         if values.size and values.min() == values.max():
             message = f"Every pixel examined is {values[0]:g}, so there is no noise to remove."
             self.findings.append(Finding("constant", message))

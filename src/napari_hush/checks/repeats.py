@@ -20,8 +20,8 @@ _SIGNIFICANT_TREND = 3.0
 def mend(stack: Stack, plan: Plan) -> Stack:
     """A copy that is fit for training: what would mislead it is NaN, or dropped."""
     pixels = stack.pixels.copy()
-    if plan.blank:
-        pixels[pixels == plan.blank[0]] = np.nan
+    if plan.blank is not None:
+        pixels[pixels == plan.blank] = np.nan
     if plan.hot_pixels:
         spots = np.array(plan.hot_pixels) - stack.origin
         rows, columns = spots[((spots >= 0) & (spots < pixels.shape[-2:])).all(1)].T

@@ -76,11 +76,10 @@ class Survey:
         self.stacks = stacks[:: math.ceil(len(stacks) / _MOST_PLACES)]
         values = np.concatenate([stack.pixels.ravel() for stack in self.stacks])
         self.size, self.missing = values.size, int(np.isnan(values).sum())
-        self.planes = [stack.pixels[0, 0] for stack in self.stacks]
-        self.blank = find_blank(self.planes)
-        if self.blank:
+        self.blank, self.dead_pixels = find_blank([stack.pixels[0, 0] for stack in self.stacks])
+        if self.blank is not None:
             self.stacks = [mend(stack, Plan(blank=self.blank)) for stack in self.stacks]
-            values = values[values != self.blank[0]]
+            values = values[values != self.blank]
         self.finite = values[~np.isnan(values)]
 
     @cached_property

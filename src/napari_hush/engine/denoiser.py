@@ -16,7 +16,8 @@ from napari_hush.engine.plan import Plan
 from napari_hush.engine.sampling import LARGEST_VALUE, Stack
 from napari_hush.simulate.calibrated import interpolate
 
-_MOST_NEARLY_BLANK = 0.02
+_LONGEST_OUTLINE = 0.1
+"""Of a plane's blank areas, along the rows, for each pixel that is not blank."""
 
 Quantity = Literal["denoised", "noise", "uncertainty"]
 
@@ -72,8 +73,8 @@ class Denoiser:
         planes = torch.as_tensor(planes, device=self.device)
         source = planes[wanted, None]
         kept = hidden = ~(source.abs() <= LARGEST_VALUE)
-        if self.plan.blank:
-            blank = _blank(planes, *self.plan.blank)
+        if self.plan.blank is not None:
+            blank = _blank(planes, self.plan.blank)
             planes, blank = planes.masked_fill(blank, torch.nan), blank[wanted, None]
             # A blank pixel that stands alone is a dead one, and is filled in.
             hidden, kept = hidden | blank, kept | (blank & (box(blank.float()) > 1.5 / 9))
@@ -151,10 +152,11 @@ class Denoised:
         return (result if self._hidden is None else torch.where(self._kept, filler, result))[:, 0]
 
 
-def _blank(planes: Tensor, value: float, below_all: float) -> Tensor:
-    """Except in planes with many pixels just above that value, which are from another detector."""
-    nearly = ((planes > value) & (planes < below_all)).float().mean((1, 2), keepdim=True)
-    return (planes == value) & (nearly < _MOST_NEARLY_BLANK)
+def _blank(planes: Tensor, value: float) -> Tensor:
+    """Except in planes that are speckled with that value: there it means that no photon came."""
+    blank = planes == value
+    outline = (blank[..., 1:] != blank[..., :-1]).sum((1, 2), keepdim=True)
+    return blank & (outline <= _LONGEST_OUTLINE * (~blank).sum((1, 2), keepdim=True))
 
 
 def _padded(images: Tensor) -> Tensor:

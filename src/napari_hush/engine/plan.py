@@ -22,8 +22,8 @@ class Plan:
     isotropic: bool = True
     """Whether the noise looks the same along rows and columns, so patches may be transposed."""
 
-    blank: tuple[float, float] | None = None
-    """The value of pixels that hold no measurement, and a level below all that do."""
+    blank: float | None = None
+    """The value of pixels that hold no measurement, such as padding."""
     plane_shape: tuple[int, int] | None = None
     hot_pixels: tuple[tuple[int, int], ...] = ()
     """Row and column of pixels to ignore, in planes of `plane_shape` only."""
