@@ -36,7 +36,9 @@ def descend(
     run = _Replayed(step) if network.device.type == "cuda" else step
     for index, batch in enumerate(batches):
         warmth = min(1, (index + 1) / _WARM_UP_STEPS)
-        optimiser.schedule(rate(index) * warmth, blend=1 / (1 + 0.15 * index))
+        # A short run needs a longer share of its steps in the average to calm their noise.
+        averaged_steps = 1 + 0.15 * index + min(0.25 * index, 15)
+        optimiser.schedule(rate(index) * warmth, blend=1 / averaged_steps)
         yield run(batch)
 
 
