@@ -111,10 +111,9 @@ class Denoised:
         scaling, plan, source = self._denoiser.normalisation, self._denoiser.plan, self._source
         deviation = self._estimate.log_deviation.exp()
         image = without_checkerboard(self._estimate.image, deviation) * scaling.unit + scaling.mean
-        if plan.floor is None and plan.ceiling is None:
-            image = conserve(image, source, deviation, self._hidden)
-        else:
-            image = self._conserved_within_limits(image, deviation)
+        image = conserve(image, source, deviation, self._hidden)
+        if plan.floor is not None or plan.ceiling is not None:
+            image = _within_detector_limits(image, source, self._hidden, plan)
         is_constant = source.amin((2, 3), keepdim=True) == source.amax((2, 3), keepdim=True)
         return self._with_gaps(torch.where(is_constant, source, image), source)
 
@@ -128,28 +127,29 @@ class Denoised:
         """Half the width of a 90% interval around the denoised value."""
         return self._in_units(self._estimate.log_interval)
 
-    def _conserved_within_limits(self, image: Tensor, deviation: Tensor) -> Tensor:
-        """Undo the bias of clipping too, unless the source shows that it has other limits."""
-        plan, source, hidden = self._denoiser.plan, self._source, self._hidden
-        beyond = source != source.clamp(plan.floor, plan.ceiling)
-        has_limits = ~(beyond if hidden is None else beyond & ~hidden).any((2, 3), keepdim=True)
-        if plan.floor is not None:
-            # Raising pixels to the floor adds light, which each gives back by its height above it.
-            image = torch.where(has_limits, image.clamp_min(plan.floor), image)
-            height = (image - plan.floor) / self._denoiser.normalisation.unit
-            deviation = torch.where(has_limits, height + 1e-5 * deviation, deviation)
-        image = unclipped = conserve(image, source, deviation, hidden)
-        if plan.unclipping:
-            means, light = image.new_tensor(plan.unclipping).T
-            unclipped = image + interpolate(image, means, light - means)
-        return torch.where(has_limits, unclipped.clamp(plan.floor, plan.ceiling), image)
-
     def _in_units(self, logarithm: Tensor) -> Tensor:
         size = logarithm.exp() * self._denoiser.normalisation.unit
         return self._with_gaps(size, torch.where(self._source.isfinite(), 0, self._source))
 
     def _with_gaps(self, result: Tensor, filler: Tensor) -> Tensor:
         return (result if self._hidden is None else torch.where(self._kept, filler, result))[:, 0]
+
+
+def _within_detector_limits(
+    image: Tensor, source: Tensor, hidden: Tensor | None, plan: Plan
+) -> Tensor:
+    """Undo the bias of clipping, unless the source shows that it has other limits."""
+    limited = image
+    if plan.floor is not None:
+        # Raising pixels to the floor adds light, which the others give back by their heights.
+        limited = image.clamp_min(plan.floor)
+        limited = conserve(limited, image, limited - plan.floor, hidden)
+    if plan.unclipping:
+        means, light = image.new_tensor(plan.unclipping).T
+        limited = limited + interpolate(limited, means, light - means)
+    beyond = source != source.clamp(plan.floor, plan.ceiling)
+    breaks_limits = (beyond if hidden is None else beyond & ~hidden).any((2, 3), keepdim=True)
+    return torch.where(breaks_limits, image, limited.clamp(plan.floor, plan.ceiling))
 
 
 def _blank(planes: Tensor, value: float) -> Tensor:
