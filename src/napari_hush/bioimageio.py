@@ -76,8 +76,9 @@ def export_model(model: Model, path: str | PathLike[str], overwrite: bool = Fals
 
 
 _CAUTION = (
-    "This package denoises each plane on its own, and does not treat hot or clipped pixels. "
-    "Use it on images from the instrument that it was trained for, and look at what it removes."
+    "This package denoises each plane on its own, and does not treat hot, clipped or blank "
+    "pixels. Use it on images from the instrument that it was trained for, and look at what "
+    "it removes."
 )
 
 
