@@ -102,7 +102,11 @@ class Survey:
 
     @cached_property
     def _denoiser(self) -> Denoiser:
-        return Denoiser(pretrained(self._device), self._device, Normalisation.of(self.stacks))
+        # A few hot pixels must not shift the mean, which the network takes brightness from.
+        low, high = np.quantile(self.finite[:: self.finite.size // 30000 | 1], [0.001, 0.999])
+        tamed = [replace(stack, pixels=stack.pixels.clip(low, high)) for stack in self.stacks]
+        scaling = Normalisation.of(tamed if high > low else self.stacks)
+        return Denoiser(pretrained(self._device), self._device, scaling)
 
     def runs(
         self, axis: str, plan: Plan, most_planes: int, pixels: int, from_first: bool = False
