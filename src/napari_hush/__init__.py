@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from napari_hush.noise_model import NoiseModel
     from napari_hush.training import Training
 
-__version__ = "0.1.0"
+__version__ = "0.2.0.dev0"
 __all__ = [
     "HushError",
     "Image",
