@@ -56,7 +56,8 @@ def main(arguments: list[str]) -> int:
     install_project("all,test" if is_test else "all")
     display = ["xvfb-run", "-a", "-s", "-screen 0 1366x768x24"] if IS_HEADLESS else []
     if is_test:
-        return subprocess.call([*display, PYTHON, "-m", "pytest", *arguments[1:]], cwd=ROOT)
+        pytest = [PYTHON, "-m", "pytest", "--numprocesses=2"]
+        return subprocess.call([*display, *pytest, *arguments[1:]], cwd=ROOT)
     if IS_HEADLESS and not (arguments and arguments[0].isalpha()):
         print("There is no display, so napari opens on a virtual one. Ctrl-C ends it.", flush=True)
     return subprocess.call([*display, PYTHON, "-m", "napari_hush", *arguments])

@@ -19,11 +19,11 @@ from scipy import ndimage
 from scoring import data_folder, psnr
 
 from napari_hush.checks import Report, examine
-from napari_hush.engine.denoiser import Denoiser, Normalisation
-from napari_hush.engine.sampling import sample
-from napari_hush.engine.weights import pretrained
-from napari_hush.image import Image
-from napari_hush.simulate.dice import Dice
+from napari_hush.data.image import Image
+from napari_hush.data.sampling import sample
+from napari_hush.nets.weights import pretrained
+from napari_hush.predict.denoiser import Denoiser, Normalisation
+from napari_hush.simulate.rng import Rng as TorchRng
 from napari_hush.simulate.specimens import specimens
 
 CPU = torch.device("cpu")
@@ -37,7 +37,7 @@ def log_uniform(rng: Rng, low: float, high: float) -> float:
 
 @cache
 def simulated_specimens(size: int) -> np.ndarray:
-    return specimens(Dice(size), 96, 1, size)[:, 0].numpy().astype(float)
+    return specimens(TorchRng(size), 96, 1, size)[:, 0].numpy().astype(float)
 
 
 def draw_scene(rng: Rng, kind: str, size: int) -> np.ndarray:

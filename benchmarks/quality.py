@@ -13,11 +13,11 @@ from scipy import ndimage
 from scoring import data_folder, fmd, fmd_names, other_pairs, print_header, print_row, psnr
 
 import napari_hush as hush
-from napari_hush.engine.batch import START
-from napari_hush.engine.patches import Part
 from napari_hush.methods import TRAINED
 from napari_hush.methods.blind2unblind import Blind2Unblind
 from napari_hush.review import assess
+from napari_hush.train.batch import START
+from napari_hush.train.patches import Part
 
 random = partial(np.random.default_rng, 0)
 
@@ -185,12 +185,12 @@ def bsd68():
 class SixteenPhases(Blind2Unblind):
     """The paper's mask mapper: each patch comes 16 times, with one phase of a 4 x 4 grid hidden."""
 
-    def batch(self, dice, count, part, clock=START):
+    def batch(self, rng, count, part, clock=START):
         if part is not Part.TRAINING:
-            return super().batch(dice, count, part)
-        beta, count = super().batch(dice, 1, part, clock).extra, math.ceil(count / 16)
-        batch = self.source.draw(dice, count, part).map(lambda x: x.repeat_interleave(16, 0))
-        phases = torch.eye(16, dtype=bool, device=dice.device).view(16, 1, 4, 4)
+            return super().batch(rng, count, part)
+        beta, count = super().batch(rng, 1, part, clock).extra, math.ceil(count / 16)
+        batch = self.source.draw(rng, count, part).map(lambda x: x.repeat_interleave(16, 0))
+        phases = torch.eye(16, dtype=bool, device=rng.device).view(16, 1, 4, 4)
         hidden = phases.repeat(count, 1, *[self.source.size // 4] * 2)
         return batch._replace(hidden=hidden, scored=batch.scored & hidden, extra=beta)
 

@@ -16,17 +16,17 @@ from collections.abc import Callable
 import numpy as np
 from scoring import SIZES
 
-from napari_hush import samples
-from napari_hush.image import AXIS_NAMES
+from napari_hush.data.image import AXIS_NAMES
+from napari_hush.simulate import samples
 
 
 def simulated(axes: str, shape: tuple[int, ...]) -> np.ndarray:
-    dice, size = np.random.default_rng(0), dict(zip(axes, shape, strict=True))
+    rng, size = np.random.default_rng(0), dict(zip(axes, shape, strict=True))
     side = min(size["X"], 512)
-    scene = samples.specimen(dice, side, size.get("Z", 1))
+    scene = samples.specimen(rng, side, size.get("Z", 1))
     scene = scene.swapaxes(0, 1) if "C" in axes else scene.sum(0)[0]
     scene = 10 * np.tile(scene, (size["X"] // side,) * 2)
-    frames = [samples.expose(dice, np.roll(scene, t, -1)) for t in range(size.get("T", 1))]
+    frames = [samples.expose(rng, np.roll(scene, t, -1)) for t in range(size.get("T", 1))]
     return np.stack(frames).reshape(shape)
 
 

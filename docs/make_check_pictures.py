@@ -8,12 +8,14 @@ import PIL.ImageDraw
 import torch
 from scipy import ndimage
 
-from napari_hush.checks import examine, mend, merged
-from napari_hush.engine.denoiser import Denoiser, Normalisation
-from napari_hush.engine.sampling import sample
-from napari_hush.engine.weights import pretrained
-from napari_hush.image import Image
-from napari_hush.simulate.dice import Dice
+from napari_hush.align.mending import mend
+from napari_hush.align.merging import merged
+from napari_hush.checks import examine
+from napari_hush.data.image import Image
+from napari_hush.data.sampling import sample
+from napari_hush.nets.weights import pretrained
+from napari_hush.predict.denoiser import Denoiser, Normalisation
+from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
 
 CPU = torch.device("cpu")
@@ -62,7 +64,7 @@ def compare(name: str, caption: str, pixels: np.ndarray, white: float = PEAK) ->
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    scene = specimens(Dice(3), 8, 1, SIZE)[2, 0].numpy()
+    scene = specimens(Rng(3), 8, 1, SIZE)[2, 0].numpy()
     scene = PEAK * (scene - np.quantile(scene, 0.4)).clip(0) / np.quantile(scene, 0.995)
 
     def expose(light: np.ndarray, read: float = 2) -> np.ndarray:

@@ -15,7 +15,7 @@ from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication, QWidget
 
-from napari_hush import samples
+from napari_hush.simulate import samples
 
 IMAGES = Path(__file__).resolve().with_name("images")
 
@@ -90,11 +90,11 @@ def main() -> None:
 
     dock, batch = viewer.window.add_plugin_dock_widget("napari-hush", "Denoise a folder")
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
-        plate, dice = Path("plate 1"), np.random.default_rng(0)
+        plate, rng = Path("plate 1"), np.random.default_rng(0)
         plate.mkdir()
         for well in "A1", "A2", "B1", "B2":
-            photons = 10 * samples.specimen(dice, 256).sum(0)[0]
-            tifffile.imwrite(plate / f"well {well}.tif", samples.expose(dice, photons))
+            photons = 10 * samples.specimen(rng, 256).sum(0)[0]
+            tifffile.imwrite(plate / f"well {well}.tif", samples.expose(rng, photons))
         batch.folder.path = plate
         batch.start_button.click()
         wait(lambda: batch.worker.is_idle)

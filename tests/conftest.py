@@ -6,6 +6,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 from scipy import ndimage
 
+# Parallel workers share the cores, and threads that wait for one another would waste them.
+if "PYTEST_XDIST_WORKER" in os.environ:
+    os.environ["OMP_NUM_THREADS"] = "1"
+
 settings.register_profile(
     "seeded",
     derandomize=True,

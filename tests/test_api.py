@@ -10,8 +10,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import napari_hush as hush
-from napari_hush.engine.network import Network
 from napari_hush.method_names import METHODS
+from napari_hush.nets.network import Network
 
 
 @pytest.mark.parametrize("shape", [(840, 643), (301, 517), (40, 40), (1, 1), (3, 200)])

@@ -10,7 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import napari_hush as hush
-from napari_hush.bioimageio import export_model
+from napari_hush.review.bioimageio import export_model
 
 DATA = Path(__file__).with_name("data")
 

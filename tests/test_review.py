@@ -33,31 +33,31 @@ def test_a_good_result_is_trusted_and_its_gain_is_known_within_a_decibel(lab, pe
 def test_a_result_that_equals_its_input_is_no_success(lab):
     training = trained(lab.expose(lab.scene()), method="pretrained")
     denoiser = training.model.channels[0].denoiser
-    network = denoiser.estimator
-    denoiser.estimator = lambda x, hidden, context: network(x, hidden, context)._replace(image=x)
+    network = denoiser.network
+    denoiser.network = lambda x, hidden, context: network(x, hidden, context)._replace(image=x)
     verdict = assess(training)
     assert "identity" in doubts(verdict) and "almost the same" in verdict.summary
 
 
 def test_a_blurred_result_is_doubted(lab):
     training = trained(lab.expose(lab.scene(peak=200)), method="pretrained")
-    training.model.channels[0].denoiser.estimator = ClassicalFilter("Gaussian", 4.5)
+    training.model.channels[0].denoiser.network = ClassicalFilter("Gaussian", 4.5)
     assert doubts(assess(training)) >= {"structure", "intensity", "held-out"}
 
 
 def test_memorised_noise_is_noticed(lab):
     noisy = lab.expose(lab.scene(48), 2)
     training = hush.Training(noisy, "RYX", method="noise2noise")
-    lesson, network = training.lesson(0), training.model.channels[0].denoiser.estimator
+    objective, network = training.objective(0), training.model.channels[0].denoiser.network
     assert "memorisation" not in doubts(assess(training))
 
-    from napari_hush.engine.loop import descend
-    from napari_hush.engine.patches import Part
-    from napari_hush.simulate.dice import Dice
+    from napari_hush.simulate.rng import Rng
+    from napari_hush.train.loop import descend
+    from napari_hush.train.patches import Part
 
-    dice = Dice(0, lesson.source.device)
-    batches = (lesson.batch(dice, 4, Part.TRAINING) for _ in range(250))
-    list(descend(network, batches, lesson.loss, lambda _: 2e-3))
+    rng = Rng(0, objective.source.device)
+    batches = (objective.batch(rng, 4, Part.TRAINING) for _ in range(250))
+    list(descend(network, batches, objective.loss, lambda _: 2e-3))
     assert "memorisation" in doubts(assess(training))
 
 

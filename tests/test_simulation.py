@@ -4,17 +4,17 @@ import torch
 from safetensors.torch import load_file
 
 from napari_hush import pretrain
-from napari_hush.engine import calibration
-from napari_hush.engine.weights import PRETRAINED_FILE, build
+from napari_hush.nets.weights import PRETRAINED_FILE, build
+from napari_hush.noise import calibration
 from napari_hush.simulate.acquisitions import acquire
 from napari_hush.simulate.camera import jpeg
-from napari_hush.simulate.dice import Dice
 from napari_hush.simulate.fields import filtered, gaussian
+from napari_hush.simulate.rng import Rng
 
 
 @pytest.mark.parametrize("frames", [1, 5])
 def test_simulated_noise_has_mean_zero_and_the_stated_deviation(frames):
-    noisy, truth, deviation, _ = acquire(Dice(0), 40, frames, 64)
+    noisy, truth, deviation, _ = acquire(Rng(0), 40, frames, 64)
     error = noisy[:, frames // 2, None] - truth
     scale = deviation.square().mean((1, 2, 3)).sqrt()
     assert abs((error.mean((1, 2, 3)) / scale).mean()) < 0.02
@@ -22,18 +22,18 @@ def test_simulated_noise_has_mean_zero_and_the_stated_deviation(frames):
 
 
 def test_jpeg_loses_more_as_its_step_grows():
-    image = Dice(0).normal(1, 1, 32, 32)
+    image = Rng(0).normal(1, 1, 32, 32)
     fine, coarse = ((jpeg(image, torch.full((1, 1, 1, 1), s)) - image).std() for s in (1e-3, 0.5))
     assert fine < 0.01 and coarse > 0.3
 
 
 def test_calibrated_noise_has_the_variance_and_correlation_that_were_measured():
-    dice = Dice(0)
+    rng = Rng(0)
     signal = torch.linspace(0, 40, 64).view(-1, 1, 1, 1).expand(-1, 1, 64, 64)
     real = (
-        filtered(dice.normal(64, 1, 64, 64), gaussian(64, torch.tensor(0.8))) * (1 + signal).sqrt()
+        filtered(rng.normal(64, 1, 64, 64), gaussian(64, torch.tensor(0.8))) * (1 + signal).sqrt()
     )
-    drawn = calibration.from_noise(signal, real, signal >= 0).draw(dice, signal)
+    drawn = calibration.from_noise(signal, real, signal >= 0).draw(rng, signal)
     for part in slice(0, 8), slice(-8, None):
         assert float(drawn[part].std()) == pytest.approx(float(real[part].std()), rel=0.1)
     lag = [float((noise * noise.roll(1, -1)).mean() / noise.var()) for noise in (drawn, real)]
@@ -48,7 +48,7 @@ def test_the_pretraining_command_makes_a_network_that_has_learned(tmp_path):
             str(output),
         ]
     )
-    batch = next(pretrain.simulated_batches(Dice(9), 32, 32, 1))
+    batch = next(pretrain.simulated_batches(Rng(9), 32, 32, 1))
     with torch.no_grad():
         before, after = (
             pretrain.pretraining_loss(build(weights, torch.device("cpu")), batch)

@@ -4,15 +4,15 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from napari_hush.errors import HushError
-from napari_hush.threads import wait_briefly
+from napari_hush.runtime.threads import wait_briefly
 
 if TYPE_CHECKING:
     from napari_hush.api import check, denoise, train
-    from napari_hush.image import Image
+    from napari_hush.data.image import Image
     from napari_hush.io import read, write
     from napari_hush.model import Model, load
-    from napari_hush.noise_model import NoiseModel
-    from napari_hush.training import Training
+    from napari_hush.noise.data_sheet import NoiseModel
+    from napari_hush.pipeline.training import Training
 
 __version__ = "0.2.0.dev0"
 __all__ = [
@@ -31,10 +31,10 @@ __all__ = [
 
 # Loaded on first use, so that importing the package costs neither torch nor numpy.
 _HOMES = {
-    "Image": "image",
+    "Image": "data.image",
     "Model": "model",
-    "NoiseModel": "noise_model",
-    "Training": "training",
+    "NoiseModel": "noise.data_sheet",
+    "Training": "pipeline.training",
     "check": "api",
     "denoise": "api",
     "load": "model",

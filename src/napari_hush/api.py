@@ -5,14 +5,14 @@ from typing import Any
 from tqdm.auto import tqdm
 
 from napari_hush import checks
-from napari_hush.dataset import Dataset
-from napari_hush.engine.device import choose_device
-from napari_hush.inputs import Source
+from napari_hush.data.inputs import ImageLike
 from napari_hush.model import Model
-from napari_hush.training import Training
+from napari_hush.pipeline.dataset import Dataset
+from napari_hush.pipeline.training import Training
+from napari_hush.runtime.device import choose_device
 
 
-def check(source: Source, axes: str | None = None, *, device: str = "auto") -> checks.Report:
+def check(source: ImageLike, axes: str | None = None, *, device: str = "auto") -> checks.Report:
     """What is wrong with the data, if anything, and the method that suits it."""
     return checks.examine(
         Dataset.of(source, axes, "auto", None, None).images, choose_device(device)
@@ -20,7 +20,7 @@ def check(source: Source, axes: str | None = None, *, device: str = "auto") -> c
 
 
 def train(
-    source: Source, axes: str | None = None, *, progress: bool = False, **options: Any
+    source: ImageLike, axes: str | None = None, *, progress: bool = False, **options: Any
 ) -> Model:
     """Check the data, choose a method and train. The options are those of `Training`."""
     training = Training(source, axes, **options)
@@ -30,6 +30,6 @@ def train(
     return training.model
 
 
-def denoise(source: Source, axes: str | None = None, **options: Any) -> Any:
+def denoise(source: ImageLike, axes: str | None = None, **options: Any) -> Any:
     """`train`, then predict: float32, in the source's shape and units; a list for a list."""
     return train(source, axes, **options).predict(source, axes)

@@ -12,13 +12,13 @@ contributions:
       python_name: napari_hush.gui.batch_panel:BatchPanel
     - id: napari-hush.cells
       title: Simulated noisy cells
-      python_name: napari_hush.samples:cells
+      python_name: napari_hush.simulate.samples:cells
     - id: napari-hush.repeats
       title: Simulated repeated exposures
-      python_name: napari_hush.samples:repeats
+      python_name: napari_hush.simulate.samples:repeats
     - id: napari-hush.stack
       title: Simulated two-channel z-stack
-      python_name: napari_hush.samples:stack
+      python_name: napari_hush.simulate.samples:stack
   widgets:
     - command: napari-hush.panel
       display_name: Denoise

@@ -12,17 +12,18 @@ from safetensors.torch import save_file
 from torch import Tensor
 from tqdm import tqdm
 
-from napari_hush.engine.batch import Batch
-from napari_hush.engine.context import REACH, WINDOW, summarise
-from napari_hush.engine.device import choose_device
-from napari_hush.engine.filters import box
-from napari_hush.engine.loop import descend
-from napari_hush.engine.masks import WHOLE_LINE, random_holes
-from napari_hush.engine.network import Network
-from napari_hush.engine.weights import PRETRAINED_FILE, build, weights_of
+from napari_hush.data.plan import WHOLE_LINE
 from napari_hush.methods.synthetic import asymmetric_error
+from napari_hush.nets.context import REACH, WINDOW, summarise
+from napari_hush.nets.filters import box
+from napari_hush.nets.network import Network
+from napari_hush.nets.weights import PRETRAINED_FILE, build, weights_of
+from napari_hush.runtime.device import choose_device
 from napari_hush.simulate.acquisitions import acquire
-from napari_hush.simulate.dice import Dice
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.batch import Batch
+from napari_hush.train.loop import descend
+from napari_hush.train.masks import random_holes
 
 _SHARE_WITH_CONTEXT = 0.35
 _HOLES = (
@@ -38,22 +39,20 @@ _HOLES = (
 )
 
 
-def simulated_batches(dice: Dice, batch_size: int, size: int, at_once: int) -> Iterator[Batch]:
+def simulated_batches(rng: Rng, batch_size: int, size: int, at_once: int) -> Iterator[Batch]:
     """Endless batches. They are simulated `at_once` at a time, which keeps a GPU busy."""
     total = batch_size * at_once
     stacks = max(round(total * _SHARE_WITH_CONTEXT), 1)
     while True:
-        pool = _examples(dice, total - stacks, 1, size).joined(
-            _examples(dice, stacks, WINDOW, size)
-        )
+        pool = _examples(rng, total - stacks, 1, size).joined(_examples(rng, stacks, WINDOW, size))
         # Simulating costs as much as learning, so each example is seen three ways round.
         for turn in methodcaller("flip", -1), methodcaller("transpose", -1, -2), Tensor.clone:
-            for chosen in dice.subset(total, 1).split(batch_size):
+            for chosen in rng.subset(total, 1).split(batch_size):
                 yield pool.map(itemgetter(chosen)).map(turn)
 
 
-def _examples(dice: Dice, count: int, frames: int, size: int) -> Batch:
-    noisy, truth, deviation, exact = acquire(dice, count, frames, size)
+def _examples(rng: Rng, count: int, frames: int, size: int) -> Batch:
+    noisy, truth, deviation, exact = acquire(rng, count, frames, size)
     middle = noisy[:, frames // 2, None]
 
     # Real data is normalised as a whole, so one patch of it may be on quite another scale.
@@ -61,23 +60,23 @@ def _examples(dice: Dice, count: int, frames: int, size: int) -> Batch:
         (1, 2, 3), keepdim=True
     ) * 0.05
     unit = unit * torch.where(
-        dice.chance(count, 0.12),
-        dice.log_uniform(count, 0.01, 100),
-        dice.log_uniform(count, 0.4, 3),
+        rng.chance(count, 0.12),
+        rng.log_uniform(count, 0.01, 100),
+        rng.log_uniform(count, 0.4, 3),
     )
     spread, mean = torch.std_mean(middle, (1, 2, 3), keepdim=True)
-    offset = mean + (spread + 3 * unit) * dice.normal(count, 1, 1, 1)
+    offset = mean + (spread + 3 * unit) * rng.normal(count, 1, 1, 1)
     noisy, truth = (noisy - offset) / unit, (truth - offset) / unit
 
     hidden = torch.zeros_like(middle, dtype=torch.bool)
     for hole, share in _HOLES:
-        chosen = dice.subset(count, share)
-        hidden[chosen] = random_holes(dice, torch.ones_like(hidden[chosen]), hole)[1]
+        chosen = rng.subset(count, share)
+        hidden[chosen] = random_holes(rng, torch.ones_like(hidden[chosen]), hole)[1]
     # Lone holes stand for dead, hot and missing pixels.
-    hidden |= (dice.unit(count, 1, size, size) < 0.002) & dice.chance(count, 0.05)
+    hidden |= (rng.unit(count, 1, size, size) < 0.002) & rng.chance(count, 0.05)
 
-    distance = torch.arange(WINDOW, device=dice.device) - REACH
-    before, after = (dice.below(2 * REACH + 2, count, 1) * (frames > 1) for _ in range(2))
+    distance = torch.arange(WINDOW, device=rng.device) - REACH
+    before, after = (rng.below(2 * REACH + 2, count, 1) * (frames > 1) for _ in range(2))
     present = (distance >= -before) & (distance <= after)
     context = summarise(noisy.expand(-1, WINDOW, -1, -1).unbind(1), present)
     image = noisy[:, frames // 2, None]
@@ -120,7 +119,7 @@ def main(arguments: list[str] | None = None) -> None:
     device = choose_device(options.device)
     network = build(None, device)
     at_once = 64 if device.type == "cuda" else 4
-    batches = simulated_batches(Dice(0, device), options.batch, options.size, at_once)
+    batches = simulated_batches(Rng(0, device), options.batch, options.size, at_once)
 
     def rate(step: int) -> float:
         return 1.5e-3 * min(1, (1 - step / options.steps) ** 1.5 + 0.005)

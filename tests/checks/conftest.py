@@ -2,7 +2,7 @@ import pytest
 import torch
 
 from napari_hush.checks import examine
-from napari_hush.image import Image
+from napari_hush.data.image import Image
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from napari_hush.checks import mend
-from napari_hush.engine.sampling import Stack
+from napari_hush.align.mending import mend
+from napari_hush.data.sampling import Stack
 
 SPOTS = ((0, 70), (20, 30), (64, 100), (90, 15), (110, 111))
 ROWS, COLUMNS = np.array(SPOTS).T

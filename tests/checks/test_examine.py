@@ -9,8 +9,8 @@ from scipy import ndimage
 
 from napari_hush import HushError
 from napari_hush.checks import examine
-from napari_hush.engine.masks import WHOLE_LINE
-from napari_hush.image import Image
+from napari_hush.data.image import Image
+from napari_hush.data.plan import WHOLE_LINE
 
 
 @pytest.mark.parametrize("peak", [0.3, 5, 500])

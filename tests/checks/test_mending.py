@@ -5,10 +5,13 @@ import numpy as np
 import pytest
 
 from napari_hush import HushError
-from napari_hush.checks import mend, mend_pair, merged, merging
-from napari_hush.engine.plan import Plan
-from napari_hush.engine.sampling import Stack
-from napari_hush.image import Image
+from napari_hush.align import merging
+from napari_hush.align.mending import mend
+from napari_hush.align.merging import merged
+from napari_hush.checks import mend_pair
+from napari_hush.data.image import Image
+from napari_hush.data.plan import Plan
+from napari_hush.data.sampling import Stack
 
 PLAN = Plan(repeat_axis="R")
 

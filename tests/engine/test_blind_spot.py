@@ -3,10 +3,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from napari_hush.engine.context import around
-from napari_hush.engine.masks import WHOLE_LINE, random_holes
-from napari_hush.engine.weights import pretrained
-from napari_hush.simulate.dice import Dice
+from napari_hush.data.plan import WHOLE_LINE
+from napari_hush.nets.context import around
+from napari_hush.nets.weights import pretrained
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.masks import random_holes
 
 extents = st.sampled_from([1, 3, 5, 7, 11])
 holes = st.one_of(
@@ -20,10 +21,10 @@ network = pretrained(torch.device("cpu"))
 
 @given(holes, sides, sides, st.integers(0, 99), st.booleans(), st.sampled_from([1e6, torch.nan]))
 def test_hidden_values_change_no_prediction(hole, height, width, seed, with_context, wild):
-    dice = Dice(seed)
-    planes = dice.normal(3, height, width)
+    rng = Rng(seed)
+    planes = rng.normal(3, height, width)
     image = planes[:, None]
-    _, hidden = random_holes(dice, torch.ones_like(image, dtype=torch.bool), hole)
+    _, hidden = random_holes(rng, torch.ones_like(image, dtype=torch.bool), hole)
     hidden = hidden.clone()
     hidden[0, 0, [0, 0, -1, -1], [0, -1, 0, -1]] = True
     hidden[1, 0, 0, :] = hidden[2, 0, :, -1] = True
@@ -36,7 +37,7 @@ def test_hidden_values_change_no_prediction(hole, height, width, seed, with_cont
 
 @pytest.mark.parametrize("pixel", [(0, 0), (0, 9), (7, 7), (15, 15)])
 def test_a_visible_value_does_change_the_prediction(pixel):
-    image = Dice(0).normal(1, 1, 16, 16)
+    image = Rng(0).normal(1, 1, 16, 16)
     changed = image.clone()
     changed[0, 0][pixel] += 5
     hidden = torch.zeros_like(image, dtype=torch.bool)
@@ -46,9 +47,9 @@ def test_a_visible_value_does_change_the_prediction(pixel):
 
 @given(holes, st.integers(0, 99))
 def test_each_scored_pixel_is_allowed_and_has_its_whole_hole_hidden(hole, seed):
-    dice = Dice(seed)
-    allowed = dice.unit(16, 1, 32, 32) < 0.5
-    scored, hidden = random_holes(dice, allowed, hole)
+    rng = Rng(seed)
+    allowed = rng.unit(16, 1, 32, 32) < 0.5
+    scored, hidden = random_holes(rng, allowed, hole)
     assert scored.any() and not (scored & ~allowed).any() and not hidden.all()
     up, left = (extent // 2 if extent else 32 for extent in hole)
     for index, _, y, x in scored.nonzero()[:200].tolist():

@@ -4,12 +4,12 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from napari_hush.engine.denoiser import Denoiser, Normalisation
-from napari_hush.engine.network import HALO
-from napari_hush.engine.plan import Plan
-from napari_hush.engine.predict import Predictor
-from napari_hush.engine.weights import build, pretrained, weights_of
-from napari_hush.image import Image
+from napari_hush.data.image import Image
+from napari_hush.data.plan import Plan
+from napari_hush.nets.network import HALO
+from napari_hush.nets.weights import build, pretrained, weights_of
+from napari_hush.predict.denoiser import Denoiser, Normalisation
+from napari_hush.predict.predictor import Predictor
 
 CPU = torch.device("cpu")
 exact = build(weights_of(pretrained(CPU)), CPU)

@@ -1,12 +1,12 @@
 import numpy as np
 import torch
 
-from napari_hush.engine.denoiser import Denoiser, Normalisation
-from napari_hush.engine.patches import Part, PatchSource
-from napari_hush.engine.plan import Plan
-from napari_hush.engine.sampling import sample
-from napari_hush.image import Image
-from napari_hush.simulate.dice import Dice
+from napari_hush.data.image import Image
+from napari_hush.data.plan import Plan
+from napari_hush.data.sampling import sample
+from napari_hush.predict.denoiser import Denoiser, Normalisation
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.patches import Part, PatchSource
 
 
 class Endless:
@@ -41,7 +41,7 @@ def numbered_source(**plan):
 
 def test_held_out_pixels_are_never_trained_on():
     def scored(part):
-        patches = numbered_source().draw(Dice(1), 200, part)
+        patches = numbered_source().draw(Rng(1), 200, part)
         return set(patches.image[patches.scored].tolist())
 
     held_out, training = scored(Part.HELD_OUT), scored(Part.TRAINING)
@@ -49,7 +49,7 @@ def test_held_out_pixels_are_never_trained_on():
 
 
 def test_context_patches_come_from_the_same_place_in_the_adjacent_planes():
-    patches = numbered_source(context_axis="Z").draw(Dice(0), 50, Part.HELD_OUT)
+    patches = numbered_source(context_axis="Z").draw(Rng(0), 50, Part.HELD_OUT)
     means, counts = (part[:, :2] for part in patches.context)
     distances = (means - patches.image).abs()[(counts > 0).expand_as(means)]
     assert set(distances.tolist()) == {70 * 80}

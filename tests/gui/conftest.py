@@ -9,8 +9,8 @@ from napari.settings import get_settings
 from npe2 import PluginManager
 from qtpy.QtWidgets import QFileDialog
 
-from napari_hush import samples
 from napari_hush.gui.panel import Panel
+from napari_hush.simulate import samples
 
 HAS_DISPLAY = sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))
 if not HAS_DISPLAY:
@@ -94,15 +94,15 @@ def clean():
 
 @pytest.fixture
 def noisy(clean):
-    dice = np.random.default_rng(1)
-    return lambda *leading: samples.expose(dice, np.broadcast_to(clean, (*leading, *clean.shape)))
+    rng = np.random.default_rng(1)
+    return lambda *leading: samples.expose(rng, np.broadcast_to(clean, (*leading, *clean.shape)))
 
 
 @pytest.fixture
 def error(clean):
     """The mean squared error of an image of `clean`."""
-    dice = np.random.default_rng(2)
-    truth = samples.expose(dice, np.broadcast_to(clean, (200, *clean.shape))).mean(0)
+    rng = np.random.default_rng(2)
+    truth = samples.expose(rng, np.broadcast_to(clean, (200, *clean.shape))).mean(0)
     return lambda pixels: float(np.mean((np.asarray(pixels) - truth) ** 2))
 
 

@@ -90,7 +90,7 @@ def test_the_panels_open_without_torch():
 import sys
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QApplication
-from napari_hush import samples
+from napari_hush.simulate import samples
 from napari_hush.gui.batch_panel import BatchPanel
 from napari_hush.gui.panel import Panel
 application, viewer = QApplication([]), ViewerModel()

@@ -7,10 +7,10 @@ from napari.components import ViewerModel
 from qtpy.QtCore import Qt
 
 import napari_hush as hush
-from napari_hush import samples
 from napari_hush.gui import previews
 from napari_hush.gui.canvas import Canvas
 from napari_hush.gui.sources import Choice
+from napari_hush.simulate import samples
 
 PLACED = {
     "scale": (2, 0.3, 0.5),

@@ -67,7 +67,7 @@ def test_an_error_is_shown_and_a_retry_works(user, noisy, monkeypatch, fault, wo
 
     user.viewer.add_image(noisy(), name="a")
     with monkeypatch.context() as patch:
-        patch.setattr("napari_hush.training.adapt", fail)
+        patch.setattr("napari_hush.pipeline.training.adapt", fail)
         assert user.press("Denoise", may_fail=True) == []
     assert words in user.panel.status.error.text()
     assert user.panel.status.error.textFormat() == Qt.TextFormat.PlainText
@@ -189,7 +189,7 @@ def test_export_gives_a_package_or_names_what_to_install(user, noisy, answer, tm
 
 
 def test_an_idle_graphics_card_is_pointed_out(user, noisy, monkeypatch):
-    monkeypatch.setattr("napari_hush.engine.device.idle_gpu_advice", lambda: "Your card is idle.")
+    monkeypatch.setattr("napari_hush.runtime.device.idle_gpu_advice", lambda: "Your card is idle.")
     user.viewer.add_image(noisy())
     user.see_checks()
     assert user.panel.status.advice.text() == "Your card is idle."

@@ -18,7 +18,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from napari_hush import HushError, io
-from napari_hush.image import Image
+from napari_hush.data.image import Image
 from napari_hush.io.calibration import SPELLINGS, step
 from napari_hush.io.planes import numbering
 

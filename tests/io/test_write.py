@@ -17,7 +17,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from napari_hush import HushError, io
-from napari_hush.image import Image
+from napari_hush.data.image import Image
 from napari_hush.io import tiff_output
 
 each_format = pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".ome.zarr"])

@@ -1,6 +1,6 @@
 """From files to files: one model for many inputs, resumable, on this machine or a cluster."""
 
 from napari_hush.batch.jobs import Job
-from napari_hush.batch.run import BatchRun, Outcome, Status
+from napari_hush.batch.run import BatchProgress, BatchRun, Outcome
 
-__all__ = ["BatchRun", "Job", "Outcome", "Status"]
+__all__ = ["BatchProgress", "BatchRun", "Job", "Outcome"]

@@ -8,13 +8,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from napari_hush.engine.memory import heavy_work
-from napari_hush.engine.predict import Piece, Sink
-from napari_hush.engine.tiling import Block
+from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.image import Image
 from napari_hush.model import Model, load
-from napari_hush.model_file import encode
+from napari_hush.model.file import encode
+from napari_hush.predict.predictor import Piece, Writable
+from napari_hush.predict.tiling import Block
+from napari_hush.runtime.memory import heavy_work
 
 _TASK_PIXELS = 2**24
 _TASKS_PER_WORKER = 3
@@ -35,7 +35,7 @@ def connect(address: str) -> Any:
 
 
 def write_on_cluster(
-    client: Any, model: Model, image: Image, sink: Sink, device: str
+    client: Any, model: Model, image: Image, sink: Writable, device: str
 ) -> Iterator[float]:
     """Like `Model.write`. If a worker dies, the scheduler gives its tasks to another."""
     from distributed import KilledWorker, as_completed

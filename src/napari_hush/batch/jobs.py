@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from napari_hush import io
+from napari_hush.data.image import Image
+from napari_hush.data.inputs import as_images, gives_list
 from napari_hush.errors import HushError
-from napari_hush.image import Image
-from napari_hush.inputs import as_images, gives_list
 
 SUFFIXES = ".ome.tif", ".ome.tiff", ".ome.zarr", ".tif", ".tiff", ".zarr"
 _NOT_WRITTEN = ".png", ".jpg", ".jpeg", ".nd2", ".czi", ".lif", ".lsm", ".npy", ".h5"

@@ -20,10 +20,10 @@ from napari_hush.batch.jobs import (
     open_images,
     provenance_of,
 )
+from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.image import Image
 from napari_hush.model import Model, load
-from napari_hush.training import Training
+from napari_hush.pipeline.training import Training
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Outcome:
 
 
 @dataclass(frozen=True)
-class Status:
+class BatchProgress:
     stage: Literal["Training", "Denoising"]
     name: str
     fraction: float
@@ -77,7 +77,7 @@ class BatchRun:
     def failures(self) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.state == "failed"]
 
-    def run(self, stop: Event | None = None) -> Iterator[Status]:
+    def run(self, stop: Event | None = None) -> Iterator[BatchProgress]:
         stop = stop or Event()
         self.outcomes, self.models, self.trainings = [], [], []
         by_channels = defaultdict(list)
@@ -123,13 +123,13 @@ class BatchRun:
                 self._fail(job.image.name, error)
         return ready
 
-    def _train(self, jobs: list[Job], stop: Event) -> Generator[Status, None, Model | None]:
+    def _train(self, jobs: list[Job], stop: Event) -> Generator[BatchProgress, None, Model | None]:
         """Jobs whose pixels turn out to be unreadable are reported, and removed from `jobs`."""
         while jobs:
             try:
                 training = Training([job.image for job in jobs], **self._options)
                 for progress in training.run(stop):
-                    yield Status("Training", training.report.method, progress.fraction)
+                    yield BatchProgress("Training", training.report.method, progress.fraction)
             except HushError:
                 if not self._drop_unreadable(jobs):
                     raise
@@ -169,7 +169,7 @@ class BatchRun:
         is_same_data = set(model.settings["inputs"]) & {job.fingerprint for job in jobs}
         return model if is_same_data else None
 
-    def _write_all(self, model: Model, jobs: list[Job], stop: Event) -> Iterator[Status]:
+    def _write_all(self, model: Model, jobs: list[Job], stop: Event) -> Iterator[BatchProgress]:
         sizes = [math.prod(job.image.shape) for job in jobs]
         done, total, made_by = 0, sum(sizes), model.fingerprint()
         for job, size in zip(jobs, sizes, strict=True):
@@ -178,11 +178,13 @@ class BatchRun:
                     for fraction in fractions:
                         if stop.is_set():
                             return
-                        yield Status("Denoising", job.image.name, (done + size * fraction) / total)
+                        yield BatchProgress(
+                            "Denoising", job.image.name, (done + size * fraction) / total
+                        )
             except HushError as error:
                 self._fail(job.image.name, error)
             done += size
-            yield Status("Denoising", job.image.name, done / total)
+            yield BatchProgress("Denoising", job.image.name, done / total)
 
     def _write(self, model: Model, made_by: str, job: Job) -> Generator[float, None, None]:
         identity = digest([made_by, job.fingerprint, self._merge, self._source_type])

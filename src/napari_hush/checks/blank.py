@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_hush.checks.arrays import box
 from napari_hush.checks.report import Finding
+from napari_hush.data.arrays import box
 
 _FEWEST_OTHERS = 500
 _FEWEST_UNLESS_ZERO = 9

@@ -1,6 +1,6 @@
 """Which supervision the data allows."""
 
-from napari_hush.engine.plan import Plan
+from napari_hush.data.plan import Plan
 from napari_hush.method_names import METHODS
 
 _REASONS = {

@@ -7,10 +7,10 @@ from statistics import NormalDist
 import numpy as np
 import torch
 
-from napari_hush.checks.arrays import box, known
 from napari_hush.checks.report import Finding, NoiseMeasurement
 from napari_hush.checks.survey import Survey
-from napari_hush.engine.plan import Plan
+from napari_hush.data.arrays import box, known
+from napari_hush.data.plan import Plan
 
 _NOTABLE_BIAS = 0.004
 """Mean squared bias, in noise variances."""

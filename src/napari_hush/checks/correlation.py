@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_hush.checks.arrays import TINY, overlap
 from napari_hush.checks.report import Finding
-from napari_hush.engine.masks import Hole
+from napari_hush.data.arrays import TINY, overlap
+from napari_hush.data.plan import Hole
 
 _REACH = 4
 _NOTABLE_LEAK = 0.005

@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import torch
 
+from napari_hush.align.matching import Match, match_all
 from napari_hush.checks import correlation
 from napari_hush.checks.choice import choose
 from napari_hush.checks.clipping import find_clipping
 from napari_hush.checks.hot_pixels import find_hot_pixels
-from napari_hush.checks.matching import Match, match_all
 from napari_hush.checks.neighbours import RELATED, likeness
 from napari_hush.checks.noise import measure_noise
 from napari_hush.checks.repeats import are_pairs, are_still, no_pairs_error, repeat_findings
@@ -22,11 +22,10 @@ from napari_hush.checks.sharing import (
 )
 from napari_hush.checks.stripes import Stripes, find_stripes, stripes_finding
 from napari_hush.checks.survey import Run, Survey
-from napari_hush.engine.masks import Hole
-from napari_hush.engine.plan import Plan
-from napari_hush.engine.sampling import LARGEST_VALUE
+from napari_hush.data.image import Image
+from napari_hush.data.plan import Hole, Plan
+from napari_hush.data.sampling import LARGEST_VALUE
 from napari_hush.errors import HushError
-from napari_hush.image import Image
 
 _SMALLEST_SIDE = 32
 

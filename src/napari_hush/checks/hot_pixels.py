@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_hush.checks.arrays import TINY, average, window
-from napari_hush.checks.matching import match_all
-from napari_hush.checks.repeats import mend
+from napari_hush.align.matching import match_all
+from napari_hush.align.mending import mend
 from napari_hush.checks.report import Finding, NoiseMeasurement
 from napari_hush.checks.survey import Survey
-from napari_hush.engine.plan import Plan
-from napari_hush.engine.sampling import binned, read_stack
+from napari_hush.data.arrays import TINY, average, window
+from napari_hush.data.plan import Plan
+from napari_hush.data.sampling import binned, read_stack
 
 _MOST_PLANES = 8
 _MOST_CANDIDATES = 5000
@@ -100,9 +100,11 @@ class _Spikes:
         level = np.minimum(self._values.mean(0), np.inf if is_rising else noise.levels[-1])
         ratio = np.minimum(self._values.var(0, ddof=1) / (noise.variance(level) + TINY), 1)
         # One quiet pixel may be luck, above all in few frames of whole numbers; most of them not.
-        is_quiet = (_luck(ratio, freedom) < 1e-3) & (freedom > 2)
+        is_quiet = (_chernoff_bound(ratio, freedom) < 1e-3) & (freedom > 2)
         pooled = ratio[self.is_lone].mean()
-        all_are_quiet = pooled < 0.25 and _luck(pooled, freedom * self.is_lone.sum()) < 1e-4
+        all_are_quiet = (
+            pooled < 0.25 and _chernoff_bound(pooled, freedom * self.is_lone.sum()) < 1e-4
+        )
         return (ratio < 0.25) & (is_quiet | all_are_quiet)
 
     def are_stuck(self) -> np.ndarray:
@@ -130,7 +132,7 @@ class _Spikes:
         return bool(np.ptp(binned(rest, 8)) > 1.5 * np.sqrt(self._noise.variance(rest.mean())))
 
 
-def _luck(ratio: np.ndarray, freedom: int) -> np.ndarray:
+def _chernoff_bound(ratio: np.ndarray, freedom: int) -> np.ndarray:
     """At most this likely is a variance only `ratio` of the expected one (Chernoff's bound)."""
     return (ratio * np.exp(1 - ratio)) ** (freedom / 2)
 

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from napari_hush.checks.arrays import average, structure
 from napari_hush.checks.survey import Run, Survey
+from napari_hush.data.arrays import average, structure
 
 RELATED = 0.3
 _PLANES = 4

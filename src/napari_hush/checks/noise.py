@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from napari_hush.checks.arrays import TINY, fit_line
 from napari_hush.checks.report import NoiseMeasurement
 from napari_hush.checks.survey import Survey
+from napari_hush.data.arrays import TINY, fit_line
 
 _BINS = 24
 _FEWEST_PIXELS = 30

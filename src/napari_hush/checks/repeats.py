@@ -1,40 +1,17 @@
-"""Whether repeats are valid Noise2Noise pairs, and making them so."""
+"""Whether repeats are valid Noise2Noise pairs."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
-from napari_hush.checks.arrays import TINY, shifted
-from napari_hush.checks.matching import Match, match_all
+from napari_hush.align.matching import Match
 from napari_hush.checks.report import Finding
-from napari_hush.engine.plan import Plan
-from napari_hush.engine.sampling import Stack
+from napari_hush.data.arrays import TINY
 from napari_hush.errors import HushError
 
 _NOTABLE_DIMMING = 0.004
 _NOTABLE_CHANGE = 0.003
 _SIGNIFICANT_TREND = 3.0
-
-
-def mend(stack: Stack, plan: Plan) -> Stack:
-    """A copy that is fit for training: what would mislead it is NaN, or dropped."""
-    pixels = stack.pixels.copy()
-    if plan.blank is not None:
-        pixels[pixels == plan.blank] = np.nan
-    if plan.hot_pixels:
-        spots = np.array(plan.hot_pixels) - stack.origin
-        rows, columns = spots[((spots >= 0) & (spots < pixels.shape[-2:])).all(1)].T
-        pixels[..., rows, columns] = np.nan
-    if plan.repeat_axis is None or len(pixels) < 2:
-        return replace(stack, pixels=pixels)
-    used = np.arange(len(pixels)) == 0
-    for repeats in pixels.swapaxes(0, 1):
-        for index, match in list(enumerate(match_all(repeats, plan.hole)))[1:]:
-            used[index] |= match.is_usable
-            aligned = shifted(repeats[index], match.shift)
-            repeats[index] = match.mended(repeats[0], aligned) if match.is_usable else np.nan
-    return replace(stack, pixels=pixels if used.all() else pixels[used])
 
 
 def are_pairs(others: Sequence[Match]) -> bool:

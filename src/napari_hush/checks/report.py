@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.engine.plan import Plan
-from napari_hush.image import Image
+from napari_hush.data.image import Image
+from napari_hush.data.plan import Plan
 
 
 @dataclass(frozen=True)

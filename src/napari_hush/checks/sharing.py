@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_hush.checks.arrays import TINY, average, box, known
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Run
-from napari_hush.engine.sampling import binned
+from napari_hush.data.arrays import TINY, average, box, known
+from napari_hush.data.sampling import binned
 
 _NOTABLE_SHARE = 0.04
 _NOTABLE_IN_THE_MEAN = 0.08

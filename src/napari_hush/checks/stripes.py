@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from napari_hush.checks.arrays import TINY, correlation
 from napari_hush.checks.report import Finding
-from napari_hush.engine.masks import WHOLE_LINE, Hole
+from napari_hush.data.arrays import TINY, correlation
+from napari_hush.data.plan import WHOLE_LINE, Hole
 
 _SEGMENTS = 4
 _SIGNIFICANCE = 3.5

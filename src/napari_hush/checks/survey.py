@@ -10,15 +10,15 @@ from typing import cast
 import numpy as np
 import torch
 
-from napari_hush.checks.arrays import TINY, average, known, window
+from napari_hush.align.mending import mend
 from napari_hush.checks.blank import find_blank
-from napari_hush.checks.repeats import mend
-from napari_hush.engine.denoiser import Denoiser, Normalisation
-from napari_hush.engine.network import INTERVAL_IN_DEVIATIONS
-from napari_hush.engine.plan import Plan
-from napari_hush.engine.sampling import Stack, binned, read_stack, sample
-from napari_hush.engine.weights import pretrained
-from napari_hush.image import Image
+from napari_hush.data.arrays import TINY, average, known, window
+from napari_hush.data.image import Image
+from napari_hush.data.plan import Plan
+from napari_hush.data.sampling import Stack, binned, read_stack, sample
+from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS
+from napari_hush.nets.weights import pretrained
+from napari_hush.predict.denoiser import Denoiser, Normalisation
 
 _PIXELS = 512 * 512
 _CHANNELS_AT_FULL_SIZE = 4

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.image import Image
+from napari_hush.data.image import Image
 
 _LARGEST_WHOLE_SIDE = 4096
 _TILE = 1024

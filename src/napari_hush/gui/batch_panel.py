@@ -100,8 +100,8 @@ def denoise_folder(
         raise HushError("Choose the folder that holds your images.")
     load_engine()
     from napari_hush.batch import BatchRun
-    from napari_hush.engine.device import choose_device, describe
     from napari_hush.model import load
+    from napari_hush.runtime.device import choose_device, describe
 
     yield with_advice(describe(choose_device(options["device"])))
     output = output or folder / "denoised"

@@ -9,10 +9,10 @@ from napari.layers import Image as Layer
 from qtpy.QtCore import QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
+from napari_hush.data.image import AXIS_NAMES
 from napari_hush.gui.canvas import PREVIEWS, RESULTS
 from napari_hush.gui.parts import MUTED, WARNING, Combo, Text, field, fill
 from napari_hush.gui.sources import AS_SET, Choice, Source, channels_of
-from napari_hush.image import AXIS_NAMES
 
 _KINDS = {
     "single": "A single image or stack",

@@ -5,10 +5,10 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QWidget
 
+from napari_hush.data.image import AXIS_NAMES
 from napari_hush.gui.parts import GOOD, WARNING, Fold, Text, button, fill
 from napari_hush.gui.plots import NoiseBox
 from napari_hush.gui.updates import Checked
-from napari_hush.image import AXIS_NAMES
 from napari_hush.method_names import METHODS
 
 if TYPE_CHECKING:

@@ -9,14 +9,14 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 
-from napari_hush.threads import wait_briefly
+from napari_hush.runtime.threads import wait_briefly
 
 _LOCK = Lock()
 
 
 def load_engine() -> None:
     with _LOCK:
-        if "napari_hush.training" in sys.modules:
+        if "napari_hush.pipeline.training" in sys.modules:
             return
         wait_briefly()
         if sys.platform == "linux" and "torch" not in sys.modules:
@@ -25,7 +25,7 @@ def load_engine() -> None:
         was_enabled = gc.isenabled()
         gc.disable()
         try:
-            import_module("napari_hush.training")
+            import_module("napari_hush.pipeline.training")
         finally:
             gc.freeze()  # With `unfreeze`, this files them as old without scanning them.
             gc.unfreeze()

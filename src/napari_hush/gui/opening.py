@@ -10,11 +10,11 @@ from napari.components import ViewerModel
 from napari.layers import Image as Layer
 
 from napari_hush import io
+from napari_hush.data.image import AXIS_NAMES, Image
+from napari_hush.data.inputs import stack
 from napari_hush.errors import HushError
 from napari_hush.gui import arrays
 from napari_hush.gui.sources import OPENED
-from napari_hush.image import AXIS_NAMES, Image
-from napari_hush.inputs import stack
 
 _COLOURS = "green", "magenta", "cyan", "yellow", "red", "blue"
 

@@ -8,6 +8,7 @@ from napari.layers import Image as Layer
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QMenu, QPushButton, QWidget
 
+from napari_hush.data.image import Image
 from napari_hush.gui import opening
 from napari_hush.gui.actions import FileActions
 from napari_hush.gui.canvas import RESULTS, Canvas
@@ -32,7 +33,6 @@ from napari_hush.gui.settings_box import MethodBox, PathEdit, SettingsBox
 from napari_hush.gui.sources import Source
 from napari_hush.gui.updates import Checked, Compared, Curves, Device, Preview, Status
 from napari_hush.gui.worker import Task, Worker
-from napari_hush.image import Image
 
 _CHECK_DELAY_MS = 250
 _WELCOME = "Open an image, or try File > Open Sample > Hush. Then press Denoise."

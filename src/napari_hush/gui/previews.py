@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from napari_hush.data.image import Image
 from napari_hush.gui.sources import Source
 from napari_hush.gui.updates import Preview
-from napari_hush.image import Image
 
 if TYPE_CHECKING:
     from napari_hush.model import Model
@@ -72,7 +72,7 @@ class Previewer:
         """Whether the plane had to be denoised anew."""
         channels = self._model.channels
         channel = channels[region.get("C", 0) % len(channels)]
-        state = region, channel.history.kept_step, id(channel.denoiser.estimator)
+        state = region, channel.history.kept_step, id(channel.denoiser.network)
         if place in self._planes and self._planes[place][0] == state:
             return False
         self._planes[place] = state, self._model.preview(self._source.image, region)

@@ -14,14 +14,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_hush import io
+from napari_hush.data.image import Image
 from napari_hush.gui import arrays
 from napari_hush.gui.sources import Source
 from napari_hush.gui.updates import Status
-from napari_hush.image import Image
 
 if TYPE_CHECKING:
-    from napari_hush.engine.denoiser import Quantity
     from napari_hush.model import Model
+    from napari_hush.predict.denoiser import Quantity
 
 LARGEST_IN_MEMORY = 2**28
 """In pixels: 1 GiB of float32."""

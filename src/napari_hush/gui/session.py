@@ -15,12 +15,12 @@ from napari_hush.gui.results import Finished, Result
 from napari_hush.gui.sources import Choice, Source
 from napari_hush.gui.updates import Checked, Compared, Curves, Device, Status
 from napari_hush.method_names import METHODS
-from napari_hush.noise_model import NoiseModel
+from napari_hush.noise.data_sheet import NoiseModel
 
 if TYPE_CHECKING:
     from napari_hush.model import Model
+    from napari_hush.pipeline.training import Training
     from napari_hush.review import Verdict
-    from napari_hush.training import Training
 
 _QUICK_PIXELS = 2**19
 """An image this small is finished even after Stop, because that takes only a moment."""
@@ -77,7 +77,7 @@ class Session:
             source = request.choice.open()
             yield source
             load_engine()
-            from napari_hush.training import Training
+            from napari_hush.pipeline.training import Training
 
             if stop.is_set():
                 return
@@ -181,7 +181,7 @@ class Session:
     def export_model(self, path: Path, overwrite: bool) -> Iterator[Status]:
         assert self.model
         yield Status("Exporting", 0)
-        from napari_hush.bioimageio import export_model
+        from napari_hush.review.bioimageio import export_model
 
         export_model(self.model, path, overwrite=overwrite)
         yield Status(f"Saved {path}")
@@ -233,7 +233,7 @@ def warm_up() -> Iterator[Any]:
 
 
 def with_advice(device: str) -> Device:
-    from napari_hush.engine.device import idle_gpu_advice
+    from napari_hush.runtime.device import idle_gpu_advice
 
     return Device(device, idle_gpu_advice())
 

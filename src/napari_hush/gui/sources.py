@@ -10,9 +10,9 @@ from weakref import WeakKeyDictionary
 from napari.layers import Image as Layer
 
 from napari_hush import io
+from napari_hush.data.image import AXIS_NAMES, Image, guess_axes
+from napari_hush.data.inputs import stack
 from napari_hush.errors import HushError
-from napari_hush.image import AXIS_NAMES, Image, guess_axes
-from napari_hush.inputs import stack
 from napari_hush.io.calibration import step
 
 OPENED: WeakKeyDictionary[Layer, tuple[Image, int]] = WeakKeyDictionary()

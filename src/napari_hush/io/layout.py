@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.image import Image
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.lazy import Box, LazyArray, lengths
 

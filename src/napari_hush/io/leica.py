@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import liffile
 import numpy as np
 
-from napari_hush.image import Image
+from napari_hush.data.image import Image
 from napari_hush.io import raw
 from napari_hush.io.calibration import Step, step, step_in_metres
 from napari_hush.io.failures import truncated

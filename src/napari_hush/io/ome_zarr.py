@@ -11,8 +11,8 @@ import numpy as np
 import zarr
 from natsort import natsorted
 
+from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.image import Image
 from napari_hush.io import layout
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.failures import check_block, truncated

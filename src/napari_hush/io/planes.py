@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.image import Image
 from napari_hush.io.calibration import Step
 from napari_hush.io.folders import find_images, image_files
 from napari_hush.io.formats import stem

@@ -8,8 +8,8 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.image import Image
 from napari_hush.io.failures import FileError, reading
 from napari_hush.io.formats import sniff, stem
 from napari_hush.io.series import Series

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from napari_hush.image import Image, guess_axes
+from napari_hush.data.image import Image, guess_axes
 from napari_hush.io.calibration import Step
 from napari_hush.io.lazy import LazyArray, regroup
 

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
+from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.image import Image
 from napari_hush.io.destination import Inputs, check_output, staged
 from napari_hush.io.failures import writing
 from napari_hush.io.formats import output_format

@@ -13,8 +13,8 @@ import czifile
 import imagecodecs
 import numpy as np
 
+from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.image import Image
 from napari_hush.io.calibration import Step, step, step_in_metres
 from napari_hush.io.failures import check_block, check_extent, check_size, truncated
 from napari_hush.io.lazy import Box, from_planes, lengths, paste

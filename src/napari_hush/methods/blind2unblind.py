@@ -7,16 +7,16 @@ mask, which samples that image at a sixteenth of the cost.
 import torch
 from torch import Tensor
 
-from napari_hush.engine.batch import START, Batch, Clock
-from napari_hush.engine.network import Network
-from napari_hush.engine.patches import Part
 from napari_hush.methods.method import Method
-from napari_hush.simulate.dice import Dice
+from napari_hush.nets.network import Network
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.batch import START, Batch, Clock
+from napari_hush.train.patches import Part
 
 
 class Blind2Unblind(Method):
-    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
-        batch = self.blinded(dice, super().batch(dice, count, part))
+    def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:
+        batch = self.blinded(rng, super().batch(rng, count, part))
         beta = 2 + 18 * max(clock.progress - 0.4, 0) / 0.6
         return batch._replace(extra=batch.image.new_full((), beta))
 

@@ -12,16 +12,16 @@ from operator import itemgetter
 import torch
 from torch import Tensor
 
-from napari_hush.engine.batch import START, Batch, Clock
-from napari_hush.engine.filters import box
-from napari_hush.engine.masks import USUAL_DENSITY
-from napari_hush.engine.network import INTERVAL_IN_DEVIATIONS, Network
-from napari_hush.engine.patches import Part
-from napari_hush.engine.weights import pretrained
-from napari_hush.methods.material import calibrated_noise
 from napari_hush.methods.method import Method
+from napari_hush.methods.training_data import calibrated_noise
+from napari_hush.nets.filters import box
+from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS, Network
+from napari_hush.nets.weights import pretrained
 from napari_hush.simulate.calibrated import CalibratedNoise
-from napari_hush.simulate.dice import Dice
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.batch import START, Batch, Clock
+from napari_hush.train.masks import USUAL_DENSITY
+from napari_hush.train.patches import Part
 
 _SHORT_RUN = 120
 _FIRST_DENSITY = 0.3
@@ -34,17 +34,17 @@ class BlindSpot(Method):
 
     @cached_property
     def _noise(self) -> CalibratedNoise:
-        return calibrated_noise(self.material)
+        return calibrated_noise(self.training_data)
 
-    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
+    def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:
         # A short run sees few, noisy targets. So it hides more, and stays near where it began.
         earliness = (_SHORT_RUN / max(clock.step, _SHORT_RUN)) ** 2
         density = USUAL_DENSITY + earliness * (_FIRST_DENSITY - USUAL_DENSITY)
-        batch = self.blinded(dice, super().batch(dice, count, part), density)
+        batch = self.blinded(rng, super().batch(rng, count, part), density)
         flashes = torch.zeros_like(batch.image)
         if batch.context is not None and part is Part.TRAINING:
             # It stays anchored on added one-frame spots, or a still movie would unteach them.
-            flashes = self._noise.flashes(dice, box(batch.image))
+            flashes = self._noise.flashes(rng, box(batch.image))
         return batch._replace(extra=torch.cat([torch.where(flashes > 0, 2, earliness), flashes], 1))
 
     def loss(self, network: Network, batch: Batch) -> Tensor:

@@ -9,10 +9,10 @@ import skimage
 import torch
 from torch import Tensor
 
-from napari_hush.engine.context import Context
-from napari_hush.engine.filters import box, fill
-from napari_hush.engine.judge import Judge
-from napari_hush.engine.network import Estimate
+from napari_hush.nets.context import Context
+from napari_hush.nets.filters import box, fill
+from napari_hush.nets.network import Estimate
+from napari_hush.train.validation import Validator
 
 Filter = Callable[[np.ndarray, float], np.ndarray]
 
@@ -72,9 +72,9 @@ class ClassicalFilter:
         return torch.from_numpy(np.stack(planes)).to(image).view_as(image)
 
 
-def trials(judge: Judge, *names: str) -> Iterator[tuple[ClassicalFilter, float]]:
+def trials(validator: Validator, *names: str) -> Iterator[tuple[ClassicalFilter, float]]:
     """The named filters, or all, at each strength, with their errors on hidden pixels."""
-    batch = judge.held_out
+    batch = validator.held_out
     for name in names or FILTERS:
         for strength in FILTERS[name][1]:
             candidate = ClassicalFilter(name, strength)

@@ -4,13 +4,13 @@ from functools import cached_property
 
 from torch import Tensor
 
-from napari_hush.engine.batch import START, Batch, Clock
-from napari_hush.engine.judge import Judge
-from napari_hush.engine.masks import USUAL_DENSITY, with_holes
-from napari_hush.engine.network import Network
-from napari_hush.engine.patches import Part, PatchSource
-from napari_hush.methods.material import Material
-from napari_hush.simulate.dice import Dice
+from napari_hush.methods.training_data import TrainingData
+from napari_hush.nets.network import Network
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.batch import START, Batch, Clock
+from napari_hush.train.masks import USUAL_DENSITY, with_holes
+from napari_hush.train.patches import Part, PatchSource
+from napari_hush.train.validation import Validator
 
 
 class Method:
@@ -22,24 +22,24 @@ class Method:
     is_extensible = True
     """Whether a falling held-out error is a reason to train for longer."""
 
-    def __init__(self, material: Material) -> None:
-        self.material = material
-        self.plan = material.denoiser.plan
+    def __init__(self, training_data: TrainingData) -> None:
+        self.training_data = training_data
+        self.plan = training_data.denoiser.plan
         self.source = self.make_source()
 
     def make_source(self) -> PatchSource:
-        return PatchSource(self.material.stacks, self.material.denoiser)
+        return PatchSource(self.training_data.stacks, self.training_data.denoiser)
 
-    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
-        return self.source.draw(dice, count, part)
+    def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:
+        return self.source.draw(rng, count, part)
 
-    def blinded(self, dice: Dice, batch: Batch, density: float = USUAL_DENSITY) -> Batch:
-        return with_holes(dice, batch, self.plan.hole, self.plan.shared_hole is not None, density)
+    def blinded(self, rng: Rng, batch: Batch, density: float = USUAL_DENSITY) -> Batch:
+        return with_holes(rng, batch, self.plan.hole, self.plan.shared_hole is not None, density)
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
         estimate = network(batch.image, batch.hidden, batch.context)
         return batch.mean((estimate.image - batch.target).square())
 
     @cached_property
-    def judge(self) -> Judge:
-        return Judge(self.batch, self.source, self.material.denoiser.device)
+    def validator(self) -> Validator:
+        return Validator(self.batch, self.source, self.training_data.denoiser.device)

@@ -5,31 +5,31 @@ The loss is squared error, because absolute error is biased at low photon counts
 
 import numpy as np
 
-from napari_hush.engine.batch import START, Batch, Clock
-from napari_hush.engine.masks import with_holes
-from napari_hush.engine.patches import Part, PatchSource
 from napari_hush.errors import HushError
 from napari_hush.methods.method import Method
-from napari_hush.simulate.dice import Dice
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.batch import START, Batch, Clock
+from napari_hush.train.masks import with_holes
+from napari_hush.train.patches import Part, PatchSource
 
 
 class Noise2Noise(Method):
     effort = 1.3
 
     def make_source(self) -> PatchSource:
-        stacks = [stack for stack in self.material.stacks if len(stack) > 1]
+        stacks = [stack for stack in self.training_data.stacks if len(stack) > 1]
         if not stacks:
             raise HushError(
                 "Noise2Noise needs two different exposures of one scene, and none were found. "
                 "Add another exposure, or choose the automatic method."
             )
-        return PatchSource(stacks, self.material.denoiser, [mean_of_others(s) for s in stacks])
+        return PatchSource(stacks, self.training_data.denoiser, [mean_of_others(s) for s in stacks])
 
-    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
-        batch = super().batch(dice, count, part)
+    def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:
+        batch = super().batch(rng, count, part)
         # A pattern that the repeats share cannot be learned from pixels that are hidden.
         hole = self.plan.shared_hole
-        return with_holes(dice, batch, hole, is_shared=True) if hole else batch
+        return with_holes(rng, batch, hole, is_shared=True) if hole else batch
 
 
 def mean_of_others(repeats: np.ndarray) -> np.ndarray:

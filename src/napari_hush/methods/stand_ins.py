@@ -5,9 +5,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_hush.engine.weights import pretrained
-from napari_hush.methods.material import Material
-from napari_hush.simulate.dice import Dice
+from napari_hush.methods.training_data import TrainingData
+from napari_hush.nets.weights import pretrained
+from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
 
 _OWN_PIXELS = 2**20
@@ -15,13 +15,13 @@ _SIMULATED_SIZE = 96
 _DEPTH = 9
 
 
-def stand_ins(material: Material) -> list[np.ndarray]:
+def stand_ins(training_data: TrainingData) -> list[np.ndarray]:
     """Some of the user's images, denoised, and as many simulated ones of their brightness."""
-    denoiser = material.denoiser
+    denoiser = training_data.denoiser
     start = replace(
-        denoiser, estimator=pretrained(denoiser.device), plan=replace(denoiser.plan, unclipping=())
+        denoiser, network=pretrained(denoiser.device), plan=replace(denoiser.plan, unclipping=())
     )
-    runs = [stack[0] for stack in material.stacks]
+    runs = [stack[0] for stack in training_data.stacks]
     depth = min(len(runs[0]), _DEPTH)
     side = min(math.isqrt(_OWN_PIXELS // depth), 512)
     own, pixels = [], 0
@@ -34,7 +34,7 @@ def stand_ins(material: Material) -> list[np.ndarray]:
             break
 
     count = max(pixels // (depth * _SIMULATED_SIZE**2), 4)
-    scenes = specimens(Dice(0), count, depth, _SIMULATED_SIZE).numpy()
+    scenes = specimens(Rng(0), count, depth, _SIMULATED_SIZE).numpy()
     dark, *bright = np.nanpercentile(
         np.concatenate(own, axis=None), [1, *np.linspace(60, 99.9, count)]
     )

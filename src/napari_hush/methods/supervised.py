@@ -1,9 +1,11 @@
 """Supervised training: predict a clean image from its noisy counterpart."""
 
-from napari_hush.engine.patches import PatchSource
 from napari_hush.methods.method import Method
+from napari_hush.train.patches import PatchSource
 
 
 class Supervised(Method):
     def make_source(self) -> PatchSource:
-        return PatchSource(self.material.stacks, self.material.denoiser, self.material.targets)
+        return PatchSource(
+            self.training_data.stacks, self.training_data.denoiser, self.training_data.targets
+        )

@@ -7,14 +7,14 @@ view of her own.
 import torch
 from torch import Tensor
 
-from napari_hush.engine.batch import START, Batch, Clock
-from napari_hush.engine.network import Network
-from napari_hush.engine.patches import Part, PatchSource
-from napari_hush.methods.material import Material, calibrated_noise
 from napari_hush.methods.method import Method
 from napari_hush.methods.stand_ins import stand_ins
 from napari_hush.methods.supervised import Supervised
-from napari_hush.simulate.dice import Dice
+from napari_hush.methods.training_data import TrainingData, calibrated_noise
+from napari_hush.nets.network import Network
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.batch import START, Batch, Clock
+from napari_hush.train.patches import Part, PatchSource
 
 _SHARE_OF_REAL_PAIRS = 0.5
 
@@ -22,31 +22,31 @@ _SHARE_OF_REAL_PAIRS = 0.5
 class Synthetic(Method):
     trains_estimator = True
 
-    def __init__(self, material: Material) -> None:
-        self._noise = calibrated_noise(material)
-        self._pairs = Supervised(material) if material.targets else None
-        super().__init__(material)
+    def __init__(self, training_data: TrainingData) -> None:
+        self._noise = calibrated_noise(training_data)
+        self._pairs = Supervised(training_data) if training_data.targets else None
+        super().__init__(training_data)
         # Stand-ins teach the noise in a few steps. More would teach their smoothness too.
-        if not (material.clean or material.targets):
+        if not (training_data.clean or training_data.targets):
             self.effort, self.is_extensible = 0.25, False
 
     def make_source(self) -> PatchSource:
-        clean = self.material.clean or stand_ins(self.material)
-        return PatchSource(clean, self.material.denoiser, size=len(self._noise.power))
+        clean = self.training_data.clean or stand_ins(self.training_data)
+        return PatchSource(clean, self.training_data.denoiser, size=len(self._noise.power))
 
-    def batch(self, dice: Dice, count: int, part: Part, clock: Clock = START) -> Batch:
+    def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:
         real = round(count * _SHARE_OF_REAL_PAIRS) if self._pairs else 0
-        batch = self.source.draw(dice, count - real, part)
+        batch = self.source.draw(rng, count - real, part)
         clean, context = batch.image, batch.context
         if context is not None:
-            clean = clean + self._noise.flashes(dice, clean)
+            clean = clean + self._noise.flashes(rng, clean)
             means = context.means.nan_to_num()
-            noise = self._noise.draw(dice, means) / context.counts.clamp_min(1).sqrt()
+            noise = self._noise.draw(rng, means) / context.counts.clamp_min(1).sqrt()
             context = context._replace(means=means + noise)
-        noisy, deviation = clean + self._noise.draw(dice, clean), self._noise.variance(clean).sqrt()
+        noisy, deviation = clean + self._noise.draw(rng, clean), self._noise.variance(clean).sqrt()
         batch = batch._replace(image=noisy, target=clean, context=context, deviation=deviation)
         if self._pairs:
-            pairs = self._pairs.batch(dice, real, part)
+            pairs = self._pairs.batch(rng, real, part)
             batch = batch.joined(pairs._replace(deviation=torch.zeros_like(pairs.image)))
         return batch
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
 
-from napari_hush.engine.memory import heavy_work
-from napari_hush.inputs import Source
+from napari_hush.data.inputs import ImageLike
 from napari_hush.methods import TRAINED, BlindSpot
 from napari_hush.model import Model
-from napari_hush.training import Training
+from napari_hush.pipeline.training import Training
+from napari_hush.runtime.memory import heavy_work
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,11 @@ class Comparison:
     """After `run`, `entries` holds a model for each method, best first if `is_ranked`."""
 
     def __init__(
-        self, source: Source, axes: str | None = None, methods: Sequence[str] = (), **options: Any
+        self,
+        source: ImageLike,
+        axes: str | None = None,
+        methods: Sequence[str] = (),
+        **options: Any,
     ) -> None:
         """The options are those of `Training`."""
         self._source, self._axes, self._options = source, axes, options
@@ -49,7 +53,7 @@ class Comparison:
         else:
             self.note = (
                 "Not ranked: neighbouring pixels share their noise, so a method that keeps the "
-                "noise would score best. Judge by eye, or acquire a second exposure."
+                "noise would score best. Validator by eye, or acquire a second exposure."
             )
         self._has_pairs = has_pairs
 
@@ -83,9 +87,9 @@ class Comparison:
             method = (
                 TRAINED[channels[channel].denoiser.plan.method] if self._has_pairs else BlindSpot
             )
-            judge = method(self._referee.material(channel)).judge
+            validator = method(self._referee.training_data(channel)).validator
             for index, entry in enumerate(self.entries):
-                errors = judge.errors(entry.model.channels[channel].denoiser.estimator)
+                errors = validator.errors(entry.model.channels[channel].denoiser.network)
                 scores[index] += math.log(float(errors.mean()) + 1e-12) / len(channels)
         order = sorted(range(len(scores)), key=scores.__getitem__)
         self.entries = [

@@ -5,8 +5,8 @@ import math
 import numpy as np
 import torch
 
-from napari_hush.engine.filters import box
-from napari_hush.engine.masks import WHOLE_LINE, Hole
+from napari_hush.data.plan import WHOLE_LINE, Hole
+from napari_hush.nets.filters import box
 
 _LEVELS = 5
 
@@ -50,14 +50,14 @@ def share_removed(noisy: np.ndarray, result: np.ndarray, deviation: np.ndarray) 
 
 
 def gain_in_decibels(
-    noisy: np.ndarray, result: np.ndarray, others: np.ndarray, repeats: np.ndarray, flattery: float
+    noisy: np.ndarray, result: np.ndarray, others: np.ndarray, repeats: np.ndarray, optimism: float
 ) -> float | None:
     """PSNR gained, from each plane's error against the mean of its scene's other `repeats`.
 
     That mean's own noise adds the same known amount to the error before and after.
-    `flattery` is the share by which the error after is known to be too low.
+    `optimism` is the share by which the error after is known to be too low.
     """
-    before, after = (noisy - others) ** 2, (result - others) ** 2 * (1 + flattery)
+    before, after = (noisy - others) ** 2, (result - others) ** 2 * (1 + optimism)
     noise_of_others = before / repeats
     remaining = mean(after - noise_of_others)
     return 10 * math.log10(mean(before - noise_of_others) / remaining) if remaining > 0 else None

@@ -6,15 +6,15 @@ from html import escape
 import numpy as np
 
 from napari_hush import __version__
-from napari_hush.channel import Channel
 from napari_hush.checks import NoiseMeasurement
-from napari_hush.engine.masks import Hole
+from napari_hush.data.plan import Hole
 from napari_hush.method_names import METHODS
 from napari_hush.methods.classical import ClassicalFilter
 from napari_hush.model import Model
+from napari_hush.model.channel import Channel
+from napari_hush.pipeline.training import Training
 from napari_hush.review.figures import picture, plot
 from napari_hush.review.verdict import Excerpt, Verdict
-from napari_hush.training import Training
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; color: #222 }
@@ -82,10 +82,10 @@ def methods_paragraph(model: Model) -> str:
 
 
 def _how(channel: Channel) -> str:
-    plan, estimator = channel.denoiser.plan, channel.denoiser.estimator
-    if isinstance(estimator, ClassicalFilter):
+    plan, network = channel.denoiser.plan, channel.denoiser.network
+    if isinstance(network, ClassicalFilter):
         return (
-            f"a {estimator.name} filter of strength {estimator.strength}, chosen by its "
+            f"a {network.name} filter of strength {network.strength}, chosen by its "
             "J-invariant loss (Batson and Royer, 2019)"
         )
     how = "a convolutional network pretrained on simulated images only"

@@ -7,12 +7,12 @@ from typing import Literal
 import numpy as np
 
 from napari_hush.checks.report import channel_label
-from napari_hush.engine.judge import improvement
-from napari_hush.engine.memory import heavy_work
 from napari_hush.methods import TRAINED, classical
 from napari_hush.methods.noise2noise import mean_of_others
+from napari_hush.pipeline.training import Training
 from napari_hush.review import measures
-from napari_hush.training import Training
+from napari_hush.runtime.memory import heavy_work
+from napari_hush.train.validation import improvement
 
 _PIXELS = 2**20
 _STRUCTURE = 0.1
@@ -106,8 +106,8 @@ def _from_the_result(
         others = np.concatenate([run for stack in stacks for run in mean_of_others(stack)])
         counts = [np.isfinite(stack).sum(0).clip(1) for stack in stacks for _ in stack]
         # Noise2Noise has trained on these very targets, and fits them a little too well.
-        flattery = memorised if plan.method == "noise2noise" else 0
-        gain = measures.gain_in_decibels(noisy, result, others, np.concatenate(counts), flattery)
+        optimism = memorised if plan.method == "noise2noise" else 0
+        gain = measures.gain_in_decibels(noisy, result, others, np.concatenate(counts), optimism)
         if gain is not None:
             message = f"Judged by the other repeats, one exposure gains about {gain:.1f} dB."
             evidence.append(Evidence("gain", gain > 0.5, message, gain, channel))
@@ -147,11 +147,11 @@ def _intensity(levels: list[tuple[float, float, float]], unit: float, channel: i
 
 def _from_held_out_pixels(training: Training, channel: int) -> Iterator[Evidence]:
     denoiser = training.model.channels[channel].denoiser
-    method, judge = denoiser.plan.method, training.lesson(channel).judge
-    errors = judge.errors(denoiser.estimator)
-    best_blur, _ = min(classical.trials(judge, "Gaussian"), key=lambda trial: trial[1])
-    gain, doubt = improvement(judge.errors(judge.start), errors)
-    over_blur, blur_doubt = improvement(judge.errors(best_blur), errors)
+    method, validator = denoiser.plan.method, training.objective(channel).validator
+    errors = validator.errors(denoiser.network)
+    best_blur, _ = min(classical.trials(validator, "Gaussian"), key=lambda trial: trial[1])
+    gain, doubt = improvement(validator.errors(validator.start), errors)
+    over_blur, blur_doubt = improvement(validator.errors(best_blur), errors)
     is_good = min(gain + 2 * doubt, over_blur + 2 * blur_doubt) > -_WORSE
     pixels = "simulated pairs" if method == "synthetic" else "pixels held out from training"
     message = (
@@ -161,7 +161,7 @@ def _from_held_out_pixels(training: Training, channel: int) -> Iterator[Evidence
     yield Evidence("held-out", is_good, message, gain, channel)
 
     if method in TRAINED and method != "synthetic":
-        gap, is_memorised = judge.memorised(denoiser.estimator, errors)
+        gap, is_memorised = validator.memorised(denoiser.network, errors)
         message = "Pixels that were trained on fit no better than others: no noise was memorised."
         if is_memorised:
             message = (

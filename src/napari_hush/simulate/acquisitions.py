@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from napari_hush.simulate.camera import jpeg, random_camera
-from napari_hush.simulate.dice import Dice
 from napari_hush.simulate.fields import filtered, gaussian
+from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
 from napari_hush.simulate.structures import splat
 
@@ -24,38 +24,38 @@ class Acquisitions(NamedTuple):
     """False where the truth is a mean of exposures, because processing was not linear."""
 
 
-def acquire(dice: Dice, count: int, frames: int, size: int) -> Acquisitions:
-    background = dice.log_uniform(count, 0.02, 20) * dice.chance(count, 0.45)
-    scene = specimens(dice, count, frames, size) + background
+def acquire(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
+    background = rng.log_uniform(count, 0.02, 20) * rng.chance(count, 0.45)
+    scene = specimens(rng, count, frames, size) + background
     # The exposure is set by how far the specimen's contrast is to stand above the shot noise.
-    visibility = dice.log_uniform(count, 0.35, 9)
+    visibility = rng.log_uniform(count, 0.35, 9)
     visibility = visibility * torch.where(
-        dice.chance(count, 0.12), dice.log_uniform(count, 0.3, 6), 1
+        rng.chance(count, 0.12), rng.log_uniform(count, 0.3, 6), 1
     )
     contrast, mean = torch.var_mean(scene, (1, 2, 3), keepdim=True)
     exposure = (visibility**2 * mean / contrast).clamp(0.05 / mean, 1e4 / mean)
     photons = scene * exposure
-    camera = random_camera(dice, size, (mean * exposure).sqrt())
+    camera = random_camera(rng, size, (mean * exposure).sqrt())
     before = camera.deviation(photons[:, frames // 2, None])
-    still_spots = spots(dice, count, 1, size, dice.uniform(count, 0, 0.5)) * dice.log_uniform(
+    still_spots = spots(rng, count, 1, size, rng.uniform(count, 0, 0.5)) * rng.log_uniform(
         count, 1, 6
     )
-    photons = photons + before * still_spots * dice.chance(count, 0.15)
+    photons = photons + before * still_spots * rng.chance(count, 0.15)
     if frames > 1:
-        photons = photons + before * flashes(dice, count, frames, size) * dice.chance(count, 0.45)
+        photons = photons + before * flashes(rng, count, frames, size) * rng.chance(count, 0.45)
 
     middle = photons[:, frames // 2, None]
     noisy, truth, deviation = (
-        camera.expose(dice, photons),
+        camera.expose(rng, photons),
         camera.expected(middle),
         camera.deviation(middle),
     )
     typical = deviation.mean((1, 2, 3), keepdim=True)
 
-    chosen = dice.subset(count, 0.17)
-    process = _random_processing(dice, truth[chosen], typical[chosen])
+    chosen = rng.subset(count, 0.17)
+    process = _random_processing(rng, truth[chosen], typical[chosen])
     again = middle[chosen].expand(-1, _EXPOSURES_FOR_TRUTH, -1, -1)
-    exposures = process(camera[chosen].expose(dice, again))
+    exposures = process(camera[chosen].expose(rng, again))
     noisy[chosen] = process(noisy[chosen])
     truth[chosen] = exposures.mean(1, keepdim=True)
     variance = filtered(
@@ -65,40 +65,40 @@ def acquire(dice: Dice, count: int, frames: int, size: int) -> Acquisitions:
     exact = torch.ones_like(typical, dtype=torch.bool).index_fill(0, chosen, False)
 
     pattern, pattern_variance = _stripes_and_fixed_pattern(
-        dice, noisy, deviation.mean((1, 2, 3), keepdim=True)
+        rng, noisy, deviation.mean((1, 2, 3), keepdim=True)
     )
     return Acquisitions(noisy + pattern, truth, (deviation**2 + pattern_variance).sqrt(), exact)
 
 
-def flashes(dice: Dice, count: int, frames: int, size: int) -> Tensor:
+def flashes(rng: Rng, count: int, frames: int, size: int) -> Tensor:
     """Spots that light up for one frame each, in noise deviations."""
-    width = dice.log_uniform(count, 0.5, 3) * dice.chance(count, 0.8)
-    return spots(dice, count, frames, size, width)
+    width = rng.log_uniform(count, 0.5, 3) * rng.chance(count, 0.8)
+    return spots(rng, count, frames, size, width)
 
 
-def spots(dice: Dice, count: int, frames: int, size: int, width: Tensor) -> Tensor:
+def spots(rng: Rng, count: int, frames: int, size: int, width: Tensor) -> Tensor:
     """A few spots, 3 to 15 high. With no width, each fills one pixel."""
     shape = count, frames, max(size * size // 1500, 1)
-    heights = (3 + 12 * dice.unit(*shape)) * (dice.unit(*shape) < 0.5)
-    drawn = splat(dice.below(size, *shape, 2).float(), heights, size)
+    heights = (3 + 12 * rng.unit(*shape)) * (rng.unit(*shape) < 0.5)
+    drawn = splat(rng.below(size, *shape, 2).float(), heights, size)
     blur = gaussian(size, width)
     peak = torch.fft.irfft2(blur, s=(size, size))[..., :1, :1]
     return filtered(drawn, blur / peak).clamp_min(0)
 
 
-def _random_processing(dice: Dice, truth: Tensor, typical: Tensor) -> Callable[[Tensor], Tensor]:
+def _random_processing(rng: Rng, truth: Tensor, typical: Tensor) -> Callable[[Tensor], Tensor]:
     """Clipping at either end, a response curve, rounding and JPEG, each for some images."""
     count = len(truth)
     darkest, brightest = truth.amin((2, 3), keepdim=True), truth.amax((2, 3), keepdim=True)
-    curved = dice.chance(count, 0.2)
-    black = darkest + typical * dice.uniform(count, -1.5, 0.5)
-    black = torch.where(dice.chance(count, 0.55) | curved, black, darkest - 10 * typical)
-    white = torch.lerp(truth.mean((2, 3), keepdim=True), brightest, dice.uniform(count, 0.2, 1))
-    white = torch.where(dice.chance(count, 0.5), white + typical, brightest + 30 * typical)
+    curved = rng.chance(count, 0.2)
+    black = darkest + typical * rng.uniform(count, -1.5, 0.5)
+    black = torch.where(rng.chance(count, 0.55) | curved, black, darkest - 10 * typical)
+    white = torch.lerp(truth.mean((2, 3), keepdim=True), brightest, rng.uniform(count, 0.2, 1))
+    white = torch.where(rng.chance(count, 0.5), white + typical, brightest + 30 * typical)
     span = (white - black).maximum(2 * typical)
-    gamma = torch.where(curved, dice.uniform(count, 0.4, 0.9), 1)
-    step = typical * dice.log_uniform(count, 0.02, 1.2)
-    compressed, coarseness = dice.chance(count, 0.25), typical * dice.log_uniform(count, 0.15, 1)
+    gamma = torch.where(curved, rng.uniform(count, 0.4, 0.9), 1)
+    step = typical * rng.log_uniform(count, 0.02, 1.2)
+    compressed, coarseness = rng.chance(count, 0.25), typical * rng.log_uniform(count, 0.15, 1)
 
     def process(images: Tensor) -> Tensor:
         images = ((images - black) / span).clamp(0, 1) ** gamma * span
@@ -108,13 +108,13 @@ def _random_processing(dice: Dice, truth: Tensor, typical: Tensor) -> Callable[[
     return process
 
 
-def _stripes_and_fixed_pattern(dice: Dice, noisy: Tensor, typical: Tensor) -> tuple[Tensor, Tensor]:
+def _stripes_and_fixed_pattern(rng: Rng, noisy: Tensor, typical: Tensor) -> tuple[Tensor, Tensor]:
     count, frames, size, _ = noisy.shape
-    fixed = typical * dice.log_uniform(count, 0.1, 0.8) * dice.chance(count, 0.12)
-    pattern, variance = fixed * dice.normal(count, 1, size, size), fixed**2
+    fixed = typical * rng.log_uniform(count, 0.1, 0.8) * rng.chance(count, 0.12)
+    pattern, variance = fixed * rng.normal(count, 1, size, size), fixed**2
     for shape in (size, 1), (1, size):
-        strength = typical * dice.log_uniform(count, 0.08, 1.8) * dice.chance(count, 0.07)
-        offsets = dice.normal(count, frames, *shape)
-        offsets = torch.where(dice.chance(count, 0.4), offsets[:, :1], offsets)
+        strength = typical * rng.log_uniform(count, 0.08, 1.8) * rng.chance(count, 0.07)
+        offsets = rng.normal(count, frames, *shape)
+        offsets = torch.where(rng.chance(count, 0.4), offsets[:, :1], offsets)
         pattern, variance = pattern + strength * offsets, variance + strength**2
     return pattern, variance

@@ -6,8 +6,8 @@ import torch
 from torch import Tensor
 
 from napari_hush.simulate.acquisitions import spots
-from napari_hush.simulate.dice import Dice
 from napari_hush.simulate.fields import filtered
+from napari_hush.simulate.rng import Rng
 
 
 def interpolate(values: Tensor, inputs: Tensor, outputs: Tensor) -> Tensor:
@@ -33,18 +33,18 @@ class CalibratedNoise:
         within = interpolate(clean, levels, variances)
         return within + self.gain * (clean - levels[-1]).clamp_min(0)
 
-    def draw(self, dice: Dice, clean: Tensor) -> Tensor:
+    def draw(self, rng: Rng, clean: Tensor) -> Tensor:
         """Noise of mean zero for these clean patches."""
         variance = self.variance(clean)
         shot = (self.gain * (clean - self.levels[0]).clamp_min(0)).minimum(variance)
-        noise = (variance - shot).sqrt() * dice.normal(*clean.shape)
+        noise = (variance - shot).sqrt() * rng.normal(*clean.shape)
         if self.gain > 0:
             photons = shot / self.gain**2
-            noise = noise + self.gain * (dice.poisson(photons) - photons)
+            noise = noise + self.gain * (rng.poisson(photons) - photons)
         return filtered(noise, self.power[:, : len(self.power) // 2 + 1].sqrt())
 
-    def flashes(self, dice: Dice, clean: Tensor) -> Tensor:
+    def flashes(self, rng: Rng, clean: Tensor) -> Tensor:
         """A few narrow spots that stand clear of this noise, and exactly 0 elsewhere."""
         count, _, size, _ = clean.shape
-        heights = spots(dice, count, 1, size, dice.uniform(count, 0.3, 1.2))
+        heights = spots(rng, count, 1, size, rng.uniform(count, 0.3, 1.2))
         return torch.where(heights > 0.3, heights * self.variance(clean).sqrt(), 0)

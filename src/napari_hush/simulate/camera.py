@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 import torch
 from torch import Tensor
 
-from napari_hush.simulate.dice import Dice
 from napari_hush.simulate.fields import filtered, frequencies, gaussian
+from napari_hush.simulate.rng import Rng
 
 
 @dataclass
@@ -38,73 +38,73 @@ class Camera:
         variance = filtered(variance, torch.fft.rfft2(kernel**2)).clamp_min(1e-6)
         return (variance + self.late_read**2).sqrt()
 
-    def expose(self, dice: Dice, photons: Tensor) -> Tensor:
-        counts = dice.poisson(photons)
+    def expose(self, rng: Rng, photons: Tensor) -> Tensor:
+        counts = rng.poisson(photons)
         spread = torch.log1p(self.excess**2 / counts.clamp_min(1)).sqrt()
-        signal = counts * torch.exp(spread * dice.normal(*photons.shape) - spread**2 / 2)
-        noise = signal - photons + self.read * dice.normal(*photons.shape)
-        late = self.late_read * dice.normal(*photons.shape)
+        signal = counts * torch.exp(spread * rng.normal(*photons.shape) - spread**2 / 2)
+        noise = signal - photons + self.read * rng.normal(*photons.shape)
+        late = self.late_read * rng.normal(*photons.shape)
         return filtered(photons + noise * self.mosaic, self.response) + late
 
 
-def random_camera(dice: Dice, size: int, shot_noise: Tensor) -> Camera:
+def random_camera(rng: Rng, size: int, shot_noise: Tensor) -> Camera:
     """Detectors whose own noise ranges from none to a few times the mean `shot_noise`."""
     count = len(shot_noise)
-    ky, kx = frequencies(size, dice.device)
-    kind = dice.uniform(count, 0, 1)
+    ky, kx = frequencies(size, rng.device)
+    kind = rng.uniform(count, 0, 1)
 
     # Slow electronics smear each pixel into the next ones along the scan line.
-    scan = torch.where(dice.chance(count, 0.5), ky, kx)
+    scan = torch.where(rng.chance(count, 0.5), ky, kx)
     lag = torch.where(
-        dice.chance(count, 0.5), dice.uniform(count, -0.05, 0.15), dice.uniform(count, 0.1, 0.7)
+        rng.chance(count, 0.5), rng.uniform(count, -0.05, 0.15), rng.uniform(count, 0.1, 0.7)
     )
-    smear = (1 - lag) / (1 - lag * torch.exp(-1j * scan * dice.normal(count, 1, 1, 1).sign()))
+    smear = (1 - lag) / (1 - lag * torch.exp(-1j * scan * rng.normal(count, 1, 1, 1).sign()))
     smear = smear * torch.exp(
-        -0.5 * (scan * dice.uniform(count, 0, 1) * dice.chance(count, 0.2)) ** 2
+        -0.5 * (scan * rng.uniform(count, 0, 1) * rng.chance(count, 0.2)) ** 2
     )
 
     # Registration by a fraction of a pixel interpolates between neighbours.
-    part_y, part_x = dice.uniform(count, 0, 0.5), dice.uniform(count, 0, 0.5)
+    part_y, part_x = rng.uniform(count, 0, 0.5), rng.uniform(count, 0, 0.5)
     resampling = (1 - part_y + part_y * torch.exp(-1j * ky)) * (
         1 - part_x + part_x * torch.exp(-1j * kx)
     )
 
-    mosaic, demosaicking = _bayer(dice, count, size)
+    mosaic, demosaicking = _bayer(rng, count, size)
     response = torch.ones_like(smear)
     for start, candidate in (
         (0.4, smear),
-        (0.62, gaussian(size, dice.uniform(count, 0.3, 1.3))),
+        (0.62, gaussian(size, rng.uniform(count, 0.3, 1.3))),
         (0.76, resampling),
         (0.82, demosaicking),
     ):
         response = torch.where(kind > start, candidate, response)
     # Cameras that interpolate often sharpen too, or smooth their colour noise.
-    tone = dice.uniform(count, -0.9, 0.6) * dice.chance(count, 0.5) * (kind > 0.62)
-    response = response * (1 - tone + tone * gaussian(size, dice.log_uniform(count, 0.8, 3)))
+    tone = rng.uniform(count, -0.9, 0.6) * rng.chance(count, 0.5) * (kind > 0.62)
+    response = response * (1 - tone + tone * gaussian(size, rng.log_uniform(count, 0.8, 3)))
 
-    read = shot_noise * dice.log_uniform(count, 0.04, 3) * dice.chance(count, 0.85)
-    uneven = dice.uniform(count, 0, 0.45) * dice.chance(count, 0.25)
+    read = shot_noise * rng.log_uniform(count, 0.04, 3) * rng.chance(count, 0.85)
+    uneven = rng.uniform(count, 0, 0.45) * rng.chance(count, 0.25)
     return Camera(
-        excess=dice.uniform(count, 0, 1) * dice.chance(count, 0.55),
-        read=read * (dice.normal(count, 1, size, size) * uneven).exp(),
-        late_read=shot_noise * dice.log_uniform(count, 0.01, 0.3) * dice.chance(count, 0.4),
+        excess=rng.uniform(count, 0, 1) * rng.chance(count, 0.55),
+        read=read * (rng.normal(count, 1, size, size) * uneven).exp(),
+        late_read=shot_noise * rng.log_uniform(count, 0.01, 0.3) * rng.chance(count, 0.4),
         mosaic=torch.where(kind > 0.82, mosaic, 1),
         response=response,
     )
 
 
-def _bayer(dice: Dice, count: int, size: int) -> tuple[Tensor, Tensor]:
+def _bayer(rng: Rng, count: int, size: int) -> tuple[Tensor, Tensor]:
     """Pixel weights and interpolation for one colour, or a mix, of a Bayer sensor."""
-    ky, kx = frequencies(size, dice.device)
-    grid = torch.arange(size, device=dice.device)
-    row = (grid[:, None] + dice.below(2, count, 1, 1, 1)) % 2
-    column = (grid[None, :] + dice.below(2, count, 1, 1, 1)) % 2
+    ky, kx = frequencies(size, rng.device)
+    grid = torch.arange(size, device=rng.device)
+    row = (grid[:, None] + rng.below(2, count, 1, 1, 1)) % 2
+    column = (grid[None, :] + rng.below(2, count, 1, 1, 1)) % 2
     red, green, blue = row * column * 4, (row + column) % 2 * 2, (1 - row) * (1 - column) * 4
-    shares = (dice.normal(3, count, 1, 1, 1) * 2).softmax(0)
+    shares = (rng.normal(3, count, 1, 1, 1) * 2).softmax(0)
     square = (1 + ky.cos()) * (1 + kx.cos()) / 4
     cross = (2 + ky.cos() + kx.cos()) / 4
     interpolation = torch.where(shares[1] > 0.8, cross, square)
-    softness = gaussian(size, dice.uniform(count, 0, 0.6))
+    softness = gaussian(size, rng.uniform(count, 0, 0.6))
     return shares[0] * red + shares[1] * green + shares[2] * blue, interpolation * softness
 
 

@@ -5,7 +5,7 @@ import math
 import torch
 from torch import Tensor
 
-from napari_hush.simulate.dice import Dice
+from napari_hush.simulate.rng import Rng
 
 
 def frequencies(size: int, device: torch.device) -> tuple[Tensor, Tensor]:
@@ -26,7 +26,7 @@ def filtered(images: Tensor, response: Tensor) -> Tensor:
 
 
 def random_field(
-    dice: Dice,
+    rng: Rng,
     change: Tensor,
     size: int,
     scale: Tensor,
@@ -39,16 +39,16 @@ def random_field(
     With `roughness`, the spectrum has a power-law tail of that exponent: detail at every scale.
     """
     count = len(change)
-    ky, kx = frequencies(size, dice.device)
-    angle = dice.uniform(count, 0, math.pi)
+    ky, kx = frequencies(size, rng.device)
+    angle = rng.uniform(count, 0, math.pi)
     along = (ky * angle.sin() + kx * angle.cos()) * stretch
     across = ky * angle.cos() - kx * angle.sin()
     radius2 = scale**2 * (along**2 + across**2)
     amplitude = torch.exp(-radius2 / 2) if roughness is None else (1 + radius2) ** (-roughness / 2)
-    spectrum = torch.fft.rfft2(dice.normal(count, 1, size, size)) * (amplitude + 1e-12)
+    spectrum = torch.fft.rfft2(rng.normal(count, 1, size, size)) * (amplitude + 1e-12)
     spectrum[..., 0, 0] = 0
     if change.shape[1] > 1:
-        phase = change * dice.normal(*spectrum.shape)
+        phase = change * rng.normal(*spectrum.shape)
         spectrum = spectrum * torch.polar(torch.ones_like(phase), phase)
     field = torch.fft.irfft2(spectrum, s=(size, size))
     return field / field.square().mean((1, 2, 3), keepdim=True).sqrt().clamp_min(1e-20)

@@ -1,0 +1,1 @@
+"""Relating exposures to one another: drift, brightness, change and merging."""

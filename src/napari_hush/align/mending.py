@@ -1,0 +1,30 @@
+"""Samples made fit for training: repeats aligned and matched, and bad pixels left out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from napari_hush.align.matching import match_all
+from napari_hush.data.arrays import shifted
+from napari_hush.data.plan import Plan
+from napari_hush.data.sampling import Stack
+
+
+def mend(stack: Stack, plan: Plan) -> Stack:
+    """A copy that is fit for training: what would mislead it is NaN, or dropped."""
+    pixels = stack.pixels.copy()
+    if plan.blank is not None:
+        pixels[pixels == plan.blank] = np.nan
+    if plan.hot_pixels:
+        spots = np.array(plan.hot_pixels) - stack.origin
+        rows, columns = spots[((spots >= 0) & (spots < pixels.shape[-2:])).all(1)].T
+        pixels[..., rows, columns] = np.nan
+    if plan.repeat_axis is None or len(pixels) < 2:
+        return replace(stack, pixels=pixels)
+    used = np.arange(len(pixels)) == 0
+    for repeats in pixels.swapaxes(0, 1):
+        for index, match in list(enumerate(match_all(repeats, plan.hole)))[1:]:
+            used[index] |= match.is_usable
+            aligned = shifted(repeats[index], match.shift)
+            repeats[index] = match.mended(repeats[0], aligned) if match.is_usable else np.nan
+    return replace(stack, pixels=pixels if used.all() else pixels[used])

@@ -1,0 +1,91 @@
+"""The command's arguments. What it does is in `commands`, which is slow to import."""
+
+import argparse
+import sys
+from pathlib import Path
+
+from napari_hush import HushError, __version__
+from napari_hush.method_names import METHODS
+from napari_hush.runtime.threads import wait_briefly
+
+_DESCRIPTION = """Denoise microscopy without clean data.
+
+`napari-hush [FILE...]` opens napari with the panel docked; with no file, on a sample."""
+_AXES = (
+    "one letter per axis: Y, X, Z, T, C (channels), R (repeats), F (fields); "
+    "one letter more stacks the inputs along the first (default: from the file)"
+)
+_INTERRUPTED = 130
+
+
+def main(arguments: list[str] | None = None) -> int:
+    arguments = sys.argv[1:] if arguments is None else arguments
+    parser, commands = _parser()
+    wait_briefly()
+    try:
+        if not arguments or not (arguments[0] in commands or arguments[0].startswith("-")):
+            paths = [Path(argument) for argument in arguments]
+            if missing := [path for path in paths if not path.exists()]:
+                parser.error(f"{missing[0]} is neither a file nor one of {', '.join(commands)}")
+            from napari_hush.gui.launch import launch
+
+            launch(paths)
+            return 0
+        options = parser.parse_args(arguments)
+        from napari_hush.cli import commands as actions
+
+        return getattr(actions, options.command)(options)
+    except HushError as error:
+        print(f"napari-hush: {error}", file=sys.stderr)
+        return 1
+    except KeyboardInterrupt:
+        print("napari-hush: interrupted; unfinished files were removed.", file=sys.stderr)
+        return _INTERRUPTED
+
+
+def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
+    parser = argparse.ArgumentParser(
+        "napari-hush", description=_DESCRIPTION, formatter_class=argparse.RawTextHelpFormatter
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+
+    reading = argparse.ArgumentParser(add_help=False)
+    add = reading.add_argument
+    add("inputs", nargs="+", type=Path, metavar="INPUT", help="files, stores or folders")
+    add("--axes", help=_AXES)
+    add("--series", type=int, metavar="N", help="only this series of a file (default: all)")
+    add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
+
+    learning = argparse.ArgumentParser(add_help=False, parents=[reading])
+    add = learning.add_argument
+    add("--steps", type=int, metavar="N", help="training steps (default: as long as it pays)")
+    add("--seed", type=int, default=0, metavar="N")
+    add("--no-context", action="store_true", help="denoise each slice or frame on its own")
+    add("--target", nargs="+", type=Path, metavar="FILE", help="a clean image for each input")
+    add("--clean", nargs="+", type=Path, metavar="FILE", help="unpaired clean images")
+    add("--noise", nargs=3, type=float, metavar=("GAIN", "OFFSET", "READ"), help="for synthetic")
+    add("--overwrite", action="store_true", help="replace earlier outputs; never an input")
+
+    add = commands.add_parser("denoise", parents=[learning], help="train and denoise").add_argument
+    add("-o", "--output", type=Path, required=True, help=".tif, .ome.tif, .ome.zarr, or a folder")
+    add("--method", choices=METHODS, default="auto")
+    add("--model", type=Path, metavar="FILE", help="use this model, and do not train")
+    add("--save-model", type=Path, metavar="FILE")
+    add("--report", type=Path, metavar="FILE", help="save an HTML report on the training")
+    add("--merge", action="store_true", help="write one image that uses all repeats")
+    add("--dtype", choices=("float32", "source"), default="float32")
+    add("--format", choices=("ome.tif", "tif", "ome.zarr"), default="ome.tif", help="in a folder")
+    add("--scheduler", metavar="ADDRESS", help="predict on this dask.distributed cluster")
+
+    add = commands.add_parser("check", parents=[reading], help="examine the data").add_argument
+    add("--json", action="store_true")
+
+    add = commands.add_parser("compare", parents=[learning], help="rank the methods").add_argument
+    add("-o", "--output", type=Path, help="a folder for each method's result")
+
+    add = commands.add_parser("export", help="package a model for bioimage.io").add_argument
+    add("model", type=Path, metavar="MODEL")
+    add("-o", "--output", type=Path, required=True, help="a .zip file")
+    add("--overwrite", action="store_true")
+    return parser, list(commands.choices)

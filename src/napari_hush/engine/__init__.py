@@ -1,1 +1,0 @@
-"""The network, the one training loop and the one predictor."""

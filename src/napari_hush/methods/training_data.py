@@ -1,0 +1,61 @@
+"""One channel's training data, and the noise model that it shows."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from napari_hush.nets.weights import pretrained
+from napari_hush.noise import calibration
+from napari_hush.noise.data_sheet import NoiseModel
+from napari_hush.predict.denoiser import Denoiser
+from napari_hush.simulate.calibrated import CalibratedNoise
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.patches import Part, PatchSource
+
+_CALIBRATION_PIXELS = 2**18
+
+
+@dataclass
+class TrainingData:
+    """One channel's training data. Stacks are (repeats, depth, Y, X), in the input's units."""
+
+    denoiser: Denoiser
+    stacks: Sequence[np.ndarray]
+    targets: Sequence[np.ndarray] = ()
+    """The clean counterpart of each stack."""
+    clean: Sequence[np.ndarray] = ()
+    """Clean images of other specimens."""
+    noise: NoiseModel | None = None
+    """As the user typed it."""
+
+
+def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:
+    """As typed; else measured against targets, between repeats, or in single images."""
+    denoiser, stacks = training_data.denoiser, training_data.stacks
+    partners = training_data.targets
+    if not partners and all(len(stack) > 1 for stack in stacks):
+        partners = [np.roll(stack, 1, 0) for stack in stacks]
+    source = PatchSource(stacks, denoiser, partners)
+    if training_data.noise:
+        scaling = denoiser.normalisation
+        return calibration.from_data_sheet(training_data.noise, scaling, source.size, source.device)
+
+    count = min(_CALIBRATION_PIXELS, 2 * source.pixel_count) // source.size**2
+    pairs = source.draw(Rng(0, source.device), count, Part.ALL, evenly=True)
+    difference = (pairs.image - pairs.target) * pairs.scored
+    if training_data.targets:
+        return calibration.from_noise(pairs.target, difference, pairs.scored)
+    with torch.no_grad():
+        given = pairs.to(denoiser.device)
+        estimate = pretrained(denoiser.device)(given.image, given.hidden, given.context)
+    signal = estimate.image.to(source.device)
+    if partners:
+        return calibration.from_noise(signal, difference / math.sqrt(2), pairs.scored)
+    removed = calibration.from_noise(signal, (pairs.image - signal) * pairs.scored, pairs.scored)
+    if denoiser.plan.hole == (1, 1):
+        return calibration.completed_as_white(removed)
+    others = source.draw(Rng(1, source.device), 4 * count, Part.ALL, evenly=True)
+    return calibration.completed(removed, others.image[others.scored.flatten(1).all(1)])

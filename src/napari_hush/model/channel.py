@@ -1,0 +1,21 @@
+"""What a model holds for each channel. Channels share nothing, so none can bleed into another."""
+
+from dataclasses import dataclass, field
+
+from napari_hush.predict.denoiser import Denoiser
+from napari_hush.train.adaptation import History
+
+
+@dataclass
+class Channel:
+    denoiser: Denoiser
+    history: History = field(default_factory=History)
+    trials: list[tuple[str, float, float]] = field(default_factory=list)
+    """For `classical`: each filter's name, strength and held-out error."""
+
+    def curves(self) -> dict[str, list[tuple[float, float]]]:
+        """Each filter's error against its strength; or else the change in error, by step."""
+        by_filter: dict[str, list[tuple[float, float]]] = {}
+        for name, strength, error in self.trials:
+            by_filter.setdefault(name, []).append((strength, error))
+        return by_filter or self.history.changes()

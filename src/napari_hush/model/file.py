@@ -1,0 +1,116 @@
+"""The model file: safetensors, with everything but the weights as JSON. Loading runs no code."""
+
+import json
+import math
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from napari_hush.data.plan import Plan
+from napari_hush.errors import HushError
+from napari_hush.io import write_bytes
+from napari_hush.methods.classical import ClassicalFilter
+from napari_hush.model.channel import Channel
+from napari_hush.nets.network import Network
+from napari_hush.nets.weights import build, weights_of
+from napari_hush.predict.denoiser import Denoiser, NetworkLike, Normalisation
+from napari_hush.train.adaptation import History
+
+VERSION = 2
+"""Version 1 lacks `Plan.blank`, whose default stands in."""
+_KEY = "napari-hush"
+
+
+def write_model(path: Path, channels: list[Channel], settings: dict[str, Any]) -> None:
+    if path.exists() and not _is_model(path):
+        raise HushError(f"{path} exists and is not a napari-hush model. Choose another name.")
+    write_bytes(path, encode(channels, settings), overwrite=True)
+
+
+def encode(channels: list[Channel], settings: dict[str, Any]) -> bytes:
+    tensors: dict[str, torch.Tensor] = {}
+    described = []
+    for index, channel in enumerate(channels):
+        denoiser, network = channel.denoiser, channel.denoiser.network
+        if isinstance(network, Network):
+            tensors |= {f"{index}/{name}": w.clone() for name, w in weights_of(network).items()}
+        described.append(
+            {
+                "normalisation": asdict(denoiser.normalisation),
+                "plan": asdict(denoiser.plan),
+                "history": asdict(channel.history),
+                "filter": asdict(network) if isinstance(network, ClassicalFilter) else None,
+                "trials": channel.trials,
+            }
+        )
+    header = {"version": VERSION, "settings": settings, "channels": described}
+    return save(tensors, {_KEY: json.dumps(header, default=lambda number: number.item())})
+
+
+def read_model(path: Path, device: torch.device) -> tuple[list[Channel], dict[str, Any]]:
+    if not path.is_file():
+        raise HushError(f"There is no model file at {path}.")
+    try:
+        with safe_open(path, "pt") as file:
+            header = json.loads(file.metadata()[_KEY])
+            if header["version"] > VERSION:
+                raise HushError(
+                    f"{path.name} was saved by a newer napari-hush (model format "
+                    f"{header['version']}; this one reads up to {VERSION}). Update napari-hush."
+                )
+            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        channels = [
+            _channel(described, _owned_by(index, tensors), device)
+            for index, described in enumerate(header["channels"])
+        ]
+        if not channels:
+            raise ValueError("it has no channels")
+        return channels, dict(header["settings"])
+    except (SafetensorError, OSError, LookupError, TypeError, ValueError, RuntimeError) as error:
+        raise HushError(
+            f"{path.name} is damaged, or is not a napari-hush model. Copy or save it again."
+        ) from error
+
+
+def _owned_by(channel: int, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
+    prefix = f"{channel}/"
+    return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
+
+
+def _channel(
+    described: dict[str, Any], weights: dict[str, torch.Tensor], device: torch.device
+) -> Channel:
+    scaling = Normalisation(**described["normalisation"])
+    is_sound = scaling.unit > 0 and math.isfinite(scaling.mean + scaling.unit)
+    if not is_sound or not all(weight.isfinite().all() for weight in weights.values()):
+        raise ValueError("its numbers are not finite")
+    network: NetworkLike = (
+        ClassicalFilter(**described["filter"]) if described["filter"] else build(weights, device)
+    )
+    plan = Plan(**{name: _frozen(value) for name, value in described["plan"].items()})
+    history = described["history"]
+    return Channel(
+        Denoiser(network, device, scaling, plan),
+        History(
+            list(_frozen(history["training"])),
+            list(_frozen(history["validation"])),
+            history["kept_step"],
+        ),
+        list(_frozen(described["trials"])),
+    )
+
+
+def _frozen(value: Any) -> Any:
+    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+
+
+def _is_model(path: Path) -> bool:
+    try:
+        with safe_open(path, "pt") as file:
+            return _KEY in (file.metadata() or {})
+    except (SafetensorError, OSError):
+        return path.is_file() and path.stat().st_size == 0

@@ -1,0 +1,1 @@
+"""Measuring the noise, and its model."""

@@ -1,0 +1,116 @@
+"""Measuring a noise model that the simulator can draw from.
+
+Patches are normalised, and have the shape (count, 1, size, size).
+"""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_hush.noise.data_sheet import NoiseModel
+from napari_hush.predict.denoiser import Normalisation
+from napari_hush.simulate.calibrated import CalibratedNoise
+
+_LEVEL_ENDS = 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97, 0.99, 0.997
+_FLATTEST = 0.25
+_MOST_UNSEEN = 2.5
+# How much more power each has in the slowest band than in the next.
+_NOISE_RISE, _SPECIMEN_RISE = 1.1, 3.5
+
+
+def from_data_sheet(
+    model: NoiseModel, scaling: Normalisation, size: int, device: torch.device
+) -> CalibratedNoise:
+    gain, read = model.gain / scaling.unit, (model.read_noise / scaling.unit) ** 2
+    dark = (model.offset - scaling.mean) / scaling.unit
+    levels, variances = torch.tensor([[dark, dark + 1], [read, read + gain]], device=device)
+    return CalibratedNoise(levels, variances, gain, torch.ones(size, size, device=device))
+
+
+def from_noise(signal: Tensor, noise: Tensor, known: Tensor) -> CalibratedNoise:
+    """Fit patches of pure `noise`, which lay on about this `signal` and is 0 unless `known`."""
+    power = _power(noise)
+    signal, noise = (values[known if known.any() else ~known] for values in (signal, noise))
+    order = signal.argsort()
+    ends = [round(share * len(order)) for share in _LEVEL_ENDS]
+    bins = [chosen for chosen in order.tensor_split(ends) if len(chosen)]
+    levels = torch.stack([signal[chosen].mean() for chosen in bins])
+    variances = torch.stack([noise[chosen].square().mean() for chosen in bins]) + 1e-6
+    bright = len(bins) * 3 // 4
+    gain = float((variances[bright] - variances[0]) / (levels[bright] - levels[0] + 1e-3))
+    return CalibratedNoise(levels, variances, gain if gain > 1e-3 else 0, power)
+
+
+def completed_as_white(removed: CalibratedNoise) -> CalibratedNoise:
+    """White noise, from what a denoiser removed: that is all of it at the finest scales only."""
+    finest = removed.power[_radius(removed.power) > 0.35].mean()
+    return _with_power(removed, finest.expand_as(removed.power))
+
+
+def completed(removed: CalibratedNoise, noisy: Tensor) -> CalibratedNoise:
+    """What a denoiser removed, plus the noise that it could not tell from the specimen."""
+    return _with_power(removed, _with_slow_noise(removed.power, noisy))
+
+
+def _with_power(noise: CalibratedNoise, power: Tensor) -> CalibratedNoise:
+    total = float(power.mean())
+    return CalibratedNoise(noise.levels, noise.variances * total, noise.gain * total, power / total)
+
+
+def _radius(spectrum: Tensor) -> Tensor:
+    frequency = torch.fft.fftfreq(len(spectrum), device=spectrum.device)
+    return torch.hypot(frequency[:, None], frequency)
+
+
+def _with_slow_noise(removed: Tensor, noisy: Tensor) -> Tensor:
+    """The spectrum `removed`, with its missing low frequencies taken from the flattest patches.
+
+    Those may still hold some specimen. Its spectrum keeps rising towards zero frequency, whereas
+    that of noise levels off, so two bands tell how high the noise's plateau is.
+    """
+    radius = _radius(removed)
+    fine, off_axes = radius > 0.2, torch.ones_like(radius, dtype=torch.bool)
+    off_axes[0], off_axes[:, 0] = False, False
+    plateau = removed[off_axes & ~fine].quantile(0.9)
+    slowest, slow = off_axes & (radius <= 0.04), off_axes & (radius > 0.04) & (radius <= 0.07)
+    if slowest.any() and len(noisy):
+        detail = _without_gradients(noisy)
+        spectra = torch.fft.fft2(detail[:, 0]).abs().square()
+        structure = spectra[:, off_axes & (radius < 0.06)].mean(1) / (
+            spectra[:, fine].mean(1) + 1e-12
+        )
+        chosen = structure.argsort()[: max(round(_FLATTEST * len(noisy)), 1)]
+        scale = removed[fine].mean() / (spectra[chosen][:, fine].mean() + 1e-12)
+        spectrum = spectra[chosen].mean(0) * scale
+        specimen = (spectrum[slowest].mean() - _NOISE_RISE * spectrum[slow].mean()) / (
+            _SPECIMEN_RISE - _NOISE_RISE
+        )
+        height = _NOISE_RISE * (spectrum[slow].mean() - specimen.clamp_min(0))
+        flat = _power(detail[chosen])
+        flat = (flat * removed[fine].mean() / flat[fine].mean()).minimum(
+            height.minimum(_MOST_UNSEEN * plateau)
+        )
+        removed = torch.where(fine, removed, removed.maximum(flat))
+    return removed.maximum(plateau * (radius < 0.12))
+
+
+def _without_gradients(patches: Tensor) -> Tensor:
+    """Minus the best plane, whose wrapped edges would otherwise look like stripes."""
+    ramp = torch.linspace(-1, 1, patches.shape[-1], device=patches.device)
+    for slope in torch.ones_like(ramp), ramp, ramp[:, None]:
+        patches = patches - slope * (patches * slope).mean((2, 3), True) / slope.square().mean()
+    return patches
+
+
+def _power(noise: Tensor) -> Tensor:
+    """The mean periodogram, smoothed, with mean 1. Stripes lie on its axes, which stay apart."""
+    power = torch.fft.fft2(noise).abs().square().mean((0, 1))
+    on_axis = torch.zeros_like(power)
+    on_axis[0, 1:], on_axis[1:, 0] = 1, 2
+    smooth = torch.full_like(power, 1e-12)
+    for kind in range(3):
+        belongs = (on_axis == kind).float()
+        padded = F.pad(torch.stack([power * belongs, belongs]), (1, 1, 1, 1), mode="circular")
+        total, count = F.avg_pool2d(padded, 3, 1)
+        smooth += belongs * total / count.clamp_min(1e-6)
+    return smooth / smooth.mean()

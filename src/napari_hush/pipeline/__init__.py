@@ -1,0 +1,1 @@
+"""One run, from the user's images to a trained model."""

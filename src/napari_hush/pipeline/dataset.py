@@ -1,0 +1,110 @@
+"""The user's images, arranged for a method, and the training material sampled from them."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from napari_hush import checks
+from napari_hush.align.mending import mend
+from napari_hush.data.image import Image
+from napari_hush.data.inputs import ImageLike, as_images, require_same_shape, stack
+from napari_hush.data.plan import Plan
+from napari_hush.data.sampling import Stack, read_stack, sample
+from napari_hush.errors import HushError
+
+_TRAINING_PIXELS = 2**24
+
+
+@dataclass(frozen=True)
+class Dataset:
+    images: list[Image]
+    repeat_axis: str | None
+    """An axis other than R that the user's choice of Noise2Noise makes the repeats."""
+    targets: list[Image]
+    clean: list[Image]
+
+    @classmethod
+    def of(
+        cls, source: ImageLike, axes: str | None, method: str, target: ImageLike, clean: ImageLike
+    ) -> "Dataset":
+        images = as_images(source, axes)
+        targets = [] if target is None else _targets(target, images, axes)
+        examples = [] if clean is None else as_images(clean)
+        if len(counts := {image.size("C") for image in images}) > 1:
+            raise HushError(
+                f"The images have different numbers of channels ({sorted(counts)}). "
+                "Check their axes, or denoise them separately."
+            )
+        if method == "supervised" and not targets:
+            raise HushError(
+                "Supervised training needs a clean image for each noisy one: give a target."
+            )
+        if targets and method not in ("auto", "supervised", "synthetic", "noise2noise"):
+            raise HushError(
+                f"The method {method} uses no target. Leave it out, or choose supervised."
+            )
+        if examples and method not in ("auto", "synthetic"):
+            raise HushError(f"The method {method} uses no clean images. Choose synthetic.")
+
+        repeat_axis = None
+        if method == "noise2noise" and targets:
+            images, targets = [stack(pair, "R") for pair in zip(images, targets, strict=True)], []
+        elif method == "noise2noise" and all(image.size("R") == 1 for image in images):
+            if len(images) > 1:
+                images = [stack(images, "R")]
+            else:
+                stacked = (axis for axis in "TZF" if axis not in images[0].plane_axes)
+                repeat_axis = next((axis for axis in stacked if images[0].size(axis) > 1), None)
+        return cls(images, repeat_axis, targets, examples)
+
+    def stacks(self, channel: int, plan: Plan, budget: int = _TRAINING_PIXELS) -> list[Stack]:
+        """A sample of the noisy images, mended for training."""
+        if self.targets:
+            plan = replace(plan, repeat_axis=None)
+        found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis)
+        return [mend(part, plan) for part in found]
+
+    def pairs(
+        self, stacks: list[Stack], plan: Plan
+    ) -> tuple[list[Stack], list[np.ndarray], list[checks.Finding]]:
+        """The stacks that have a usable target, those targets mended, and what was mended."""
+        kept, targets, failure = [], [], None
+        findings: dict[str, checks.Finding] = {}
+        for part in stacks:
+            target = self.targets[part.image]
+            clean = read_stack(target, part.image, part.region, None, plan.context_axis).pixels
+            try:
+                mended, found = checks.mend_pair(part.pixels[0], clean[0])
+            except HushError as error:  # Empty background cannot be matched; other parts may.
+                failure = error
+                continue
+            kept.append(part)
+            targets.append(mended[None])
+            findings |= {finding.code: finding for finding in found}
+        if failure and len(kept) < len(stacks) / 2:
+            raise failure
+        return kept, targets, list(findings.values())
+
+    def clean_stacks(self, channel: int) -> list[np.ndarray]:
+        if not self.clean:
+            return []
+        channel = min(channel, *(image.size("C") - 1 for image in self.clean))
+        return [part.pixels for part in sample(self.clean, channel, _TRAINING_PIXELS)]
+
+
+def _targets(target: ImageLike, images: list[Image], axes: str | None) -> list[Image]:
+    is_stacked = len(images) == 1 and isinstance(target, list | tuple) and len(target) > 1
+    targets = as_images(target, axes if is_stacked else None)
+    if len(targets) != len(images):
+        raise HushError(f"There are {len(images)} noisy images but {len(targets)} targets.")
+    matched = []
+    for image, clean in zip(images, targets, strict=True):
+        # One target may serve all repeats of its scene.
+        if "R" in image.axes and len(clean.shape) == len(image.shape) - 1:
+            scene = [image.size(axis) for axis in image.axes if axis != "R"]
+            image = image.without_axis("R", np.broadcast_to(np.uint8(0), scene))
+        if len(clean.shape) == len(image.shape):
+            clean = clean.with_axes(image.axes)
+        require_same_shape(image, clean)
+        matched.append(clean)
+    return matched

@@ -1,0 +1,149 @@
+"""One run: check the data, choose a method for each channel, and train."""
+
+import copy
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from numbers import Integral
+from threading import Event
+
+from napari_hush import checks
+from napari_hush.align.mending import mend
+from napari_hush.data.inputs import ImageLike
+from napari_hush.data.plan import Plan
+from napari_hush.data.sampling import sample
+from napari_hush.errors import HushError
+from napari_hush.method_names import METHODS
+from napari_hush.methods import TRAINED, BlindSpot, Method, TrainingData, classical
+from napari_hush.model import Model
+from napari_hush.model.channel import Channel
+from napari_hush.nets.network import Network
+from napari_hush.nets.weights import pretrained
+from napari_hush.noise.data_sheet import NoiseModel
+from napari_hush.pipeline.dataset import Dataset
+from napari_hush.predict.denoiser import Denoiser, Normalisation
+from napari_hush.runtime.device import choose_device
+from napari_hush.runtime.memory import heavy_work
+from napari_hush.train.adaptation import adapt
+
+_NORMALISATION_PIXELS = 2**21
+
+
+@dataclass(frozen=True)
+class Progress:
+    channel: int
+    step: int
+    steps: int
+    """As planned so far; it grows while training keeps paying."""
+    fraction: float
+    """Of the whole run."""
+
+
+class Training:
+    """Making one checks the data and gives a usable `model` at once; `run` then improves it."""
+
+    def __init__(
+        self,
+        source: ImageLike,
+        axes: str | None = None,
+        *,
+        method: str = "auto",
+        steps: int | None = None,
+        seed: int = 0,
+        device: str = "auto",
+        context: bool = True,
+        target: ImageLike = None,
+        clean: ImageLike = None,
+        noise: NoiseModel | None = None,
+    ) -> None:
+        if method not in METHODS:
+            raise HushError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
+        for name, number in ("steps", steps or 0), ("seed", seed):
+            if not isinstance(number, Integral) or not 0 <= number < 2**62:
+                raise HushError(f"The {name} must be a whole number from 0 up, not {number!r}.")
+        if noise and method not in ("auto", "synthetic"):
+            raise HushError(f"The method {method} uses no noise model. Choose synthetic.")
+        self.steps, self._seed, self._noise = steps, int(seed), noise
+        self._device = choose_device(device)
+        self._latest: tuple[int, Method] | None = None
+        self.data = data = Dataset.of(source, axes, method, target, clean)
+
+        with heavy_work():
+            self.report = checks.examine(
+                data.images,
+                self._device,
+                "synthetic" if noise else method,
+                repeat_axis=data.repeat_axis,
+                has_targets=bool(data.targets),
+                has_clean=bool(data.clean),
+            )
+            plans = [p if context else replace(p, context_axis=None) for p in self.report.plans]
+            channels = [self._untrained(index, plan) for index, plan in enumerate(plans)]
+        settings = {"method": method, "seed": self._seed, "axes": data.images[0].axes}
+        self.model = Model(channels, {**settings, "noise": noise and asdict(noise)})
+        self._note_findings()
+
+    def run(self, stop: Event | None = None) -> Iterator[Progress]:
+        """Train until done, or until `stop` is set. Calling it again trains on."""
+        stop = stop or Event()
+        channels = self.model.channels
+        with heavy_work():
+            for index, channel in enumerate(channels):
+                if stop.is_set():
+                    return
+                for step, steps in self._train(index, channel, stop):
+                    yield Progress(index, step, steps, (index + step / steps) / len(channels))
+
+    def objective(self, index: int) -> Method:
+        """The method's batches for a channel. The latest is kept, since it takes time to make."""
+        if self._latest is None or self._latest[0] != index:
+            self._latest = None
+            denoiser = self.model.channels[index].denoiser
+            method = TRAINED.get(denoiser.plan.method, BlindSpot)
+            self._latest = index, method(self.training_data(index))
+        return self._latest[1]
+
+    def training_data(self, index: int) -> TrainingData:
+        denoiser = self.model.channels[index].denoiser
+        stacks = self.data.stacks(index, denoiser.plan)
+        training_data = TrainingData(
+            denoiser, [], clean=self.data.clean_stacks(index), noise=self._noise
+        )
+        if self.data.targets:
+            stacks, training_data.targets, findings = self.data.pairs(stacks, denoiser.plan)
+            new = [f for f in findings if f not in self.report.findings]
+            self.report = replace(self.report, findings=(*self.report.findings, *new))
+            self._note_findings()
+        training_data.stacks = [stack.pixels for stack in stacks]
+        return training_data
+
+    def _untrained(self, index: int, plan: Plan) -> Channel:
+        network = pretrained(self._device)
+        if plan.method in TRAINED:
+            network = copy.deepcopy(network)
+        stacks = sample(self.data.images, index, _NORMALISATION_PIXELS)
+        scaling = Normalisation.of([mend(stack, plan) for stack in stacks])
+        return Channel(Denoiser(network, self._device, scaling, plan))
+
+    def _train(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
+        denoiser = channel.denoiser
+        if denoiser.plan.method == "classical":
+            yield from self._tune_filters(index, channel, stop)
+        elif denoiser.plan.method in TRAINED and self.steps != 0:
+            assert isinstance(denoiser.network, Network)
+            objective = self.objective(index)
+            yield from adapt(
+                denoiser.network, objective, channel.history, self._seed, self.steps, stop
+            )
+
+    def _tune_filters(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
+        channel.trials = []
+        for candidate, error in classical.trials(self.objective(index).validator):
+            if all(error < earlier for _, _, earlier in channel.trials):
+                channel.denoiser.network = candidate
+            channel.trials.append((candidate.name, candidate.strength, error))
+            yield len(channel.trials), classical.TRIAL_COUNT
+            if stop.is_set():
+                return
+
+    def _note_findings(self) -> None:
+        self.model.settings["findings"] = sorted({f.code for f in self.report.findings})

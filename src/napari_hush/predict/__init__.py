@@ -1,0 +1,1 @@
+"""From pixels to results: the denoiser, tiling and what follows the network."""

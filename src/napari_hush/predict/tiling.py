@@ -1,0 +1,97 @@
+"""Cutting an image of any size into blocks whose results equal the whole's."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import product
+
+from napari_hush.data.image import Image
+from napari_hush.nets.context import REACH
+from napari_hush.nets.network import HALO
+
+TILE_STEP = 256
+"""Tiles start at multiples of this, which suits the network's grids and the files' chunks."""
+
+_FEWEST_WITH_CONTEXT = 8
+_READ_AHEAD = 4
+
+
+@dataclass(frozen=True)
+class Block:
+    """A run of tiles of one channel: the unit that is read, and that one worker computes."""
+
+    core: dict[str, int | slice]
+    run_axis: str | None
+    """The one axis outside the plane that `core` has a slice of."""
+    with_context: bool
+
+    @property
+    def channel(self) -> int:
+        channel = self.core.get("C", 0)
+        assert isinstance(channel, int)
+        return channel
+
+    def span(self, axis: str | None) -> range:
+        part = self.core.get(axis or "", slice(0, 1))
+        return range(part.start, part.stop) if isinstance(part, slice) else range(part, part + 1)
+
+    @property
+    def pixels(self) -> int:
+        return math.prod(len(self.span(axis)) for axis in self.core)
+
+    def surroundings(self, image: Image) -> "Block":
+        """The core with everything that affects its result."""
+        margins = dict.fromkeys(image.plane_axes, HALO)
+        if self.with_context and self.run_axis:
+            margins[self.run_axis] = REACH
+        grown = {
+            axis: slice(
+                max(self.span(axis).start - margin, 0),
+                min(self.span(axis).stop + margin, image.size(axis)),
+            )
+            for axis, margin in margins.items()
+        }
+        return Block({**self.core, **grown}, self.run_axis, self.with_context)
+
+    def cut(self, image: Image, limit: int, side: int) -> Iterator["Block"]:
+        """Blocks with planes of about `side` squared at most, and a few times `limit` pixels."""
+        height, width = (len(self.span(axis)) for axis in image.plane_axes)
+        extents = dict.fromkeys(self.core, 1)
+        # A plane that is no larger than a tile with its halo is quicker done whole.
+        is_whole = height * width <= (side + 2 * HALO) ** 2
+        for axis, length in zip(image.plane_axes, (height, width), strict=True):
+            even = length / math.ceil(length / side)
+            extents[axis] = length if is_whole else math.ceil(even / TILE_STEP) * TILE_STEP
+        if self.run_axis:
+            fewest = _FEWEST_WITH_CONTEXT if self.with_context else 1
+            planes = _READ_AHEAD * limit // math.prod(extents.values())
+            extents[self.run_axis] = max(planes, fewest)
+        pieces = [
+            [
+                slice(start, min(start + extents[axis], self.span(axis).stop))
+                for start in self.span(axis)[:: extents[axis]]
+            ]
+            if isinstance(part, slice)
+            else [part]
+            for axis, part in self.core.items()
+        ]
+        for parts in product(*pieces):
+            core: dict[str, int | slice] = dict(zip(self.core, parts, strict=True))  # type: ignore[arg-type]
+            yield Block(core, self.run_axis, self.with_context)
+
+
+def uses_context(image: Image, axis: str) -> bool:
+    return axis not in image.plane_axes and image.size(axis) > 1
+
+
+def whole_runs(image: Image, context_axes: list[str | None]) -> Iterator[Block]:
+    """The image as uncut blocks. `context_axes` has one entry per channel."""
+    stacked = [axis for axis in image.axes if axis not in "C" + image.plane_axes]
+    for channel, context_axis in enumerate(context_axes):
+        with_context = bool(context_axis and uses_context(image, context_axis))
+        run_axis = context_axis if with_context else max(stacked, key=image.size, default=None)
+        single = [axis for axis in stacked if axis != run_axis]
+        whole = {axis: slice(0, image.size(axis)) for axis in (run_axis or "") + image.plane_axes}
+        for index in product(*(range(image.size(axis)) for axis in single)):
+            core = {"C": channel, **dict(zip(single, index, strict=True)), **whole}
+            yield Block(core, run_axis, with_context)  # type: ignore[arg-type]

@@ -1,0 +1,121 @@
+"""A model as a bioimage.io package, for deepImageJ, ilastik and others. It works plane by plane."""
+
+import warnings
+from os import PathLike
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from napari_hush import __version__, io
+from napari_hush.errors import HushError
+from napari_hush.model import Model
+from napari_hush.nets.filters import CONSERVATION_SPACING, conserve
+from napari_hush.nets.network import HALO, Network
+from napari_hush.nets.weights import build, weights_of
+from napari_hush.review.report import methods_paragraph
+from napari_hush.simulate.rng import Rng
+from napari_hush.simulate.specimens import specimens
+
+_SIDE = 256
+
+
+class _Standalone(nn.Module):
+    """From (batch, channel, Y, X) in the data's units to the same, in float32."""
+
+    def __init__(self, model: Model) -> None:
+        super().__init__()
+        self.networks = nn.ModuleList()
+        self.scalings = [channel.denoiser.normalisation for channel in model.channels]
+        for channel in model.channels:
+            if not isinstance(trained := channel.denoiser.network, Network):
+                raise HushError("A classical filter is no network, so it cannot be exported.")
+            network = build(weights_of(trained), torch.device("cpu"))
+            network.precision = torch.float32
+            self.networks.append(network)
+
+    def forward(self, images: Tensor) -> Tensor:
+        results = []
+        for index, (network, scaling) in enumerate(zip(self.networks, self.scalings, strict=True)):
+            source = (images[:, index, None] - scaling.mean) / scaling.unit
+            image, log_deviation, _ = network(source)
+            kept = conserve(image, source, log_deviation.exp(), None)
+            results.append(kept * scaling.unit + scaling.mean)
+        return torch.cat(results, 1)
+
+
+def export_model(model: Model, path: str | PathLike[str], overwrite: bool = False) -> None:
+    """Write a zip file with TorchScript weights. Its test images are simulated, not the user's."""
+    try:
+        from bioimageio.spec import save_bioimageio_package
+    except ImportError:
+        raise HushError(
+            'Exporting needs one more package: `pip install "bioimageio.spec"`.'
+        ) from None
+    io.check_output(path := Path(path), overwrite)
+    module, rng = _Standalone(model).eval().requires_grad_(False), Rng(0)
+    shape = 1, len(model.channels), _SIDE, _SIDE
+    example = 2 * specimens(rng, shape[1], 1, _SIDE).view(shape) + rng.normal(*shape)
+    for plane, scaling in zip(example[0], module.scalings, strict=True):
+        plane.mul_(scaling.unit).add_(scaling.mean)
+
+    with TemporaryDirectory() as temporary, warnings.catch_warnings():
+        # TorchScript is deprecated, yet it is what the programs that read these packages run.
+        warnings.filterwarnings("ignore", message=".*torch.jit.*")
+        folder = Path(temporary)
+        np.save(folder / "input.npy", example.numpy())
+        np.save(folder / "output.npy", module(example).numpy())
+        torch.jit.trace(module, example).save(str(folder / "weights.pt"))
+        notes = f"# Denoiser\n\n{methods_paragraph(model)}\n\n# Validation\n\n{_CAUTION}\n"
+        (folder / "README.md").write_text(notes, encoding="utf-8")
+        save_bioimageio_package(_description(model, folder), output_path=folder / "model.zip")
+        io.write_bytes(path, (folder / "model.zip").read_bytes(), overwrite)
+
+
+_CAUTION = (
+    "This package denoises each plane on its own, and does not treat hot, clipped or blank "
+    "pixels. Use it on images from the instrument that it was trained for, and look at what "
+    "it removes."
+)
+
+
+def _description(model: Model, folder: Path) -> Any:
+    from bioimageio.spec.model import v0_5 as spec
+
+    names = [f"channel{index + 1}" for index in range(len(model.channels))]
+    leading: list[Any] = [spec.BatchAxis(), spec.ChannelAxis(channel_names=names)]
+    size = spec.ParameterizedSize(min=_SIDE, step=CONSERVATION_SPACING)
+    noisy = spec.InputTensorDescr(
+        id=spec.TensorId("noisy"),
+        axes=[*leading, *(spec.SpaceInputAxis(id=spec.AxisId(axis), size=size) for axis in "yx")],
+        test_tensor=spec.FileDescr(source=folder / "input.npy"),
+    )
+    plane = [
+        spec.SpaceOutputAxisWithHalo(
+            id=spec.AxisId(axis),
+            halo=HALO,
+            size=spec.SizeReference(tensor_id=noisy.id, axis_id=spec.AxisId(axis)),
+        )
+        for axis in "yx"
+    ]
+    denoised = spec.OutputTensorDescr(
+        id=spec.TensorId("denoised"),
+        axes=[*leading, *plane],
+        test_tensor=spec.FileDescr(source=folder / "output.npy"),
+    )
+    weights = spec.TorchscriptWeightsDescr(
+        source=folder / "weights.pt", pytorch_version=spec.Version(torch.__version__.split("+")[0])
+    )
+    return spec.ModelDescr(
+        name=f"napari-hush {model.method} denoiser",
+        description=f"Denoises microscopy images. Trained with napari-hush {__version__}.",
+        documentation=spec.FileDescr(source=folder / "README.md"),
+        license=spec.LicenseId("BSD-3-Clause"),
+        tags=["denoising", "microscopy"],
+        inputs=[noisy],
+        outputs=[denoised],
+        weights=spec.WeightsDescr(torchscript=weights),
+    )

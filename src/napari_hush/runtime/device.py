@@ -1,0 +1,58 @@
+"""Where the network runs, and in which precision."""
+
+import shutil
+
+import torch
+
+from napari_hush.errors import HushError
+
+
+def choose_device(name: str = "auto") -> torch.device:
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "mps" if _has_mps() else "cpu"
+    try:
+        device = torch.device(name)
+    except RuntimeError:
+        raise HushError(f"Unknown device {name!r}. Use auto, cpu, cuda, cuda:N or mps.") from None
+    if device.type == "cuda" and (device.index or 0) < torch.cuda.device_count():
+        return torch.device("cuda", device.index or 0)
+    if device.type == "cpu" or (device.type == "mps" and _has_mps()):
+        return torch.device(device.type)
+    advice = idle_gpu_advice() or "Use auto or cpu."
+    raise HushError(f"The device {name!r} is not available on this computer. {advice}")
+
+
+def describe(device: torch.device) -> str:
+    if device.type == "cuda":
+        return f"GPU ({torch.cuda.get_device_name(device)})"
+    return "Apple GPU" if device.type == "mps" else "CPU"
+
+
+def idle_gpu_advice() -> str | None:
+    """What to do about an NVIDIA card that torch cannot use; None if there is no such card."""
+    if torch.cuda.is_available() or not shutil.which("nvidia-smi"):
+        return None
+    if torch.version.cuda:
+        return "Your NVIDIA card is idle because PyTorch cannot reach it. Update its driver."
+    return (
+        "Your NVIDIA card is idle because this PyTorch is built for the CPU only. To use the "
+        "card, run `pip uninstall torch`, then the CUDA command from pytorch.org/get-started."
+    )
+
+
+def fastest_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it; elsewhere it is emulated, and slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.get_device_capability(device)[0] >= 8
+    else:
+        native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def batch_device(device: torch.device) -> torch.device:
+    """Where batches are made. Apple's GPU lacks some operations, and shares the CPU's memory."""
+    return device if device.type == "cuda" else torch.device("cpu")
+
+
+def _has_mps() -> bool:
+    return torch.backends.mps.is_available()

@@ -1,0 +1,1 @@
+"""The training loop, and the patches, masks and validation that it runs on."""

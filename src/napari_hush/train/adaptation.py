@@ -1,0 +1,135 @@
+"""Adapting a network to one channel, for as long as held-out pixels show that it pays."""
+
+import copy
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import count
+from threading import Event
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from napari_hush.nets.network import Network
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.batch import START, Batch, Clock
+from napari_hush.train.loop import descend
+from napari_hush.train.patches import Part, PatchSource
+from napari_hush.train.validation import Validator, improvement
+
+_RATE = 1e-3
+# Patches in a batch, steps to begin with, and the most steps; a GPU can afford more of each.
+_EFFORT = {"cpu": (8, 120, 1500), "cuda": (32, 200, 6000), "mps": (16, 150, 3000)}
+_FEWEST_STEPS = 30
+_FIRST_PASSES, _MOST_PASSES = 35, 240
+_CHECKS = 4
+_STEPS_PER_REPORT = 4
+_WORTHWHILE = 0.005
+
+
+class Objective(Protocol):
+    """What a method provides."""
+
+    source: PatchSource
+    trains_estimator: bool
+    effort: float
+    is_extensible: bool
+
+    @property
+    def validator(self) -> Validator: ...
+
+    def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch: ...
+
+    def loss(self, network: Network, batch: Batch) -> Tensor: ...
+
+
+@dataclass
+class History:
+    """Mean squared errors of the same patches, in normalised units: lists of (step, error)."""
+
+    training: list[tuple[int, float]] = field(default_factory=list)
+    """At pixels that are trained on."""
+    validation: list[tuple[int, float]] = field(default_factory=list)
+    """At held-out pixels."""
+    kept_step: int = 0
+    """The step whose weights the model holds."""
+
+    @property
+    def steps(self) -> int:
+        return self.validation[-1][0] if self.validation else 0
+
+    def changes(self) -> dict[str, list[tuple[float, float]]]:
+        """Both curves as percentages of their start, which takes out their targets' noise level."""
+        curves = {"training": self.training, "validation": self.validation}
+        return {
+            name: [(step, 100 * (error / (points[0][1] or 1) - 1)) for step, error in points]
+            for name, points in curves.items()
+        }
+
+
+def adapt(
+    best: Network, objective: Objective, history: History, seed: int, steps: int | None, stop: Event
+) -> Iterator[tuple[int, int]]:
+    """Train, yielding (steps done, steps planned). `best` only ever takes on better weights."""
+    batch_size = _EFFORT[best.device.type][0]
+    planned, most_steps = (steps, steps) if steps else _budget(objective, best.device)
+    interval = min(max(steps // 12, 10), 500) if steps else math.ceil(planned / _CHECKS)
+
+    average = copy.deepcopy(best)
+    average.estimator.requires_grad_(objective.trains_estimator)
+    start = history.steps
+    rng = Rng(seed + start, objective.source.device)
+    clocks = (Clock(start + step, step / planned) for step in count())
+    batches = (objective.batch(rng, batch_size, Part.TRAINING, at).to(best.device) for at in clocks)
+    checks: list[Tensor] = []
+
+    def check(step: int) -> None:
+        network = average if step or history.kept_step else objective.validator.start
+        checks.append(objective.validator.errors(network))
+        if step or not history.validation:
+            seen = objective.validator.errors(network, Part.SEEN)
+            history.training.append((start + step, _mean(seen)))
+            history.validation.append((start + step, _mean(checks[-1])))
+        gain, standard_error = improvement(min(checks, key=_mean), checks[-1])
+        # When the held-out pixels cannot tell two models apart, the later has seen more.
+        if gain >= -standard_error and _mean(checks[-1]) < _mean(checks[0]):
+            history.kept_step = start + step
+            best.load_state_dict(average.state_dict())
+
+    check(0)
+    for step, _ in enumerate(descend(average, batches, objective.loss, lambda _: _RATE), 1):
+        is_stopped = stop.is_set()
+        is_check = is_stopped or step == planned or step % interval == 0
+        if is_check:
+            check(step)
+        if step == planned < most_steps and _still_learning(checks, objective.validator, average):
+            planned = min(2 * planned, most_steps)
+            interval = math.ceil(planned / 2 / _CHECKS)
+        if is_check or step % _STEPS_PER_REPORT == 0:
+            yield step, planned
+        if is_stopped or step == planned:
+            return
+
+
+def _mean(errors: Tensor) -> float:
+    return float(errors.mean().nan_to_num())
+
+
+def _budget(objective: Objective, device: torch.device) -> tuple[int, int]:
+    """The steps to begin with, and the most. Many passes over little data teach its noise."""
+    batch_size, first, most = _EFFORT[device.type]
+    if not objective.is_extensible:
+        return (round(first * objective.effort),) * 2
+    steps_per_pass = objective.source.pixel_count / (batch_size * objective.source.size**2)
+    first = round(min(max(_FIRST_PASSES * steps_per_pass, _FEWEST_STEPS), first * objective.effort))
+    return first, round(min(_MOST_PASSES * steps_per_pass, most * objective.effort))
+
+
+def _still_learning(checks: list[Tensor], validator: Validator, network: Network) -> bool:
+    """Whether the latest stretch gained clearly, without trained-on pixels pulling ahead."""
+    gain, standard_error = improvement(checks[max(len(checks) - 1 - _CHECKS // 2, 0)], checks[-1])
+    return (
+        gain > max(_WORTHWHILE, 2 * standard_error)
+        and not validator.memorised(network, checks[-1])[1]
+    )

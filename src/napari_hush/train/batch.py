@@ -1,0 +1,60 @@
+"""What a method hands to the training loop."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_map, tree_map_only
+
+from napari_hush.nets.context import Context
+
+
+class Clock(NamedTuple):
+    """How far training is, for methods whose loss follows a schedule."""
+
+    step: int
+    progress: float
+    """From 0 to 1 over the steps planned so far."""
+
+
+START = Clock(0, 0)
+
+
+class Batch(NamedTuple):
+    """Normalised patches, each field (count, 1, Y, X) or broadcastable to it."""
+
+    image: Tensor
+    target: Tensor
+    scored: Tensor
+    """True at the pixels that count in the loss."""
+    hidden: Tensor | None = None
+    context: Context | None = None
+    deviation: Tensor | None = None
+    """The true noise deviation, where it is known."""
+    extra: Tensor | None = None
+    """Whatever else one method's loss needs."""
+    missing: Tensor | None = None
+    """Those of the hidden pixels that have no value at all."""
+
+    def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
+        return tree_map_only(Tensor, change, self)
+
+    def to(self, device: torch.device) -> "Batch":
+        return self.map(lambda tensor: tensor.to(device))
+
+    def joined(self, other: "Batch") -> "Batch":
+        """Both batches as one. If only one has gaps, the other gets an empty mask for them."""
+
+        def join(a: Tensor | None, b: Tensor | None) -> Tensor | None:
+            if a is None and b is None:
+                return None
+            pairs = (a, self), (b, other)
+            return torch.cat([torch.zeros_like(p.scored) if t is None else t for t, p in pairs])
+
+        return tree_map(join, self, other)
+
+    def mean(self, values: Tensor) -> Tensor:
+        """The mean over the scored pixels."""
+        scored = self.scored.expand_as(values)
+        return (values * scored).sum() / scored.sum().clamp_min(1)

@@ -1,0 +1,125 @@
+"""Training patches, cut from data that lives on the device."""
+
+from collections.abc import Sequence
+from enum import Enum
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_hush.data.sampling import binned
+from napari_hush.errors import HushError
+from napari_hush.nets.context import REACH, summarise
+from napari_hush.nets.network import STRIDE
+from napari_hush.predict.denoiser import Denoiser
+from napari_hush.runtime.device import batch_device
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.batch import Batch
+
+_PATCH = 64
+_PLACES = 2**16
+_SHARE_WITHOUT_CONTEXT = 0.12
+
+
+class Part(Enum):
+    """Every pixel draws a lot from 0 to 9, which says when it may be scored."""
+
+    ALL = (0, 9)
+    TRAINING = (1, 9)
+    HELD_OUT = (0, 0)
+    SEEN = (1, 1)
+    """As many pixels as are held out, but trained on: the two differ by what was memorised."""
+
+
+class PatchSource:
+    def __init__(
+        self,
+        stacks: Sequence[np.ndarray],
+        denoiser: Denoiser,
+        partners: Sequence[np.ndarray] = (),
+        size: int | None = None,
+    ) -> None:
+        """Each stack is (repeats, depth, Y, X), with NaN where it must not be used."""
+        self.device = batch_device(denoiser.device)
+        self._plan, self._scaling = denoiser.plan, denoiser.normalisation
+        largest = max(min(stack.shape[2:]) for stack in stacks)
+        self.size = size or min(_PATCH, largest) // STRIDE * STRIDE
+        if largest < self.size:
+            raise HushError(f"Images to learn from must be at least {self.size} pixels a side.")
+        used = [i for i, stack in enumerate(stacks) if min(stack.shape[2:]) >= self.size]
+        stacks = [stacks[i] for i in used]
+        self._pixels = self._flat(stacks)
+        self._partners = self._flat([partners[i] for i in used]) if partners else self._pixels
+        self._has_gaps = bool(self._pixels.isnan().any())
+        self.pixel_count = len(self._pixels)
+
+        # The lots do not depend on the seed, so every run on this data holds out the same pixels.
+        random = np.random.default_rng(0)
+        lots = [
+            np.broadcast_to(random.integers(10, size=stack.shape[1:], dtype=np.uint8), stack.shape)
+            for stack in stacks
+        ]
+        self._lots = torch.from_numpy(np.concatenate(lots, axis=None)).to(self.device)
+        self._places = torch.from_numpy(_places(stacks, self.size, random)).to(self.device)
+
+    def _flat(self, stacks: Sequence[np.ndarray]) -> Tensor:
+        flat = torch.from_numpy(np.concatenate(stacks, axis=None)).to(self.device)
+        return flat.sub_(self._scaling.mean).div_(self._scaling.unit)
+
+    def draw(self, rng: Rng, count: int, part: Part, evenly: bool = False) -> Batch:
+        """Patches mirrored and turned at random; unless `evenly`, more often with structure.
+
+        Their targets are their partners, or themselves, and missing pixels are hidden.
+        """
+        places = self._places[int(evenly), rng.below(_PLACES, count)]
+        origin, width, plane, before, after = places.T[..., None, None, None]
+        flip_y, flip_x, turn, reverse = rng.unit(4, count, 1, 1, 1) < 0.5
+        steps = torch.arange(self.size, device=self.device)
+        y = torch.where(flip_y, steps.flip(0)[:, None], steps[:, None])
+        x = torch.where(flip_x, steps.flip(0), steps)
+        index = origin + y * width + x
+        if self._plan.isotropic:
+            index = torch.where(turn, index.transpose(2, 3), index)
+
+        image, partner, lots = self._pixels[index], self._partners[index], self._lots[index]
+        lowest, highest = part.value
+        allowed = (lots >= lowest) & (lots <= highest) & ~(image + partner).isnan()
+        context = None
+        if self._plan.context_axis:
+            distance = torch.arange(-REACH, REACH + 1, device=self.device).view(1, -1, 1, 1)
+            distance = torch.where(reverse, -distance, distance)
+            present = (distance >= -before) & (distance <= after)
+            if part is Part.TRAINING:  # So that the model still serves single images.
+                present &= ~rng.chance(count, _SHARE_WITHOUT_CONTEXT)
+            window = self._pixels[index + distance * present * plane]
+            context = summarise(window.unbind(1), present.flatten(1))
+        missing = image.isnan() if self._has_gaps else None
+        return Batch(
+            image.nan_to_num(), partner.nan_to_num(), allowed, missing, context, missing=missing
+        )
+
+
+def _places(stacks: Sequence[np.ndarray], size: int, random: np.random.Generator) -> np.ndarray:
+    """Rows of (first pixel, row stride, plane stride, planes before, planes after).
+
+    There are two tables: one favours structure, which is where the errors are; one is even.
+    """
+    total = sum(stack.size for stack in stacks)
+    rows, contents, start = [], [], 0
+    for stack in stacks:
+        _, depth, height, width = stack.shape
+        limits = *stack.shape[:2], height - size + 1, width - size + 1
+        at = random.integers(limits, size=(_PLACES * stack.size // total + 1, 4)).T
+        _, z, y, x = at
+        origin = start + np.ravel_multi_index(tuple(at), stack.shape)
+        rows.append(np.stack(np.broadcast_arrays(origin, width, height * width, z, depth - 1 - z)))
+        coarse = torch.from_numpy(binned(stack[0], STRIDE)).double()
+        coarse = (coarse - coarse.nanmean()).nan_to_num()
+        mean, square = (F.avg_pool2d(coarse**power, size // STRIDE, 1) for power in (1, 2))
+        contents.append((square - mean**2).clamp_min(0).sqrt().numpy()[z, y // STRIDE, x // STRIDE])
+        start += stack.size
+    weights = np.concatenate(contents)
+    weights += 0.3 * weights.mean() + 1e-30
+    chances = weights / weights.sum(), None
+    return np.concatenate(rows, 1).T[[random.choice(len(weights), _PLACES, p=p) for p in chances]]

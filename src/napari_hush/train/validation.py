@@ -1,0 +1,61 @@
+"""Errors on fixed batches of held-out pixels, so that denoisers can be compared pixel by pixel."""
+
+import math
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+
+from napari_hush.nets.weights import pretrained
+from napari_hush.predict.denoiser import NetworkLike
+from napari_hush.simulate.rng import Rng
+from napari_hush.train.batch import Batch
+from napari_hush.train.patches import Part, PatchSource
+
+_MOST_PIXELS = {"cpu": 2**18, "cuda": 2**20, "mps": 2**19}
+_MEMORISED = 0.02
+
+
+class Validator:
+    def __init__(
+        self, draw: Callable[[Rng, int, Part], Batch], source: PatchSource, device: torch.device
+    ) -> None:
+        self.start = pretrained(device)
+        self._at_start: dict[Part, Tensor] = {}
+        pixels = min(2 * source.pixel_count, _MOST_PIXELS[device.type])
+        count = math.ceil(pixels / source.size**2)
+        self._batches = {
+            part: draw(Rng(0, source.device), count, part).to(device)
+            for part in (Part.HELD_OUT, Part.SEEN)
+        }
+        self.held_out = self._batches[Part.HELD_OUT]
+
+    @torch.no_grad()
+    def errors(self, network: NetworkLike, part: Part = Part.HELD_OUT) -> Tensor:
+        """The squared error of each scored pixel, against a target that may itself be noisy."""
+        is_start = network is self.start
+        if is_start and part in self._at_start:
+            return self._at_start[part]
+        batch = self._batches[part]
+        estimate = network(batch.image, batch.hidden, batch.context).image
+        errors = (estimate - batch.target)[batch.scored.expand_as(estimate)].square()
+        if is_start:
+            self._at_start[part] = errors
+        return errors
+
+    def memorised(self, network: NetworkLike, held_out_errors: Tensor) -> tuple[float, bool]:
+        """How much more the trained-on pixels gained than the held-out, and if that is too much."""
+        held_out, standard_error = improvement(self.errors(self.start), held_out_errors)
+        seen, other_standard_error = improvement(
+            *(self.errors(it, Part.SEEN) for it in (self.start, network))
+        )
+        gap = seen - held_out
+        return gap, gap > max(_MEMORISED, 3 * math.hypot(standard_error, other_standard_error))
+
+
+def improvement(before: Tensor, after: Tensor) -> tuple[float, float]:
+    """How much lower the errors `after` are, and its standard error, as shares of `before`."""
+    if len(before) < 2:
+        return 0.0, math.inf
+    spread, mean = torch.std_mean((before - after) / before.mean().clamp_min(1e-12))
+    return float(mean), float(spread) / math.sqrt(len(before))
