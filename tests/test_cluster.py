@@ -30,3 +30,17 @@ def test_a_cluster_writes_what_one_process_writes_even_if_a_worker_is_killed(lab
                 os.kill(victims.pop(), getattr(signal, "SIGKILL", signal.SIGTERM))
     assert not run.failures
     assert np.array_equal(tifffile.imread(tmp_path / "out.tif"), model.predict(movie, "TYX"))
+
+
+def test_a_cluster_merges_repeats(lab, tmp_path):
+    repeats = lab.expose(lab.scene(64), 3)
+    tifffile.imwrite(tmp_path / "repeats.tif", repeats, photometric="minisblack")
+    model = hush.train(repeats, "RYX", method="pretrained", device="cpu")
+    threads = {"processes": False, "host": "127.0.0.1", "protocol": "tcp://"}
+    with distributed.LocalCluster(1, 1, dashboard_address=None, **threads) as cluster:
+        options = {"model": model, "scheduler": cluster.scheduler_address, "device": "cpu"}
+        run = BatchRun(
+            [tmp_path / "repeats.tif"], tmp_path / "out.tif", axes="RYX", merge=True, **options
+        )
+        list(run.run())
+    assert np.array_equal(tifffile.imread(tmp_path / "out.tif"), model.merge(repeats, "RYX"))

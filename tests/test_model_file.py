@@ -67,6 +67,18 @@ def test_a_damaged_file_is_named_and_runs_no_code(tmp_path, damage):
     assert not (tmp_path / "ran").exists()
 
 
+@pytest.mark.parametrize(("is_new", "lost"), [(False, 900_000), (False, 4096), (True, 4)])
+def test_a_file_with_a_zeroed_stretch_is_refused(tmp_path, is_new, lost):
+    source, path = DATA / "model-v1.safetensors", tmp_path / "bad.safetensors"
+    if is_new:
+        hush.load(source).save(source := tmp_path / "good.safetensors")
+    content = bytearray(source.read_bytes())
+    content[500_000 : 500_000 + lost] = bytes(lost)
+    path.write_bytes(content)
+    with pytest.raises(hush.HushError, match=r"bad\.safetensors is damaged"):
+        hush.load(path)
+
+
 def test_a_newer_file_asks_for_an_update(tmp_path):
     save_file({}, tmp_path / "new", {"napari-hush": json.dumps({"version": 99})})
     with pytest.raises(hush.HushError, match="Update napari-hush"):

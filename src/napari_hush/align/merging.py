@@ -43,6 +43,10 @@ class _Merged:
         self.ndim = len(self.shape)
         self._matches = lru_cache(maxsize=256)(self._match)
 
+    def __reduce__(self) -> tuple[type, tuple]:
+        """A cluster's workers get it without the cache, which cannot be pickled."""
+        return _Merged, (self._image, self._repeat_axis, self._plans)
+
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return np.asarray(self[...], dtype)
 

@@ -23,11 +23,44 @@ Region = Mapping[str, int | slice]
 """A part of an image, by axis letter. An axis that is not named is taken whole."""
 
 
+@dataclass(frozen=True)
+class Objective:
+    """The lens that an image was taken with. What the file does not say is empty or None."""
+
+    name: str = ""
+    magnification: float | None = None
+    numerical_aperture: float | None = None
+    immersion: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Image:
     """An array (numpy, or lazy with numpy's basic indexing) and what its axes mean.
 
-    `scale` and `units` have one entry per axis; an uncalibrated axis has 1.0 and None.
+    Attributes
+    ----------
+    data : array
+        The pixels.
+    axes : str
+        One letter of `AXIS_NAMES` for each dimension.
+    scale, units : tuple
+        One entry for each axis. An uncalibrated axis has 1.0 and None.
+    channel_names : tuple of str
+        Empty, or one for each channel.
+    name : str
+        What results are named after.
+    axes_guessed : bool
+        Whether the source left the axes unnamed.
+    sources : tuple of Path
+        Every file or folder that the pixels are read from.
+    channel_colors : tuple of str or None
+        Empty, or one for each channel: "#RRGGBB" in upper case, or None if it is unknown.
+    excitation_nm, emission_nm : tuple of float or None
+        Empty, or one wavelength for each channel.
+    objective : Objective or None
+        The lens.
+    notes : tuple of str
+        What the user should know about how the file was read, such as frames that are left out.
     """
 
     data: Any
@@ -38,7 +71,11 @@ class Image:
     name: str = ""
     axes_guessed: bool = False
     sources: tuple[Path, ...] = ()
-    """Every file or folder that the pixels are read from."""
+    channel_colors: tuple[str | None, ...] = ()
+    excitation_nm: tuple[float | None, ...] = ()
+    emission_nm: tuple[float | None, ...] = ()
+    objective: Objective | None = None
+    notes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         axes = _checked_axes(self.axes, self.shape)

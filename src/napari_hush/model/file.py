@@ -1,5 +1,6 @@
 """The model file: safetensors, with everything but the weights as JSON. Loading runs no code."""
 
+import hashlib
 import json
 import math
 from dataclasses import asdict
@@ -23,6 +24,8 @@ from napari_hush.train.adaptation import History
 VERSION = 2
 """Version 1 lacks `Plan.blank`, whose default stands in."""
 _KEY = "napari-hush"
+_LOST_SECTOR = bytes(512)
+"""What an interrupted copy leaves at the least. No trained layer has this many zeros in a row."""
 
 
 def write_model(path: Path, channels: list[Channel], settings: dict[str, Any]) -> None:
@@ -47,7 +50,12 @@ def encode(channels: list[Channel], settings: dict[str, Any]) -> bytes:
                 "trials": channel.trials,
             }
         )
-    header = {"version": VERSION, "settings": settings, "channels": described}
+    header = {
+        "version": VERSION,
+        "settings": settings,
+        "channels": described,
+        "sha256": _checksum(tensors),
+    }
     return save(tensors, {_KEY: json.dumps(header, default=lambda number: number.item())})
 
 
@@ -63,6 +71,7 @@ def read_model(path: Path, device: torch.device) -> tuple[list[Channel], dict[st
                     f"{header['version']}; this one reads up to {VERSION}). Update napari-hush."
                 )
             tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        _require_intact(tensors, header.get("sha256"))
         channels = [
             _channel(described, _owned_by(index, tensors), device)
             for index, described in enumerate(header["channels"])
@@ -74,6 +83,23 @@ def read_model(path: Path, device: torch.device) -> tuple[list[Channel], dict[st
         raise HushError(
             f"{path.name} is damaged, or is not a napari-hush model. Copy or save it again."
         ) from error
+
+
+def _checksum(tensors: dict[str, torch.Tensor]) -> str:
+    digest = hashlib.sha256()
+    for name in sorted(tensors):
+        digest.update(name.encode() + tensors[name].numpy().tobytes())
+    return digest.hexdigest()
+
+
+def _require_intact(tensors: dict[str, torch.Tensor], checksum: str | None) -> None:
+    """Formats 1 and 2 need not have a checksum. Without one, look for a zeroed stretch."""
+    if checksum is None:
+        is_intact = not any(_LOST_SECTOR in t.numpy().tobytes() for t in tensors.values())
+    else:
+        is_intact = checksum == _checksum(tensors)
+    if not is_intact:
+        raise ValueError("its weights have changed since it was saved")
 
 
 def _owned_by(channel: int, tensors: dict[str, torch.Tensor]) -> dict[str, torch.Tensor]:
