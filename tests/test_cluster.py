@@ -7,6 +7,7 @@ import pytest
 import tifffile
 
 import napari_hush as hush
+from napari_hush import api
 from napari_hush.batch import BatchRun
 
 distributed = pytest.importorskip("distributed")
@@ -35,7 +36,7 @@ def test_a_cluster_writes_what_one_process_writes_even_if_a_worker_is_killed(lab
 def test_a_cluster_merges_repeats(lab, tmp_path):
     repeats = lab.expose(lab.scene(64), 3)
     tifffile.imwrite(tmp_path / "repeats.tif", repeats, photometric="minisblack")
-    model = hush.train(repeats, "RYX", method="pretrained", device="cpu")
+    model = api.train(repeats, "RYX", method="pretrained", device="cpu")
     threads = {"processes": False, "host": "127.0.0.1", "protocol": "tcp://"}
     with distributed.LocalCluster(1, 1, dashboard_address=None, **threads) as cluster:
         options = {"model": model, "scheduler": cluster.scheduler_address, "device": "cpu"}
