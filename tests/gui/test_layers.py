@@ -135,3 +135,8 @@ def test_samples_name_their_axes_and_are_seeded(user, key, axes):
     layers = user.viewer.open_sample("napari-hush", key)
     assert user.panel.data.choice().open().image.axes == axes
     np.testing.assert_array_equal(layers[0].data, getattr(samples, key)()[0][0])
+
+
+def test_a_renamed_layer_is_listed_by_its_new_name(user, noisy):
+    user.viewer.add_image(noisy(), name="before").name = "after"
+    assert user.panel.data.image.currentText() == "after"

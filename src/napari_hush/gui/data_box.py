@@ -31,7 +31,7 @@ class LayerCombo(Combo):
         self._viewer, self._none = viewer, none
         self.layers: list[Layer] = []
         self.setPlaceholderText("Open an image")
-        for event in "inserted", "removed", "renamed", "reordered":
+        for event in "inserted", "removed", "reordered":
             getattr(viewer.layers.events, event).connect(self._refresh)
         self._refresh()
 
@@ -47,6 +47,8 @@ class LayerCombo(Combo):
         before, known = self.layer, self.layers
         layers = self._viewer.layers
         self.layers = [it for it in layers if isinstance(it, Layer) and it not in PREVIEWS]
+        for layer in self.layers:  # The list has no `renamed` event before napari 0.7.
+            layer.events.name.connect(self._refresh)
         wanted = [before] if before in self.layers else []
         if not self._none:
             data = [layer for layer in reversed(self.layers) if layer not in RESULTS]
