@@ -14,6 +14,7 @@ from torch import Tensor, nn
 from napari_hush.nets.context import GROUPS, REACH, Context
 from napari_hush.nets.filters import box, fill
 from napari_hush.nets.unet import UNet, activate
+from napari_hush.runtime.device import memory_format
 
 STRIDE = 8
 """Heights and widths must be multiples of this."""
@@ -67,6 +68,7 @@ class Network(nn.Module):
         with self._mixed_precision():
             # Without context, its share of the stem is not computed at all.
             stem = self.stem.weight[:, : features.shape[1]]
+            stem = stem.contiguous(memory_format=memory_format(self.device))
             features = activate(F.conv2d(features, stem, self.stem.bias, padding=1))
             correction, log_interval = self.head(self.body(features, hint)).float().chunk(2, 1)
         log_scale = log_deviation.detach()
@@ -115,7 +117,7 @@ class Network(nn.Module):
 
     def _packed(self, inputs: list[Tensor]) -> Tensor:
         packed = torch.cat([part.to(self.precision) for part in inputs], 1)
-        return packed.contiguous(memory_format=torch.channels_last)
+        return packed.contiguous(memory_format=memory_format(self.device))
 
     def _mixed_precision(self) -> AbstractContextManager[object]:
         if self.precision == torch.float32:

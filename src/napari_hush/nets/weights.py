@@ -9,7 +9,7 @@ from safetensors.torch import load
 from torch import Tensor
 
 from napari_hush.nets.network import Network
-from napari_hush.runtime.device import fastest_precision
+from napari_hush.runtime.device import fastest_precision, memory_format
 
 PRETRAINED_FILE = Path(__file__).with_name("pretrained.safetensors")
 
@@ -22,7 +22,7 @@ def build(weights: Mapping[str, Tensor] | None, device: torch.device, seed: int 
     if weights is not None:
         network.load_state_dict(weights)
     network.precision = fastest_precision(device)
-    return network.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return network.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
 
 
 def weights_of(network: Network) -> dict[str, Tensor]:

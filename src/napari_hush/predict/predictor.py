@@ -112,7 +112,8 @@ class Predictor:
         """As many of the block's planes at a time as the network takes in one pass."""
         image, denoiser = self._image, self._denoisers[block.channel]
         outer = block.surroundings(image)
-        planes = planes.to(self._device, non_blocking=True)
+        # Only CUDA keeps the source alive until the copy ends; Apple's GPU reads freed memory.
+        planes = planes.to(self._device, non_blocking=self._device.type == "cuda")
         ignored = self._hot_pixels(denoiser, outer)
         rows, columns = (_within(block.span(axis), outer.span(axis)) for axis in image.plane_axes)
         run = block.span(block.run_axis)

@@ -49,6 +49,15 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     return torch.bfloat16 if native else torch.float32
 
 
+def memory_format(device: torch.device) -> torch.memory_format:
+    """The layout for a convolution's input and weights. Neither may be a slice of another tensor.
+
+    Channels last is fastest, but Apple's GPU silently misreads weights that are not contiguous
+    (pytorch#192212).
+    """
+    return torch.contiguous_format if device.type == "mps" else torch.channels_last
+
+
 def batch_device(device: torch.device) -> torch.device:
     """Where batches are made. Apple's GPU lacks some operations, and shares the CPU's memory."""
     return device if device.type == "cuda" else torch.device("cpu")
