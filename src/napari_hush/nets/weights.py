@@ -10,10 +10,12 @@ from torch import Tensor
 
 from napari_hush.nets.network import Network
 from napari_hush.runtime.device import fastest_precision, memory_format
+from napari_hush.runtime.turns import taking_turns
 
 PRETRAINED_FILE = Path(__file__).with_name("pretrained.safetensors")
 
 
+@taking_turns()
 def build(weights: Mapping[str, Tensor] | None, device: torch.device, seed: int = 0) -> Network:
     """A network on `device` with these weights, or with random ones."""
     with torch.random.fork_rng(devices=[]):
@@ -25,6 +27,7 @@ def build(weights: Mapping[str, Tensor] | None, device: torch.device, seed: int 
     return network.to(device, memory_format=memory_format(device))  # type: ignore[call-overload]
 
 
+@taking_turns()
 def weights_of(network: Network) -> dict[str, Tensor]:
     return {name: weight.cpu().contiguous() for name, weight in network.state_dict().items()}
 

@@ -6,8 +6,12 @@ import torch
 
 from napari_hush.errors import HushError
 
+failed_gpus: dict[torch.device, str] = {}
+"""The GPUs that failed their self-test, each with the reason in words for the user."""
 
-def choose_device(name: str = "auto") -> torch.device:
+
+def find_device(name: str) -> torch.device:
+    """The device of this name, untested. Work asks `train.self_test.choose_device` instead."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if _has_mps() else "cpu"
     try:
@@ -29,7 +33,9 @@ def describe(device: torch.device) -> str:
 
 
 def idle_gpu_advice() -> str | None:
-    """What to do about an NVIDIA card that torch cannot use; None if there is no such card."""
+    """Why a GPU is not used, and what to do about it; None if there is no such GPU."""
+    if failed_gpus:
+        return " ".join(failed_gpus.values())
     if torch.cuda.is_available() or not shutil.which("nvidia-smi"):
         return None
     if torch.version.cuda:
@@ -44,7 +50,7 @@ def fastest_precision(device: torch.device) -> torch.dtype:
     """bfloat16 where the hardware has it; elsewhere it is emulated, and slower than float32."""
     if device.type == "cuda":
         native = torch.cuda.get_device_capability(device)[0] >= 8
-    else:
+    else:  # The public `torch.cpu.get_capabilities` is newer than the oldest torch supported.
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
 

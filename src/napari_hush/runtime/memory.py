@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from napari_hush.errors import HushError
+from napari_hush.runtime.turns import taking_turns
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 # In bytes: during a job, and where glibc settles by itself once it has freed large blocks.
@@ -20,12 +21,13 @@ def heavy_work() -> Iterator[None]:
     """Keep freed memory for reuse until the last job ends, and explain it if there is too little.
 
     glibc hands large blocks back to the system, and faulting them in again for every pass of the
-    network takes a third of its time.
+    network takes a third of its time. Jobs in several threads take turns on a GPU.
     """
     _jobs.add(job := object())
     _tune_allocator()
     try:
-        yield
+        with taking_turns():
+            yield
     except (MemoryError, RuntimeError) as error:
         if not is_out_of_memory(error):
             raise

@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterable, Iterator
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_leaves
 
 from napari_hush.nets.network import Network
+from napari_hush.runtime.turns import TURN
 from napari_hush.train.batch import Batch
 from napari_hush.train.optimiser import Optimiser
 
@@ -33,7 +33,7 @@ def descend(
             optimiser.step(value)
         return value.detach()
 
-    run = _Replayed(step) if network.device.type == "cuda" else step
+    run = _Replayed(step, network.device) if network.device.type == "cuda" else step
     for index, batch in enumerate(batches):
         warmth = min(1, (index + 1) / _WARM_UP_STEPS)
         # A short run needs a longer share of its steps in the average to calm their noise.
@@ -45,27 +45,38 @@ def descend(
 class _Replayed:
     """Runs a step as a CUDA graph: the network is so small that launching kernels costs most."""
 
-    def __init__(self, step: Callable[[Batch], Tensor]) -> None:
-        self._step = step
+    def __init__(self, step: Callable[[Batch], Tensor], device: torch.device) -> None:
+        self._step, self._device = step, device
         self._calls = 0
-        self._stream = torch.cuda.Stream()
+        self._stream = torch.cuda.Stream(device)
         self._graph = torch.cuda.CUDAGraph()
 
     def __call__(self, batch: Batch) -> Tensor:
+        # Streams and graphs belong to the current device, not to their tensors'. No other thread
+        # may use the GPU during a capture.
+        with torch.cuda.device(self._device), TURN:
+            return self._run(batch)
+
+    def _run(self, batch: Batch) -> Tensor:
         self._calls += 1
         if self._calls > _STEPS_BEFORE_CAPTURE + 1:
-            for slot, value in zip(tree_leaves(self._batch), tree_leaves(batch), strict=True):
-                if slot is not None:
-                    slot.copy_(value)
+            slots = iter(self._slots)
+            batch.map(lambda tensor: next(slots).copy_(tensor))
         else:
-            self._batch: Batch = batch.map(lambda tensor: tensor.contiguous().clone())
+            self._slots: list[Tensor] = []
+            batch = batch.map(self._new_slot)
             self._stream.wait_stream(torch.cuda.current_stream())
             if self._calls <= _STEPS_BEFORE_CAPTURE:
                 with torch.cuda.stream(self._stream):
-                    value = self._step(self._batch)
+                    value = self._step(batch)
                 torch.cuda.current_stream().wait_stream(self._stream)
                 return value.clone()
             with torch.cuda.graph(self._graph, None, self._stream, "thread_local"):
-                self._value = self._step(self._batch)
+                self._value = self._step(batch)
         self._graph.replay()
         return self._value.clone()
+
+    def _new_slot(self, tensor: Tensor) -> Tensor:
+        """A copy that stays at one address, where the graph reads it."""
+        self._slots.append(tensor.contiguous().clone())
+        return self._slots[-1]

@@ -1,7 +1,8 @@
 """Muon (Jordan et al. 2024) for the hidden convolutions, Adam for the rest, and a weight average.
 
 Written out because importing torch.optim's machinery takes seconds. Every quantity is a tensor
-on the device, so that a step can be replayed as a CUDA graph.
+on the device, so that a step can be replayed as a CUDA graph. The `torch._foreach_` functions
+act on a list of tensors at once; torch documents them, and has no other name for them.
 """
 
 from collections import defaultdict
@@ -45,7 +46,7 @@ class Optimiser:
     def step(self, loss: Tensor) -> None:
         gradients = list(torch.autograd.grad(loss, self._weights, materialize_grads=True))
         with torch.no_grad():
-            norm = torch.stack(torch._foreach_norm(gradients)).norm()
+            norm = nn.utils.get_total_norm(gradients)
             torch._foreach_mul_(gradients, 1 / norm.clamp_min(1))
             self._step_adam(gradients)
             self._step_muon(gradients)
