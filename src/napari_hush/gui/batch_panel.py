@@ -24,7 +24,7 @@ from napari_hush.gui.parts import (
 )
 from napari_hush.gui.session import with_advice
 from napari_hush.gui.settings_box import PathEdit, SettingsBox
-from napari_hush.gui.updates import Device, Status
+from napari_hush.gui.updates import Device, StatusLine
 from napari_hush.gui.worker import Worker
 from napari_hush.method_names import METHODS
 
@@ -68,13 +68,13 @@ class BatchPanel(QWidget):
             "source_type": self.settings.source_type.isChecked(),
             "overwrite": self.overwrite.isChecked(),
         }
-        self.status.show_status(Status("Looking at the files", 0))
+        self.status.show_status(StatusLine("Looking at the files", 0))
         self._show("")
         self.worker.start(lambda stop: denoise_folder(*paths, options, stop))
 
-    def _show(self, update: Status | Device | str) -> None:
+    def _show(self, update: StatusLine | Device | str) -> None:
         match update:
-            case Status():
+            case StatusLine():
                 self.status.show_status(update)
             case Device():
                 self.status.show_device(update)
@@ -94,7 +94,7 @@ def denoise_folder(
     model: Path | None,
     options: dict[str, Any],
     stop: Event,
-) -> Iterator[Status | Device | str]:
+) -> Iterator[StatusLine | Device | str]:
     """Yields progress, the device, and the log so far."""
     if folder is None:
         raise HushError("Choose the folder that holds your images.")
@@ -110,7 +110,7 @@ def denoise_folder(
     run = BatchRun([folder], output, model=loaded, **options)
     logged = -1
     for status in run.run(stop):
-        yield Status(status.stage, status.fraction, METHODS.get(status.name, status.name))
+        yield StatusLine(status.stage, status.fraction, METHODS.get(status.name, status.name))
         if logged != len(run.outcomes) + len(run.trainings):
             logged = len(run.outcomes) + len(run.trainings)
             yield _log(run)
@@ -119,7 +119,9 @@ def denoise_folder(
     summary = f"{done} denoised" + (f", {failed} failed" if failed else "")
     ending = "Stopped" if stop.is_set() else "Done"
     resume = "\nPress Denoise folder to go on." if stop.is_set() else ""
-    yield Status(f"{ending}: {summary}." + f" The results are in\n{output}" * bool(done) + resume)
+    yield StatusLine(
+        f"{ending}: {summary}." + f" The results are in\n{output}" * bool(done) + resume
+    )
 
 
 def _log(run: Any) -> str:

@@ -9,7 +9,7 @@ from napari.layers import Image as Layer
 
 from napari_hush.gui.previews import View
 from napari_hush.gui.results import Finished, Result
-from napari_hush.gui.sources import Source
+from napari_hush.gui.sources import LayerImage
 from napari_hush.gui.updates import Preview
 
 # Shared by all panels, so that none takes another's output for data.
@@ -28,7 +28,7 @@ class Canvas:
         self._viewer = viewer
         self._previews: dict[Layer, Layer] = {}
 
-    def view(self, source: Source) -> View | None:
+    def view(self, source: LayerImage) -> View | None:
         """None in 3D and in side views, where one plane would show next to nothing."""
         layer, dims, axes = source.layers[-1], self._viewer.dims, source.layer_axes
         shown = [dimension - dims.ndim + layer.ndim for dimension in dims.displayed]
@@ -103,14 +103,14 @@ class Canvas:
             for layer in self._family(source):
                 layer.visible = layer in added
 
-    def remove_previews(self, keep: Source | None = None) -> None:
+    def remove_previews(self, keep: LayerImage | None = None) -> None:
         for under in list(self._previews):
             if keep is None or under not in keep.layers:
                 layer = self._previews.pop(under)
                 if layer in self._viewer.layers:
                     self._viewer.layers.remove(layer)
 
-    def _family(self, source: Source) -> list[Layer]:
+    def _family(self, source: LayerImage) -> list[Layer]:
         """A source's layers, and all that were made from them."""
         return [
             layer
@@ -120,7 +120,7 @@ class Canvas:
             or (layer in RESULTS and set(RESULTS[layer].source.layers) <= set(source.layers))
         ]
 
-    def _insert(self, layer: Layer, source: Source) -> None:
+    def _insert(self, layer: Layer, source: LayerImage) -> None:
         """Just above its family, so that it hides no other channel and no annotation."""
         layers = self._viewer.layers
         layers.insert(max(map(layers.index, self._family(source)), default=-1) + 1, layer)

@@ -12,7 +12,7 @@ from qtpy.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem,
 from napari_hush.data.image import AXIS_NAMES
 from napari_hush.gui.canvas import PREVIEWS, RESULTS
 from napari_hush.gui.parts import MUTED, WARNING, Combo, Text, field, fill
-from napari_hush.gui.sources import AS_SET, Choice, Source, channels_of
+from napari_hush.gui.sources import AS_SET, Choice, LayerImage, channels_of
 
 _KINDS = {
     "single": "A single image or stack",
@@ -108,7 +108,7 @@ class DataBox(QWidget):
         channels = channels_of(layer, self.image.layers) if has_channels else ()
         return Choice(tuple(layers), self._corrected.get(layer), channels, self._revision)
 
-    def show_source(self, source: Source) -> None:
+    def show_source(self, source: LayerImage) -> None:
         """The axes in words, once a worker has looked them up."""
         self._shape = source.layers[0].data.shape
         self._show_axes(source.layer_axes, source.axes_origin)

@@ -30,8 +30,8 @@ from napari_hush.gui.plots import CurvesBox
 from napari_hush.gui.results import Finished
 from napari_hush.gui.session import Request, Session, warm_up
 from napari_hush.gui.settings_box import MethodBox, PathEdit, SettingsBox
-from napari_hush.gui.sources import Source
-from napari_hush.gui.updates import Checked, Compared, Curves, Device, Preview, Status
+from napari_hush.gui.sources import LayerImage
+from napari_hush.gui.updates import Checked, Compared, Curves, Device, Preview, StatusLine
 from napari_hush.gui.worker import Task, Worker
 
 _CHECK_DELAY_MS = 250
@@ -51,7 +51,7 @@ class Panel(QWidget):
         self._viewer = viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
         self.session, self._canvas = Session(), Canvas(viewer)
         self.worker = Worker(self, self._show)
-        self._source: Source | None = None
+        self._source: LayerImage | None = None
         self._requested: Request | None = None
         self._other_series: list[Image] = []
         self._check_timer = QTimer(self)
@@ -153,7 +153,7 @@ class Panel(QWidget):
             self._requested = None  # Its check is cut short.
         self.session.folder = self.large_results.path
         self._note_view()
-        self.status.show_status(Status("Starting", 0))
+        self.status.show_status(StatusLine("Starting", 0))
         self.worker.start(task)
 
     def _on_choice(self) -> None:
@@ -175,12 +175,12 @@ class Panel(QWidget):
 
     def _show(self, update: Any) -> None:
         match update:
-            case Status():
+            case StatusLine():
                 self.status.show_status(update)
                 self._note_view()  # She may have zoomed or moved.
             case Device():
                 self.status.show_device(update)
-            case Source():
+            case LayerImage():
                 self._source = update
                 self._note_view()
                 self.data.show_source(update)
@@ -201,7 +201,7 @@ class Panel(QWidget):
                 self._show_opened(update)
 
     def _show_opened(self, opened: opening.Opened) -> None:
-        self.status.show_status(Status(""))
+        self.status.show_status(StatusLine(""))
         opened.add_to(self._viewer)
         self._other_series = others = opened.other_series
         self.series.clear()
@@ -214,7 +214,7 @@ class Panel(QWidget):
         is_there = source and self._is_in_viewer(source)
         self.session.view = self._canvas.view(source) if source and is_there else None
 
-    def _is_in_viewer(self, source: Source | None) -> bool:
+    def _is_in_viewer(self, source: LayerImage | None) -> bool:
         return source is not None and all(it in self._viewer.layers for it in source.layers)
 
     def _on_worker(self) -> None:
@@ -235,7 +235,9 @@ class Panel(QWidget):
     def _on_removed(self, event: Any) -> None:
         if self._source and event.value in self._source.layers:
             if self.worker.is_busy:
-                self.status.show_status(Status("Stopped, because the image's layer was removed."))
+                self.status.show_status(
+                    StatusLine("Stopped, because the image's layer was removed.")
+                )
             self.worker.abandon()
             self._source = None
             # Not now: napari may be in the midst of removing other layers.

@@ -3,15 +3,19 @@
 import time
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from qtpy.QtCore import Qt
+from qtpy.QtCore import QEvent, QObject, Qt, QTimer
+from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
+    QDockWidget,
     QFileDialog,
     QFormLayout,
     QFrame,
     QHBoxLayout,
     QLabel,
+    QMainWindow,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -19,11 +23,16 @@ from qtpy.QtWidgets import (
     QVBoxLayout,
     QWidget,
 )
+from superqt import QCollapsible
 
-from napari_hush.gui.updates import Device, Status
+from napari_hush.gui.updates import Device, StatusLine
 
 # Legible on napari's dark and light backgrounds alike.
 GOOD, WARNING, MUTED = "#2f9e55", "#d9701a", "#7f8791"
+
+_ARROW_SIDE = 14
+_ANY_HEIGHT = 2**24 - 1
+"""Qt's QWIDGETSIZE_MAX."""
 
 
 class Text(QLabel):
@@ -64,20 +73,42 @@ class Combo(QComboBox):
         event.ignore()  # type: ignore[attr-defined]
 
 
-class Fold(QWidget):
-    """A heading that opens and closes what is under it."""
+class Fold(QCollapsible):
+    """A heading that opens and closes what is under it, as tight as the rest of the panel."""
 
     def __init__(self, title: str, *contents: QWidget) -> None:
-        super().__init__()
-        self._title, self._body = title, column(*contents)
-        self._heading = button("", lambda: self.unfold(self._body.isHidden()))
-        self._heading.setStyleSheet("text-align: left; background: none; padding: 2px 0")
-        fill(self, self._heading, self._body)
-        self.unfold(False)
+        # superqt paints its arrows once, in a colour that one of napari's themes hides.
+        super().__init__(expandedIcon=arrow("▼"), collapsedIcon=arrow("▶"))
+        self.toggleButton().setStyleSheet("text-align: left; background: none; padding: 2px 0")
+        self.setText(title)
+        self.setDuration(0)
+        for layout in self.layout(), self.content().layout():
+            assert layout is not None
+            layout.setContentsMargins(0, 0, 0, 0)
+            layout.setSpacing(4)
+        body = column(*contents)
+        self.addWidget(body)
+        body.removeEventFilter(self)  # It would pin the height again at every resize.
+        self.content().hide()
+        self.toggled.connect(self._on_toggle)
 
     def unfold(self, is_open: bool = True) -> None:
-        self._body.setVisible(is_open)
-        self._heading.setText(f"{'▾' if is_open else '▸'} {self._title}")
+        self.toggleButton().setChecked(is_open)
+
+    def _on_toggle(self, is_open: bool) -> None:
+        # superqt fixes the height that the contents had when opened, but our text comes and goes.
+        self.content().setVisible(is_open)
+        self.content().setMaximumHeight(_ANY_HEIGHT)
+
+
+def arrow(symbol: str) -> QIcon:
+    pixmap = QPixmap(_ARROW_SIDE, _ARROW_SIDE)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    painter = QPainter(pixmap)
+    painter.setPen(QColor(MUTED))
+    painter.drawText(pixmap.rect(), Qt.AlignmentFlag.AlignCenter, symbol)
+    painter.end()
+    return QIcon(pixmap)
 
 
 class StatusBox(QWidget):
@@ -91,9 +122,9 @@ class StatusBox(QWidget):
         self.bar.setFixedHeight(8)
         self._stage, self._began = "", 0.0
         fill(self, self.bar, self.error, self.text, self.device, self.advice)
-        self.show_status(Status(""))
+        self.show_status(StatusLine(""))
 
-    def show_status(self, status: Status) -> None:
+    def show_status(self, status: StatusLine) -> None:
         fraction, words = status.fraction, [status.text, status.detail]
         if status.text != self._stage or fraction == 0:
             self._stage, self._began = status.text, time.monotonic()
@@ -106,7 +137,7 @@ class StatusBox(QWidget):
         self.bar.setValue(round(100 * (fraction or 0)))
 
     def show_error(self, message: str) -> None:
-        self.show_status(Status(""))
+        self.show_status(StatusLine(""))
         self.error.say(message)
 
     def show_device(self, device: Device) -> None:
@@ -191,6 +222,37 @@ def fill_scrolling(panel: QWidget, *contents: QWidget) -> None:
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
     area.setMinimumWidth(panel.fontMetrics().horizontalAdvance("n" * 45))
     fill(panel, area)
+    panel.installEventFilter(_Tabber(panel))
+
+
+class _Tabber(QObject):
+    """Makes tabs of our panels. napari would stack them, and leave each a few rows."""
+
+    def eventFilter(self, watched: Any, event: Any) -> bool:
+        if event.type() == QEvent.Type.ParentChange:
+            timer = QTimer(self)  # The dock is not in its window yet.
+            timer.setSingleShot(True)
+            timer.timeout.connect(self._join_the_others)
+            timer.start(0)
+        return False
+
+    def _dock(self) -> QDockWidget | None:
+        panel = self.parent()
+        dock = panel and panel.parent()
+        return dock if isinstance(dock, QDockWidget) and not dock.isFloating() else None
+
+    def _join_the_others(self) -> None:
+        dock = self._dock()
+        window = dock and dock.parent()
+        if dock and isinstance(window, QMainWindow):
+            for other in filter(None, (it._dock() for it in window.findChildren(_Tabber))):
+                if other is not dock and window.dockWidgetArea(other) == window.dockWidgetArea(
+                    dock
+                ):
+                    window.tabifyDockWidget(other, dock)
+                    dock.show()
+                    dock.raise_()
+                    return
 
 
 def ask_where_to_save(
@@ -201,7 +263,12 @@ def ask_where_to_save(
     text, chosen = QFileDialog.getSaveFileName(parent, "Save", str(start), ";;".join(filters))
     if not text:
         return None
-    # The dialog asked about the name as typed, not about one with a suffix added.
-    if text.lower().endswith((*kinds, ".tiff")):
+    first = next(iter(kinds))
+    wanted = filters.get(chosen, first)
+    typed = max((it for it in (*kinds, ".tiff") if text.lower().endswith(it)), key=len, default="")
+    # The first kind is only a default, so an ending that she types overrules it. Any other kind
+    # was chosen on purpose, and overrules the ending that we suggested.
+    if typed and wanted in (first, typed):
         return Path(text), True
-    return Path(text + filters.get(chosen, next(iter(kinds)))), False
+    # The dialog asked about replacing the name as typed, not this one.
+    return Path(text[: len(text) - len(typed)] + wanted), False

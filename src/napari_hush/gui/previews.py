@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_hush.data.image import Image
-from napari_hush.gui.sources import Source
+from napari_hush.gui.sources import LayerImage
 from napari_hush.gui.updates import Preview
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ def region_around(image: Image, view: View) -> dict[str, int | slice]:
 
 
 class Previewer:
-    def __init__(self, model: "Model", source: Source) -> None:
+    def __init__(self, model: "Model", source: LayerImage) -> None:
         self._model, self._source = model, source
         self._planes: dict[int, tuple[Any, np.ndarray]] = {}
         self._view: View | None = None

@@ -16,8 +16,8 @@ import numpy as np
 from napari_hush import io
 from napari_hush.data.image import Image
 from napari_hush.gui import arrays
-from napari_hush.gui.sources import Source
-from napari_hush.gui.updates import Status
+from napari_hush.gui.sources import LayerImage
+from napari_hush.gui.updates import StatusLine
 
 if TYPE_CHECKING:
     from napari_hush.model import Model
@@ -38,7 +38,7 @@ _QUANTITIES: dict[str, "Quantity"] = {
 class Result:
     kind: str
     image: Image
-    source: Source
+    source: LayerImage
     provenance: dict[str, Any]
     path: Path | None = None
     """Where it lies, if it is too large for memory."""
@@ -63,20 +63,20 @@ class Finished:
 
 
 def predict(
-    model: "Model", source: Source, kind: str, folder: Path | None, stop: Event
-) -> Iterator[Status | Finished]:
+    model: "Model", source: LayerImage, kind: str, folder: Path | None, stop: Event
+) -> Iterator[StatusLine | Finished]:
     """Nothing is finished if it is stopped, because half a result must not pass for a whole."""
     image = model.averaged(source.image) if kind == "merged" else source.image
     provenance = {**model.provenance, "source": image.name, "result": kind}
     stage = "Denoising" if kind == "denoised" else f"Making the {kind} image"
-    yield Status(stage, 0)
+    yield StatusLine(stage, 0)
 
-    def fill(sink: Any) -> Iterator[Status]:
+    def fill(sink: Any) -> Iterator[StatusLine]:
         with closing(model.write(image, sink, _QUANTITIES[kind])) as fractions:  # type: ignore[type-var]
             for fraction in fractions:
                 if stop.is_set() and fraction < 1:
                     raise InterruptedError
-                yield Status(stage, fraction)
+                yield StatusLine(stage, fraction)
 
     try:
         if math.prod(image.shape) <= LARGEST_IN_MEMORY:
@@ -115,7 +115,7 @@ def for_display(result: Result) -> Finished:
 
 def save(
     result: Result, path: Path, overwrite: bool, source_type: bool, stop: Event
-) -> Iterator[Status]:
+) -> Iterator[StatusLine]:
     image = result.image
     dtype = result.source.image.data.dtype if source_type and result.is_picture else np.float32
     try:
@@ -126,11 +126,11 @@ def save(
                 if stop.is_set():
                     raise InterruptedError
                 sink[index] = pixels
-                yield Status("Saving", sink.pixels_written / math.prod(image.shape))
+                yield StatusLine("Saving", sink.pixels_written / math.prod(image.shape))
     except InterruptedError:
-        yield Status("Stopped. Nothing was saved.")
+        yield StatusLine("Stopped. Nothing was saved.")
     else:
-        yield Status(f"Saved {path}")
+        yield StatusLine(f"Saved {path}")
 
 
 def home_of(image: Image) -> Path:

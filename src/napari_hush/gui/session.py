@@ -12,8 +12,8 @@ from napari_hush.gui import results
 from napari_hush.gui.loading import load_engine
 from napari_hush.gui.previews import Previewer, View, region_around
 from napari_hush.gui.results import Finished, Result
-from napari_hush.gui.sources import Choice, Source
-from napari_hush.gui.updates import Checked, Compared, Curves, Device, Status
+from napari_hush.gui.sources import Choice, LayerImage
+from napari_hush.gui.updates import Checked, Compared, Curves, Device, StatusLine
 from napari_hush.method_names import METHODS
 from napari_hush.noise.data_sheet import NoiseModel
 
@@ -52,11 +52,11 @@ class Session:
     model: "Model | None" = None
     training: "Training | None" = None
     """What made `model`, unless it was loaded."""
-    trained_on: Source | None = None
+    trained_on: LayerImage | None = None
     result: Result | None = None
     """The latest denoised image, for as long as `model` would give it again."""
     verdict: "Verdict | None" = None
-    _checked: "tuple[Request, Source, Training] | None" = None
+    _checked: "tuple[Request, LayerImage, Training] | None" = None
 
     @property
     def can_train_more(self) -> bool:
@@ -86,10 +86,10 @@ class Session:
         yield from _describe(self._checked[2])
 
     def denoise(self, request: Request, stop: Event) -> Iterator[Any]:
-        yield Status("Checking the data", 0)
+        yield StatusLine("Checking the data", 0)
         yield from self.check(request, stop)
         if stop.is_set() or not self._checked:
-            yield Status("Stopped before training began.")
+            yield StatusLine("Stopped before training began.")
             return
         (_, self.trained_on, self.training), self._checked = self._checked, None
         self.model = self.training.model
@@ -100,14 +100,14 @@ class Session:
         assert training and source
         training.steps = steps
         self.result = self.verdict = None
-        yield Status("Training", 0)
+        yield StatusLine("Training", 0)
         yield _curves(training.model, 0)
         previewer = Previewer(training.model, source)
         yield from previewer.refresh(self.view)
         count = len(training.model.channels)
         for progress in training.run(stop):
             channel = f"channel {progress.channel + 1} of {count}" if count > 1 else ""
-            yield Status("Training", progress.fraction, channel)
+            yield StatusLine("Training", progress.fraction, channel)
             yield _curves(training.model, progress.channel)
             if progress.fraction < 1 and not stop.is_set():
                 yield from previewer.refresh(self.view)
@@ -132,10 +132,10 @@ class Session:
             yield update
             if isinstance(update, Finished):
                 ending = _where(update.result)
-        yield Status(ending)
+        yield StatusLine(ending)
 
     def compare(self, request: Request, stop: Event) -> Iterator[Any]:
-        yield Status("Comparing", 0)
+        yield StatusLine("Comparing", 0)
         load_engine()
         from napari_hush.review import Comparison
 
@@ -145,9 +145,9 @@ class Session:
         options.pop("method", None)
         comparison = Comparison(image, **options)
         for method, fraction in comparison.run(stop):
-            yield Status("Comparing", fraction, METHODS[method])
+            yield StatusLine("Comparing", fraction, METHODS[method])
         if stop.is_set():
-            yield Status("Stopped.")
+            yield StatusLine("Stopped.")
             return
         chosen = {source.joined: source.layers.index(request.choice.layers[0])}
         region = region_around(image, {**chosen, **(self.view or {})})
@@ -159,10 +159,10 @@ class Session:
                 caption = f"{entry.rank}. {caption} ({behind})"
             pictures.append((entry.method, caption, entry.model.preview(image, region)))
         yield Compared(request.choice.layers[0], comparison.note, pictures)
-        yield Status("")
+        yield StatusLine("")
 
     def load_model(self, path: Path, device: str) -> Iterator[Any]:
-        yield Status("Loading the model", 0)
+        yield StatusLine("Loading the model", 0)
         load_engine()
         from napari_hush.model import load
 
@@ -170,33 +170,33 @@ class Session:
         self.training = self.trained_on = self.result = self.verdict = None
         yield _curves(self.model, 0)
         yield with_advice(self.model.device)
-        yield Status(f"Loaded {path.name}. Choose an image and press Apply model.")
+        yield StatusLine(f"Loaded {path.name}. Choose an image and press Apply model.")
 
-    def save_model(self, path: Path, overwrite: bool) -> Iterator[Status]:
+    def save_model(self, path: Path, overwrite: bool) -> Iterator[StatusLine]:
         assert self.model
         io.check_output(path, overwrite)
         self.model.save(path)
-        yield Status(f"Saved {path}")
+        yield StatusLine(f"Saved {path}")
 
-    def export_model(self, path: Path, overwrite: bool) -> Iterator[Status]:
+    def export_model(self, path: Path, overwrite: bool) -> Iterator[StatusLine]:
         assert self.model
-        yield Status("Exporting", 0)
+        yield StatusLine("Exporting", 0)
         from napari_hush.review.bioimageio import export_model
 
         export_model(self.model, path, overwrite=overwrite)
-        yield Status(f"Saved {path}")
+        yield StatusLine(f"Saved {path}")
 
-    def save_report(self, path: Path, overwrite: bool) -> Iterator[Status]:
+    def save_report(self, path: Path, overwrite: bool) -> Iterator[StatusLine]:
         from napari_hush.review import assess, html_report
 
         assert self.training and self.trained_on
-        yield Status("Writing the report", 0)
+        yield StatusLine("Writing the report", 0)
         io.check_output(path, overwrite, protect=self.trained_on.image.sources)
         self.verdict = self.verdict or assess(self.training)
         io.write_text(path, html_report(self.training, self.verdict), overwrite)
-        yield Status(f"Saved {path}")
+        yield StatusLine(f"Saved {path}")
 
-    def _finish(self, source: Source, previewer: Previewer, stop: Event) -> Iterator[Any]:
+    def _finish(self, source: LayerImage, previewer: Previewer, stop: Event) -> Iterator[Any]:
         assert self.model
         self.result = None
         is_quick = math.prod(source.image.shape) <= _QUICK_PIXELS
@@ -212,18 +212,18 @@ class Session:
                     yield from previewer.refresh(self.view)
         yield from self._conclude(stop)
 
-    def _conclude(self, stop: Event) -> Iterator[Status]:
+    def _conclude(self, stop: Event) -> Iterator[StatusLine]:
         from napari_hush.review import assess
 
         if not self.result:
-            yield Status("Stopped. The model is kept: Apply model denoises the whole image.")
+            yield StatusLine("Stopped. The model is kept: Apply model denoises the whole image.")
         elif stop.is_set():
-            yield Status(f"Stopped. The model is kept. {_where(self.result)}")
+            yield StatusLine(f"Stopped. The model is kept. {_where(self.result)}")
         else:
             if self.training and not self.verdict:
-                yield Status("Checking the result", 0)
+                yield StatusLine("Checking the result", 0)
                 self.verdict = assess(self.training)
-            yield Status(f"Done. {_where(self.result)}")
+            yield StatusLine(f"Done. {_where(self.result)}")
 
 
 def warm_up() -> Iterator[Any]:

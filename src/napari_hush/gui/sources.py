@@ -29,7 +29,7 @@ _LETTERS = {
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class LayerImage:
     image: Image
     layers: tuple[Layer, ...]
     joined: str = ""
@@ -53,7 +53,7 @@ class Choice:
     revision: int = 0
     """Rises when a layer gets other pixels or another calibration."""
 
-    def open(self) -> Source:
+    def open(self) -> LayerImage:
         if not self.layers:
             raise HushError("There is nothing to denoise. Open an image, or choose its layer.")
         first = self.layers[0]
@@ -62,7 +62,7 @@ class Choice:
         layers, joined = self.layers, "R"
         if len(layers) == 1:
             if "C" in image.axes or len(self.channels) < 2:
-                return Source(image, layers, "", origin)
+                return LayerImage(image, layers, "", origin)
             layers, joined = self.channels, "C"
         image = stack([_like(layer, image) for layer in layers], joined)
         if joined == "C":
@@ -71,7 +71,7 @@ class Choice:
             if header and first in OPENED and header.size("C") == len(layers):
                 names = header.channel_names
             image = replace(image, channel_names=names, name=name)
-        return Source(image, layers, joined, origin)
+        return LayerImage(image, layers, joined, origin)
 
 
 def channels_of(layer: Layer, among: list[Layer]) -> tuple[Layer, ...]:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from napari.layers import Image as Layer
 
-from napari_hush.gui.sources import Source
+from napari_hush.gui.sources import LayerImage
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
@@ -15,7 +15,7 @@ Points = list[tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Status:
+class StatusLine:
     text: str
     fraction: float | None = None
     """Of the stage that `text` names."""
@@ -43,7 +43,7 @@ class Curves:
 
 @dataclass(frozen=True)
 class Preview:
-    source: Source
+    source: LayerImage
     corner: dict[str, int]
     """Where it begins, along each axis."""
     pixels: dict[int, np.ndarray]
