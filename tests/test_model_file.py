@@ -1,6 +1,5 @@
 import json
 import pickle
-import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +9,6 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import napari_hush as hush
-from napari_hush.review.bioimageio import export_model
 
 DATA = Path(__file__).with_name("data")
 
@@ -90,17 +88,3 @@ def test_saving_never_replaces_a_file_that_is_no_model(tmp_path):
     with pytest.raises(hush.HushError, match="not a napari-hush model"):
         hush.load(DATA / "model-v1.safetensors").save(tmp_path / "cells.tif")
     assert (tmp_path / "cells.tif").read_bytes() == b"precious"
-
-
-@pytest.mark.filterwarnings("ignore:.*torch.jit")
-def test_the_bioimageio_package_is_valid_and_gives_the_models_result(lab, tmp_path):
-    spec = pytest.importorskip("bioimageio.spec")
-    model = hush.load(DATA / "model-v1.safetensors")
-    export_model(model, tmp_path / "model.zip")
-    description = spec.load_description(tmp_path / "model.zip", perform_io_checks=True)
-    assert description.validation_summary.status == "valid-format"
-    with zipfile.ZipFile(tmp_path / "model.zip") as package:
-        network = torch.jit.load(package.extract("weights.pt", tmp_path))
-    noisy = lab.expose(lab.scene((288, 352)))
-    exported = network(torch.from_numpy(noisy)[None, None])[0, 0].detach().numpy()
-    np.testing.assert_allclose(exported, model.predict(noisy), atol=0.25)

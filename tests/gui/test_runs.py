@@ -177,15 +177,13 @@ def test_a_saved_model_gives_what_the_screen_showed(user, noisy, answer, tmp_pat
     np.testing.assert_array_equal(applied.data, shown.data)
 
 
-def test_export_gives_a_package_or_names_what_to_install(user, noisy, answer, tmp_path):
+def test_export_gives_a_package(user, noisy, answer, tmp_path):
     user.viewer.add_image(noisy())
     user.press("Denoise")
     answer(tmp_path / "model.zip")
-    user.press("Export to bioimage.io…", may_fail=True)
-    if error := user.panel.status.error.text():
-        assert "pip install" in error
-    else:
-        assert "rdf.yaml" in ZipFile(tmp_path / "model.zip").namelist()
+    user.press("Export to bioimage.io…")
+    with ZipFile(tmp_path / "model.zip") as package:
+        assert {"rdf.yaml", "weights.pt"} <= set(package.namelist())
 
 
 def test_an_idle_graphics_card_is_pointed_out(user, noisy, monkeypatch):

@@ -1,10 +1,12 @@
 """A model as a bioimage.io package, for deepImageJ, ilastik and others. It works plane by plane."""
 
 import warnings
+from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 import torch
@@ -68,11 +70,21 @@ def export_model(model: Model, path: str | PathLike[str], overwrite: bool = Fals
         folder = Path(temporary)
         np.save(folder / "input.npy", example.numpy())
         np.save(folder / "output.npy", module(example).numpy())
-        torch.jit.trace(module, example).save(str(folder / "weights.pt"))
+        _save_torchscript(torch.jit.trace(module, example), folder / "weights.pt")
         notes = f"# Denoiser\n\n{methods_paragraph(model)}\n\n# Validation\n\n{_CAUTION}\n"
         (folder / "README.md").write_text(notes, encoding="utf-8")
         save_bioimageio_package(_description(model, folder), output_path=folder / "model.zip")
         io.write_bytes(path, (folder / "model.zip").read_bytes(), overwrite)
+
+
+def _save_torchscript(module: Any, path: Path) -> None:
+    """Without its debugging records, whose paths would publish the user's account name."""
+    # Through a buffer, because on Windows torch cannot open a path with letters outside ASCII.
+    torch.jit.save(module, buffer := BytesIO())
+    with ZipFile(buffer) as saved, ZipFile(path, "w") as archive:
+        for name in saved.namelist():
+            if not name.endswith(".debug_pkl"):
+                archive.writestr(name, saved.read(name))
 
 
 _CAUTION = (

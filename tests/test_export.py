@@ -1,0 +1,72 @@
+"""The bioimage.io package, as the programs that read it see it."""
+
+import sys
+import tempfile
+from io import BytesIO
+from pathlib import Path
+from zipfile import ZipFile
+
+import numpy as np
+import pytest
+import torch
+from bioimageio.spec import load_description
+
+import napari_hush as hush
+from napari_hush.review.bioimageio import export_model
+
+pytestmark = pytest.mark.filterwarnings("ignore:.*torch.jit")
+
+
+@pytest.fixture(scope="module")
+def model():
+    return hush.load(Path(__file__).with_name("data") / "model-v1.safetensors", "cpu")
+
+
+@pytest.fixture(scope="module")
+def package(model, tmp_path_factory):
+    """Exported by a user whose folders, the temporary one too, have a name outside ASCII."""
+    (home := tmp_path_factory.mktemp("users") / "Jörg 山田").mkdir()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(tempfile, "tempdir", str(home))
+        export_model(model, home / "model.zip")
+    return home / "model.zip"
+
+
+def member(package, name):
+    with ZipFile(package) as archive:
+        return BytesIO(archive.read(name))
+
+
+def test_the_package_is_valid_and_passes_its_own_test(package):
+    description = load_description(package, perform_io_checks=True)
+    assert description.validation_summary.status == "valid-format"
+    noisy, denoised = (np.load(member(package, name)) for name in ("input.npy", "output.npy"))
+    with torch.no_grad():
+        result = torch.jit.load(member(package, "weights.pt"))(torch.from_numpy(noisy))
+    np.testing.assert_allclose(result.numpy(), denoised, atol=1e-3)
+
+
+def test_it_gives_the_models_result_at_another_size(package, model, lab):
+    noisy = lab.expose(lab.scene((288, 352)))
+    with torch.no_grad():
+        result = torch.jit.load(member(package, "weights.pt"))(torch.from_numpy(noisy)[None, None])
+    np.testing.assert_allclose(result[0, 0].numpy(), model.predict(noisy), atol=0.25)
+
+
+def test_it_is_tied_to_no_device(package):
+    graph = torch.jit.load(member(package, "weights.pt")).inlined_graph
+    assert "aten::_convolution" in str(graph)
+    assert 'value="cpu"' not in str(graph)
+
+
+def test_it_holds_no_path_of_the_users(package):
+    folder = str(Path(hush.__file__).parent).encode()
+    for file in package, member(package, "weights.pt"):
+        with ZipFile(file) as archive:
+            assert [name for name in archive.namelist() if folder in archive.read(name)] == []
+
+
+def test_without_its_library_export_names_what_to_install(model, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "bioimageio.spec", None)
+    with pytest.raises(hush.HushError, match=r"pip install .bioimageio\.spec"):
+        export_model(model, tmp_path / "model.zip")
