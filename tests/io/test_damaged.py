@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from napari_hush import HushError, io
 from napari_hush.data.image import Image
 from napari_hush.io.calibration import SPELLINGS, step
-from napari_hush.io.planes import numbering
+from napari_hush.io.readers.planes import numbering
 
 fuzz = settings(
     max_examples=100,

@@ -18,7 +18,7 @@ from hypothesis import strategies as st
 
 from napari_hush import HushError, io
 from napari_hush.data.image import Image
-from napari_hush.io import tiff_output
+from napari_hush.io.writers import tiff as tiff_output
 
 each_format = pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".ome.zarr"])
 SIZES = {"F": 2, "R": 3, "T": 2, "Z": 3, "C": 2, "Y": 5, "X": 4}

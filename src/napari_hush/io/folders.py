@@ -8,7 +8,7 @@ from natsort import natsorted, ns
 
 from napari_hush.errors import HushError
 from napari_hush.io.failures import reading
-from napari_hush.io.formats import IMAGE_SUFFIXES, TIFF_SUFFIXES, is_zarr
+from napari_hush.io.formats import READABLE_SUFFIXES, TIFF_SUFFIXES, is_zarr
 
 
 def find_images(folder: str | os.PathLike[str]) -> list[Path]:
@@ -38,12 +38,12 @@ def _is_image(path: Path) -> bool:
     if path.is_dir():
         with suppress(PermissionError):
             return path.suffix.lower() == ".zarr" or is_zarr(path)
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return path.suffix.lower() in READABLE_SUFFIXES
 
 
 def _names_in_set(path: Path) -> set[str]:
     if path.suffix.lower() in TIFF_SUFFIXES:
-        from napari_hush.io.tiff import set_members
+        from napari_hush.io.readers.tiff import set_members
 
         with suppress(HushError), reading(path):
             return {member.name for member in set_members(path)}

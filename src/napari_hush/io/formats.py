@@ -1,19 +1,34 @@
 """Tell a file's format: by content when reading, by name when writing."""
 
 from pathlib import Path
+from typing import NamedTuple
 
 from napari_hush.errors import HushError
 
 PARTIAL_SUFFIX = ".partial"
 TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".stk")
-IMAGE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".nd2", ".czi", ".lif", ".zarr")
+READABLE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".nd2", ".czi", ".lif", ".zarr")
+"""The suffixes of the files and stores that `read` opens, in lower case."""
+
+
+class OutputFormat(NamedTuple):
+    label: str
+    suffixes: tuple[str, ...]
+    """The first is the usual one."""
+    dtypes: tuple[str, ...]
+    writer: str
+    """Its module in `writers`."""
+
+
+_IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
+_OME_TYPES = (*_IMAGEJ_TYPES, "int8", "uint32", "int32", "float64")
+_ALL_TYPES = (*_OME_TYPES, "uint64", "int64", "float16")
 OUTPUT_FORMATS = {
-    ".ome.tif": "ome-tiff",
-    ".ome.tiff": "ome-tiff",
-    ".tif": "imagej",
-    ".tiff": "imagej",
-    ".zarr": "ome-zarr",
+    "ome-tiff": OutputFormat("OME-TIFF", (".ome.tif", ".ome.tiff"), _OME_TYPES, "tiff"),
+    "imagej": OutputFormat("ImageJ TIFF", (".tif", ".tiff"), _IMAGEJ_TYPES, "tiff"),
+    "ome-zarr": OutputFormat("OME-Zarr", (".ome.zarr", ".zarr"), _ALL_TYPES, "ome_zarr"),
 }
+"""By the name that `format=` takes. The first is the default. The first suffix to match wins."""
 
 _SIGNATURES = {
     "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
@@ -48,24 +63,29 @@ def sniff(path: Path) -> str:
     )
 
 
+def output_suffix(path: Path) -> str | None:
+    """The end of the name that chooses an output format, as it is spelled there."""
+    suffixes = (suffix for format in OUTPUT_FORMATS.values() for suffix in format.suffixes)
+    return next((path.name[-len(s) :] for s in suffixes if path.name.lower().endswith(s)), None)
+
+
 def output_format(path: Path, format: str | None) -> str:
+    """The key in `OUTPUT_FORMATS` that `format` gives, or else the name's suffix."""
     if format is None:
-        name = path.name.lower()
-        format = next((kind for end, kind in OUTPUT_FORMATS.items() if name.endswith(end)), None)
-    if format is None:
-        raise HushError(
-            "its name does not say which format to write. "
-            "End it in .ome.tif (OME-TIFF), .tif (ImageJ TIFF) or .ome.zarr (OME-Zarr)."
-        )
-    if format not in OUTPUT_FORMATS.values():
-        raise HushError(f"there is no format {format!r}. Use ome-tiff, imagej or ome-zarr.")
+        for name, known in OUTPUT_FORMATS.items():
+            if path.name.lower().endswith(known.suffixes):
+                return name
+        choices = ", ".join(f"{it.suffixes[0]} ({it.label})" for it in OUTPUT_FORMATS.values())
+        raise HushError(f"its name does not say which format to write. End it in {choices}.")
+    if format not in OUTPUT_FORMATS:
+        raise HushError(f"there is no format {format!r}. Use {', '.join(OUTPUT_FORMATS)}.")
     return format
 
 
 def stem(path: Path) -> str:
     """The name without a format's suffixes."""
     name = path.name
-    for suffixes in (IMAGE_SUFFIXES, (".ome",), (".companion",)):
+    for suffixes in (READABLE_SUFFIXES, (".ome",), (".companion",)):
         if name.lower().endswith(suffixes):
             name = name.rpartition(".")[0]
     return name or path.name

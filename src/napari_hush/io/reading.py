@@ -12,7 +12,7 @@ from napari_hush.data.image import Image
 from napari_hush.errors import HushError
 from napari_hush.io.failures import FileError, reading
 from napari_hush.io.formats import sniff, stem
-from napari_hush.io.series import Series
+from napari_hush.io.readers.series import Series
 
 _SERIES_LISTED = 24
 
@@ -67,7 +67,7 @@ def absolute(path: str | os.PathLike[str]) -> Path:
 
 
 def _reader(kind: str) -> Any:
-    return import_module(f"napari_hush.io.{'tiff' if kind == 'companion' else kind}")
+    return import_module(f"napari_hush.io.readers.{'tiff' if kind == 'companion' else kind}")
 
 
 def _open_series(path: Path) -> list[Series]:

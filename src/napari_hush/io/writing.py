@@ -17,22 +17,15 @@ from napari_hush.data.image import Image
 from napari_hush.errors import HushError
 from napari_hush.io.destination import Inputs, check_output, staged
 from napari_hush.io.failures import writing
-from napari_hush.io.formats import output_format
+from napari_hush.io.formats import OUTPUT_FORMATS, output_format
 from napari_hush.io.layout import Layout
 from napari_hush.io.lazy import Box, lengths, resolve
 from napari_hush.io.reading import absolute
 
-_IMAGEJ_TYPES = ("uint8", "uint16", "int16", "float32")
-_OME_TYPES = (*_IMAGEJ_TYPES, "int8", "uint32", "int32", "float64")
-_TYPES = {
-    "imagej": _IMAGEJ_TYPES,
-    "ome-tiff": _OME_TYPES,
-    "ome-zarr": (*_OME_TYPES, "uint64", "int64", "float16"),
-}
 _BAND_PIXELS = 2**24
 
 
-class Sink:
+class ImageWriter:
     """Takes `sink[index] = pixels` from one thread, with integers and slices of step 1."""
 
     def __init__(
@@ -68,7 +61,7 @@ def create(
     overwrite: bool = False,
     protect: Iterable[Path] | Inputs = (),
     format: str | None = None,
-) -> Iterator[Sink]:
+) -> Iterator[ImageWriter]:
     """Yield a sink for an image with the shape, axes, calibration and channel names of `like`.
 
     The file appears at `path` when the block ends with every pixel written, and otherwise not at
@@ -82,14 +75,15 @@ def create(
         format = output_format(path, format)
         stored = _stored_type(dtype, format)
     check_output(path, overwrite, like.sources, protect)
-    module = "ome_zarr_output" if format == "ome-zarr" else "tiff_output"
-    open_output = import_module(f"napari_hush.io.{module}").open_output
+    open_output = import_module(
+        f"napari_hush.io.writers.{OUTPUT_FORMATS[format].writer}"
+    ).open_output
     pixels = prod(like.shape)
     with staged(path, overwrite, pixels * stored.itemsize) as partial:
         output = ExitStack()
         with writing(path):
             store = output.enter_context(open_output(partial, layout, stored, provenance, format))
-        sink = Sink(path, layout, stored, store)
+        sink = ImageWriter(path, layout, stored, store)
         try:
             yield sink
             with writing(path):
@@ -122,7 +116,7 @@ def bands(image: Image) -> Iterator[tuple[tuple[int | slice, ...], np.ndarray]]:
 
 def _stored_type(dtype: DTypeLike, format: str) -> np.dtype:
     name = np.dtype(dtype).name.replace("bool", "uint8")
-    if name not in _TYPES[format]:
+    if name not in OUTPUT_FORMATS[format].dtypes:
         raise HushError(
             f"the {format} format cannot hold {name} pixels. Write float32, or choose .ome.zarr."
         )

@@ -18,7 +18,7 @@ from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, step, step_in_metres
 from napari_hush.io.failures import check_block, check_extent, check_size, truncated
 from napari_hush.io.lazy import Box, from_planes, lengths, paste
-from napari_hush.io.series import Series, assemble
+from napari_hush.io.readers.series import Series, assemble
 
 # The czifile for Python 3.11 dates from 2019. It has other names, and no Zstandard.
 _OLD_CZIFILE = not hasattr(czifile, "CziSegment")

@@ -9,11 +9,11 @@ import liffile
 import numpy as np
 
 from napari_hush.data.image import Image
-from napari_hush.io import raw
 from napari_hush.io.calibration import Step, step, step_in_metres
 from napari_hush.io.failures import truncated
 from napari_hush.io.lazy import Box, LazyArray
-from napari_hush.io.series import UNKNOWN, Series, assemble
+from napari_hush.io.readers import raw
+from napari_hush.io.readers.series import UNKNOWN, Series, assemble
 
 # 5 and 9 are emission and excitation wavelength, 10 is the mosaic tile.
 _LABELS = {"1": "X", "2": "Y", "3": "Z", "4": "T", "5": "C", "9": "C", "10": "F"}

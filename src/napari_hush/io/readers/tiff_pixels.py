@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.io import raw
 from napari_hush.io.failures import absurd, check_block, check_extent, check_size, truncated
 from napari_hush.io.lazy import Box, LazyArray, c_strides, from_planes, lengths, paste
+from napari_hush.io.readers import raw
 
 _DESCRIPTION_TAG = 270
 

@@ -13,7 +13,7 @@ from napari_hush.errors import HushError
 from napari_hush.io.calibration import MICROMETRES, SECONDS, SPELLINGS
 from napari_hush.io.layout import STORED_AXES, Layout
 from napari_hush.io.lazy import Box, slices
-from napari_hush.io.ome_zarr import RECORD_KEY
+from napari_hush.io.readers.ome_zarr import RECORD_KEY
 
 _CHUNK_SIDE = 512
 _SMALLEST_CHUNK = 256 * 256

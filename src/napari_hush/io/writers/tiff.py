@@ -12,11 +12,11 @@ from typing import Any
 import numpy as np
 import tifffile
 
-from napari_hush.io import ome_xml
 from napari_hush.io.calibration import MICROMETRES, SECONDS, Step
 from napari_hush.io.layout import STORED_AXES, Layout
 from napari_hush.io.lazy import Box, c_strides
-from napari_hush.io.tiff import RECORD_TAG
+from napari_hush.io.readers import ome_xml
+from napari_hush.io.readers.tiff import RECORD_TAG
 
 CLASSIC_TIFF_BYTES = 2**32 - 2**25
 _PAGE_HEADER_BYTES = 512

@@ -12,7 +12,7 @@ import numpy as np
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.failures import check_block, check_extent, truncated
 from napari_hush.io.lazy import Box, from_planes, slices
-from napari_hush.io.series import UNKNOWN, Series, assemble
+from napari_hush.io.readers.series import UNKNOWN, Series, assemble
 
 _LABELS = dict(zip("PTZCYXS", "FTZCYXC", strict=True))
 

@@ -18,7 +18,7 @@ from napari_hush.io.calibration import Step, step
 from napari_hush.io.failures import check_block, truncated
 from napari_hush.io.formats import is_zarr
 from napari_hush.io.lazy import Box, LazyArray, slices
-from napari_hush.io.series import UNKNOWN, Series, assemble
+from napari_hush.io.readers.series import UNKNOWN, Series, assemble
 
 RECORD_KEY = "napari-hush"
 _NAMES = {"time": "T", "channel": "C", "position": "F", "field": "F", "p": "F", "s": "C"}

@@ -14,11 +14,12 @@ from xml.etree.ElementTree import Element
 import tifffile
 
 from napari_hush.errors import HushError
-from napari_hush.io import layout, ome_xml, raw, tiff_metadata
+from napari_hush.io import layout
 from napari_hush.io.failures import check_size, reading, truncated
 from napari_hush.io.formats import sniff
-from napari_hush.io.series import Series, assemble
-from napari_hush.io.tiff_pixels import check_description, check_page_chain, series_array
+from napari_hush.io.readers import ome_xml, raw, tiff_metadata
+from napari_hush.io.readers.series import Series, assemble
+from napari_hush.io.readers.tiff_pixels import check_description, check_page_chain, series_array
 
 RECORD_TAG = 64217
 """Holds our own description. Programs drop a private tag on saving, so it cannot go stale."""

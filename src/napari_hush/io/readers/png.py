@@ -10,7 +10,7 @@ from PIL.PngImagePlugin import PngImageFile
 
 from napari_hush.io.failures import absurd, check_block
 from napari_hush.io.lazy import Box, from_planes, slices
-from napari_hush.io.series import Series, assemble
+from napari_hush.io.readers.series import Series, assemble
 
 _SAMPLES_OF_COLOUR_TYPE = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}
 _PALETTE = 3

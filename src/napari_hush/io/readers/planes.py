@@ -16,8 +16,8 @@ from napari_hush.io.calibration import Step
 from napari_hush.io.folders import find_images, image_files
 from napari_hush.io.formats import stem
 from napari_hush.io.lazy import Box, from_planes, slices
+from napari_hush.io.readers.series import UNKNOWN, Series, assemble
 from napari_hush.io.reading import read, read_all
-from napari_hush.io.series import UNKNOWN, Series, assemble
 
 _WORDS = {
     "Z": "z slice plane",

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from napari_hush.io.calibration import MICROMETRES, Step, step, step_in_metres
-from napari_hush.io.series import UNKNOWN
+from napari_hush.io.readers.series import UNKNOWN
 
 # tifffile's codes: S samples, E wavelength, H lifetime, R position, M mosaic tile.
 _LABELS = dict(zip("TZYXCSEHFRM", "TZYXCCCCFFF", strict=True))
