@@ -6,6 +6,10 @@ import pytest
 from hypothesis import HealthCheck, settings
 from scipy import ndimage
 
+from napari_hush.runtime.windows import load_cpp_runtime
+
+load_cpp_runtime()  # As the command does; pytest-qt is about to import Qt.
+
 # Parallel workers share the cores, and threads that wait for one another would waste them.
 if "PYTEST_XDIST_WORKER" in os.environ:
     os.environ["OMP_NUM_THREADS"] = "1"

@@ -10,6 +10,7 @@ from pathlib import Path
 from threading import Lock
 
 from napari_hush.runtime.threads import wait_briefly
+from napari_hush.runtime.windows import explaining_dll_failure
 
 _LOCK = Lock()
 
@@ -25,7 +26,8 @@ def load_engine() -> None:
         was_enabled = gc.isenabled()
         gc.disable()
         try:
-            import_module("napari_hush.pipeline.training")
+            with explaining_dll_failure():
+                import_module("napari_hush.pipeline.training")
         finally:
             gc.freeze()  # With `unfreeze`, this files them as old without scanning them.
             gc.unfreeze()
