@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,7 @@ ROOT = Path(__file__).resolve().parent
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 IS_HEADLESS = sys.platform == "linux" and not (os.getenv("DISPLAY") or os.getenv("WAYLAND_DISPLAY"))
+CPU_BUILDS = "https://download.pytorch.org/whl/cpu"
 # What Qt and OpenGL need on Debian and Ubuntu. Desktops have nearly all of it.
 LIBRARIES = """libgl1 libegl1 libgl1-mesa-dri libglx-mesa0 libxkbcommon-x11-0 libxcb-cursor0
 libxcb-icccm4 libxcb-image0 libxcb-keysyms1 libxcb-randr0 libxcb-render-util0 libxcb-xinerama0
@@ -42,10 +44,24 @@ def install_project(extras: str) -> None:
         return
     if not PYTHON.exists():
         venv.create(ENVIRONMENT, with_pip=True)
-    print("Installing napari-hush into .venv. This takes a few minutes, once.", flush=True)
-    pip = [PYTHON, "-m", "pip", "install", "--quiet", "--constraint", "constraints.txt"]
+    print(download_notice(), flush=True)
+    pip = [PYTHON, "-m", "pip", "install", "--constraint", "constraints.txt"]
     subprocess.run([*pip, "--editable", f".[{extras}]"], check=True, cwd=ROOT)
     done.touch()
+
+
+def download_notice() -> str:
+    """Only on Linux does PyPI's PyTorch bring NVIDIA's libraries, with or without a card."""
+    notice = "Installing napari, PyTorch and napari-hush into .venv. This takes minutes, once.\n"
+    if sys.platform != "linux" or any(ENVIRONMENT.glob("lib/*/site-packages/torch")):
+        return notice
+    pip = shlex.join([str(PYTHON), "-m", "pip", "install", "-c", str(ROOT / "constraints.txt")])
+    return (
+        f"{notice}"
+        "PyTorch for NVIDIA cards is a download of about 3 GB. Without such a card, its CPU\n"
+        "build (200 MB) does as well. To get that one, press Ctrl-C, run this, and start again:\n\n"
+        f"    {pip} torch --index-url {CPU_BUILDS}\n"
+    )
 
 
 def main(arguments: list[str]) -> int:
@@ -64,4 +80,7 @@ def main(arguments: list[str]) -> int:
 
 
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1:]))
+    try:
+        sys.exit(main(sys.argv[1:]))
+    except KeyboardInterrupt:
+        sys.exit(130)
