@@ -78,7 +78,8 @@ def in_napari(qtbot, monkeypatch):
     """At the panel that the manifest gives, docked in a real viewer."""
     if not HAS_DISPLAY:
         pytest.skip("a real viewer needs a display: run under xvfb-run")
-    monkeypatch.setattr(get_settings(), "config_path", None)  # Leave the user's settings alone.
+    # Leave the user's settings alone.
+    monkeypatch.setattr(type(get_settings()), "save", lambda *_, **__: None)
     viewer = napari.Viewer()
     user = User(qtbot, viewer, viewer.window.add_plugin_dock_widget("napari-hush", "Denoise")[1])
     yield user
