@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from napari_hush.api import check, denoise, train
     from napari_hush.data.image import Image
     from napari_hush.io import read, write
+    from napari_hush.measuring import measure
     from napari_hush.model import Model, load
     from napari_hush.noise.data_sheet import NoiseModel
     from napari_hush.pipeline.training import Training
@@ -24,6 +25,7 @@ __all__ = [
     "check",
     "denoise",
     "load",
+    "measure",
     "read",
     "train",
     "write",
@@ -38,6 +40,7 @@ _HOMES = {
     "check": "api",
     "denoise": "api",
     "load": "model",
+    "measure": "measuring",
     "read": "io",
     "train": "api",
     "write": "io",

@@ -61,6 +61,13 @@ class Model:
         """The denoised data: float32, in the source's shape and units; a list for a list."""
         return self._arrays(source, axes, "denoised")
 
+    def lazy(self, source: ImageLike, axes: str | None = None) -> Any:
+        """`predict`'s result as a dask array, whose parts are denoised when they are read."""
+        from napari_hush.model.lazy import lazy_prediction  # Only this needs dask.
+
+        results = [lazy_prediction(self, image) for image in as_images(source, axes)]
+        return results if gives_list(source, axes) else results[0]
+
     def noise_map(self, source: ImageLike, axes: str | None = None) -> Any:
         """The estimated standard deviation of each pixel's noise."""
         return self._arrays(source, axes, "noise")

@@ -1,0 +1,18 @@
+"""Numbers to publish: means of raw pixels, with standard errors from the measured noise."""
+
+from napari_hush.measuring.regions import Region, Regions, labelled
+from napari_hush.measuring.support import Support, support
+from napari_hush.measuring.table import Table, joined, measure, measure_regions, planes
+
+__all__ = [
+    "Region",
+    "Regions",
+    "Support",
+    "Table",
+    "joined",
+    "labelled",
+    "measure",
+    "measure_regions",
+    "planes",
+    "support",
+]

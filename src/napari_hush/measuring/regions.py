@@ -1,0 +1,97 @@
+"""The mean of a region's pixels, and its standard error.
+
+For n pixels whose noise has variance v and autocorrelation rho, the mean has the variance
+
+    v / n * (1 / n) * sum over all pairs i, j of rho(i - j).
+
+The second factor is the region's variance inflation. It is 1 for independent noise.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from scipy import ndimage, sparse
+
+if TYPE_CHECKING:
+    from napari_hush.checks import NoiseMeasurement
+
+_FAINTEST_CORRELATION = 0.03
+"""Less than this is the measurement's own scatter, which would add up over a large region."""
+_LEAST_INFLATION = 0.25
+"""Sharpened noise cancels in a mean, but never as fully as a rough autocorrelation may say."""
+
+
+@dataclass(frozen=True, eq=False)
+class Region:
+    """Some pixels of a plane. Regions may overlap."""
+
+    label: int
+    rows: np.ndarray
+    columns: np.ndarray
+
+    def inflation(self, autocorrelation: np.ndarray) -> float:
+        """How many times the variance of its mean exceeds that under independent noise."""
+        table = np.where(np.abs(autocorrelation) < _FAINTEST_CORRELATION, 0, autocorrelation)
+        middle, shared = len(table) // 2, 0.0
+        # What is left at the table's rim along one axis only is a stripe: whole lines share it.
+        for lines, along, lags in (
+            (self.rows, table[middle], table[middle - 1]),
+            (self.columns, table[:, middle], table[:, middle - 1]),
+        ):
+            stripe = max(along[0] - max(lags[0], 0), 0)
+            along -= stripe
+            shared += stripe * float(np.sum(np.bincount(lines).astype(float) ** 2))
+        rows, columns = self.rows - self.rows.min(), self.columns - self.columns.min()
+        mask = np.zeros((rows.max() + 1, columns.max() + 1), np.float32)
+        mask[rows, columns] = 1
+        shared += ndimage.correlate(mask, table, mode="constant")[rows, columns].sum(dtype=float)
+        return max(shared / len(rows), _LEAST_INFLATION)
+
+
+def labelled(labels: np.ndarray) -> list[Region]:
+    """A region for each label above 0 in a plane."""
+    found = ndimage.value_indices(labels.astype(np.int64, copy=False), ignore_value=0)
+    return [Region(int(label), *pixels) for label, pixels in found.items() if label > 0]
+
+
+class Regions:
+    """Regions that are measured together, in any number of planes."""
+
+    def __init__(self, regions: Sequence[Region]) -> None:
+        self.regions = regions
+        rows = np.concatenate([region.rows for region in regions])
+        columns = np.concatenate([region.columns for region in regions])
+        top, left = int(rows.min()), int(columns.min())
+        height, width = int(rows.max()) + 1 - top, int(columns.max()) + 1 - left
+        self.window = slice(top, top + height), slice(left, left + width)
+        """The part of a plane that holds them all."""
+        self.labels = np.array([region.label for region in regions])
+        self.centroids = np.array([(it.rows.mean(), it.columns.mean()) for it in regions])
+        owners = np.repeat(np.arange(len(regions)), [len(region.rows) for region in regions])
+        self._members = sparse.csr_array(
+            (np.ones(len(rows)), (owners, (rows - top) * width + columns - left)),
+            (len(regions), height * width),
+        )
+        self._inflations: dict[NoiseMeasurement, np.ndarray] = {}
+
+    def means(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each region's number of finite pixels in `window`, and their mean."""
+        pixels = np.asarray(window, float).ravel()
+        is_known = np.isfinite(pixels)
+        areas = self._members @ is_known
+        sums = self._members @ np.where(is_known, pixels, 0)
+        return areas.astype(int), sums / np.where(areas > 0, areas, np.nan)
+
+    def errors(
+        self, areas: np.ndarray, means: np.ndarray, noise: "NoiseMeasurement | None"
+    ) -> np.ndarray:
+        """The standard errors of `means`; NaN where the noise could not be measured."""
+        if noise is None:
+            return np.full(len(means), np.nan)
+        if noise not in self._inflations:
+            inflations = [region.inflation(noise.autocorrelation) for region in self.regions]
+            self._inflations[noise] = np.array(inflations)
+        # The variance is linear in the level, so that at the mean is the pixels' mean variance.
+        return np.sqrt(noise.variance(means) * self._inflations[noise] / np.maximum(areas, 1))
