@@ -16,8 +16,8 @@ import napari_hush as hush
 from napari_hush.methods import TRAINED
 from napari_hush.methods.blind2unblind import Blind2Unblind
 from napari_hush.review import assess
-from napari_hush.train.batch import START
-from napari_hush.train.patches import Part
+from napari_hush.training.batch import START
+from napari_hush.training.patches import Part
 
 random = partial(np.random.default_rng, 0)
 

@@ -52,8 +52,8 @@ def test_memorised_noise_is_noticed(lab):
     assert "memorisation" not in doubts(assess(training))
 
     from napari_hush.simulate.rng import Rng
-    from napari_hush.train.loop import descend
-    from napari_hush.train.patches import Part
+    from napari_hush.training.loop import descend
+    from napari_hush.training.patches import Part
 
     rng = Rng(0, objective.source.device)
     batches = (objective.batch(rng, 4, Part.TRAINING) for _ in range(250))

@@ -9,7 +9,7 @@ from napari_hush.data.inputs import ImageLike
 from napari_hush.model import Model
 from napari_hush.pipeline.dataset import Dataset
 from napari_hush.pipeline.training import Training
-from napari_hush.train.self_test import choose_device
+from napari_hush.training.self_test import choose_device
 
 
 def check(source: ImageLike, axes: str | None = None, *, device: str = "auto") -> checks.Report:

@@ -20,10 +20,10 @@ from napari_hush.nets.network import Network
 from napari_hush.nets.weights import PRETRAINED_FILE, build, weights_of
 from napari_hush.simulate.acquisitions import acquire
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import Batch
-from napari_hush.train.loop import descend
-from napari_hush.train.masks import random_holes
-from napari_hush.train.self_test import choose_device
+from napari_hush.training.batch import Batch
+from napari_hush.training.loop import descend
+from napari_hush.training.masks import random_holes
+from napari_hush.training.self_test import choose_device
 
 _SHARE_WITH_CONTEXT = 0.35
 _HOLES = (

@@ -7,7 +7,7 @@ from napari_hush.data.plan import WHOLE_LINE
 from napari_hush.nets.context import around
 from napari_hush.nets.weights import pretrained
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.masks import random_holes
+from napari_hush.training.masks import random_holes
 
 extents = st.sampled_from([1, 3, 5, 7, 11])
 holes = st.one_of(

@@ -6,7 +6,7 @@ from napari_hush.data.plan import Plan
 from napari_hush.data.sampling import sample
 from napari_hush.predict.denoiser import Denoiser, Normalisation
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.patches import Part, PatchSource
+from napari_hush.training.patches import Part, PatchSource
 
 
 class Endless:

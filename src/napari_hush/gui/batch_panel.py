@@ -102,7 +102,7 @@ def denoise_folder(
     from napari_hush.batch import BatchRun
     from napari_hush.model import load
     from napari_hush.runtime.device import describe
-    from napari_hush.train.self_test import choose_device
+    from napari_hush.training.self_test import choose_device
 
     yield with_advice(describe(choose_device(options["device"])))
     output = output or folder / "denoised"

@@ -10,8 +10,8 @@ from torch import Tensor
 from napari_hush.methods.method import Method
 from napari_hush.nets.network import Network
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import START, Batch, Clock
-from napari_hush.train.patches import Part
+from napari_hush.training.batch import START, Batch, Clock
+from napari_hush.training.patches import Part
 
 
 class Blind2Unblind(Method):

@@ -19,9 +19,9 @@ from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS, Network
 from napari_hush.nets.weights import pretrained
 from napari_hush.simulate.calibrated import CalibratedNoise
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import START, Batch, Clock
-from napari_hush.train.masks import USUAL_DENSITY
-from napari_hush.train.patches import Part
+from napari_hush.training.batch import START, Batch, Clock
+from napari_hush.training.masks import USUAL_DENSITY
+from napari_hush.training.patches import Part
 
 _SHORT_RUN = 120
 _FIRST_DENSITY = 0.3

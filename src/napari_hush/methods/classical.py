@@ -12,7 +12,7 @@ from torch import Tensor
 from napari_hush.nets.context import Context
 from napari_hush.nets.filters import box, fill
 from napari_hush.nets.network import Estimate
-from napari_hush.train.validation import Validator
+from napari_hush.training.validation import Validator
 
 Filter = Callable[[np.ndarray, float], np.ndarray]
 

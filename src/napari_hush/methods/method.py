@@ -7,10 +7,10 @@ from torch import Tensor
 from napari_hush.methods.training_data import TrainingData
 from napari_hush.nets.network import Network
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import START, Batch, Clock
-from napari_hush.train.masks import USUAL_DENSITY, with_holes
-from napari_hush.train.patches import Part, PatchSource
-from napari_hush.train.validation import Validator
+from napari_hush.training.batch import START, Batch, Clock
+from napari_hush.training.masks import USUAL_DENSITY, with_holes
+from napari_hush.training.patches import Part, PatchSource
+from napari_hush.training.validation import Validator
 
 
 class Method:

@@ -8,9 +8,9 @@ import numpy as np
 from napari_hush.errors import HushError
 from napari_hush.methods.method import Method
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import START, Batch, Clock
-from napari_hush.train.masks import with_holes
-from napari_hush.train.patches import Part, PatchSource
+from napari_hush.training.batch import START, Batch, Clock
+from napari_hush.training.masks import with_holes
+from napari_hush.training.patches import Part, PatchSource
 
 
 class Noise2Noise(Method):

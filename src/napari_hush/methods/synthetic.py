@@ -13,8 +13,8 @@ from napari_hush.methods.supervised import Supervised
 from napari_hush.methods.training_data import TrainingData, calibrated_noise
 from napari_hush.nets.network import Network
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import START, Batch, Clock
-from napari_hush.train.patches import Part, PatchSource
+from napari_hush.training.batch import START, Batch, Clock
+from napari_hush.training.patches import Part, PatchSource
 
 _SHARE_OF_REAL_PAIRS = 0.5
 

@@ -13,7 +13,7 @@ from napari_hush.noise.data_sheet import NoiseModel
 from napari_hush.predict.denoiser import Denoiser
 from napari_hush.simulate.calibrated import CalibratedNoise
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.patches import Part, PatchSource
+from napari_hush.training.patches import Part, PatchSource
 
 _CALIBRATION_PIXELS = 2**18
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from napari_hush.predict.denoiser import Denoiser
-from napari_hush.train.adaptation import History
+from napari_hush.training.adaptation import History
 
 
 @dataclass

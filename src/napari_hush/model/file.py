@@ -19,7 +19,7 @@ from napari_hush.model.channel import Channel
 from napari_hush.nets.network import Network
 from napari_hush.nets.weights import build, weights_of
 from napari_hush.predict.denoiser import Denoiser, NetworkLike, Normalisation
-from napari_hush.train.adaptation import History
+from napari_hush.training.adaptation import History
 
 VERSION = 2
 """Version 1 lacks `Plan.blank`, whose default stands in."""

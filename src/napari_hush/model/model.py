@@ -23,7 +23,7 @@ from napari_hush.predict.denoiser import Denoiser, Quantity
 from napari_hush.predict.predictor import Predictor, Writable
 from napari_hush.runtime.device import describe
 from napari_hush.runtime.memory import heavy_work
-from napari_hush.train.self_test import choose_device
+from napari_hush.training.self_test import choose_device
 
 
 @dataclass(repr=False)

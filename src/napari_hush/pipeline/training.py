@@ -22,8 +22,8 @@ from napari_hush.noise.data_sheet import NoiseModel
 from napari_hush.pipeline.dataset import Dataset
 from napari_hush.predict.denoiser import Denoiser, Normalisation
 from napari_hush.runtime.memory import heavy_work
-from napari_hush.train.adaptation import adapt
-from napari_hush.train.self_test import choose_device
+from napari_hush.training.adaptation import adapt
+from napari_hush.training.self_test import choose_device
 
 _NORMALISATION_PIXELS = 2**21
 

@@ -12,7 +12,7 @@ from napari_hush.methods.noise2noise import mean_of_others
 from napari_hush.pipeline.training import Training
 from napari_hush.review import measures
 from napari_hush.runtime.memory import heavy_work
-from napari_hush.train.validation import improvement
+from napari_hush.training.validation import improvement
 
 _PIXELS = 2**20
 _STRUCTURE = 0.1

@@ -15,7 +15,7 @@ from napari_hush.nets.network import STRIDE
 from napari_hush.predict.denoiser import Denoiser
 from napari_hush.runtime.device import batch_device
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import Batch
+from napari_hush.training.batch import Batch
 
 _PATCH = 64
 _PLACES = 2**16

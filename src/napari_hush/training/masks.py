@@ -6,7 +6,7 @@ from torch import Tensor
 from napari_hush.data.plan import WHOLE_LINE, Hole
 from napari_hush.nets.filters import fill
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import Batch
+from napari_hush.training.batch import Batch
 
 USUAL_DENSITY = 0.1
 

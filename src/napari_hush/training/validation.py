@@ -9,8 +9,8 @@ from torch import Tensor
 from napari_hush.nets.weights import pretrained
 from napari_hush.predict.denoiser import NetworkLike
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import Batch
-from napari_hush.train.patches import Part, PatchSource
+from napari_hush.training.batch import Batch
+from napari_hush.training.patches import Part, PatchSource
 
 _MOST_PIXELS = {"cpu": 2**18, "cuda": 2**20, "mps": 2**19}
 _MEMORISED = 0.02

@@ -8,8 +8,8 @@ from torch import Tensor
 
 from napari_hush.nets.network import Network
 from napari_hush.runtime.turns import TURN
-from napari_hush.train.batch import Batch
-from napari_hush.train.optimiser import Optimiser
+from napari_hush.training.batch import Batch
+from napari_hush.training.optimiser import Optimiser
 
 Loss = Callable[[Network, Batch], Tensor]
 

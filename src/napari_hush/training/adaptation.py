@@ -13,10 +13,10 @@ from torch import Tensor
 
 from napari_hush.nets.network import Network
 from napari_hush.simulate.rng import Rng
-from napari_hush.train.batch import START, Batch, Clock
-from napari_hush.train.loop import descend
-from napari_hush.train.patches import Part, PatchSource
-from napari_hush.train.validation import Validator, improvement
+from napari_hush.training.batch import START, Batch, Clock
+from napari_hush.training.loop import descend
+from napari_hush.training.patches import Part, PatchSource
+from napari_hush.training.validation import Validator, improvement
 
 _RATE = 1e-3
 # Patches in a batch, steps to begin with, and the most steps; a GPU can afford more of each.

@@ -16,8 +16,8 @@ from napari_hush.nets.network import Network
 from napari_hush.nets.weights import pretrained
 from napari_hush.runtime.device import failed_gpus, find_device
 from napari_hush.runtime.turns import TURN, gpu_in_use
-from napari_hush.train.batch import Batch
-from napari_hush.train.loop import descend
+from napari_hush.training.batch import Batch
+from napari_hush.training.loop import descend
 
 _CPU = torch.device("cpu")
 _SIDE = 32
