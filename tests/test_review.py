@@ -7,6 +7,7 @@ from scipy import ndimage
 import napari_hush as hush
 from napari_hush.methods.classical import ClassicalFilter
 from napari_hush.review import Comparison, assess, html_report, measures
+from napari_hush.review.wording import once_for_all_channels
 
 
 def trained(*arguments, **options):
@@ -111,3 +112,17 @@ def test_compare_does_not_rank_under_correlated_noise(lab):
         ("pretrained", None),
         ("classical", None),
     }
+
+
+def test_a_finding_is_said_once_for_all_channels():
+
+    messages = [
+        "Channel 1 (GFP: 488): 3 hot pixels, 0.5% of 100.",
+        "Channel 1 (GFP: 488): Stripes.",
+        "Channel 2: 12 hot pixels, 0.5% of 100.",
+    ]
+    assert once_for_all_channels(messages, 2) == [
+        "All channels: 3 / 12 hot pixels, 0.5% of 100.",
+        messages[1],
+    ]
+    assert once_for_all_channels(messages, 3)[0].startswith("Channels 1, 2: ")

@@ -10,6 +10,12 @@ contributions:
     - id: napari-hush.batch
       title: Denoise a folder with Hush
       python_name: napari_hush.gui.batch_panel:BatchPanel
+    - id: napari-hush.read
+      title: Open with calibration
+      python_name: napari_hush.gui.opening:get_reader
+    - id: napari-hush.write
+      title: Save with calibration
+      python_name: napari_hush.gui.saving:write_layers
     - id: napari-hush.cells
       title: Simulated noisy cells
       python_name: napari_hush.simulate.samples:cells
@@ -19,6 +25,20 @@ contributions:
     - id: napari-hush.stack
       title: Simulated two-channel z-stack
       python_name: napari_hush.simulate.samples:stack
+  readers:
+    - command: napari-hush.read
+      accepts_directories: true
+      filename_patterns: [
+        "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.lsm", "*.stk", "*.png", "*.nd2",
+        "*.czi", "*.lif", "*.zarr",
+      ]
+  writers:
+    - command: napari-hush.write
+      display_name: calibrated image
+      layer_types: ["image+"]
+      filename_extensions: [
+        ".ome.tif", ".ome.tiff", ".tif", ".tiff", ".ome.zarr", ".zarr",
+      ]
   widgets:
     - command: napari-hush.panel
       display_name: Denoise

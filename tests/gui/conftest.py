@@ -7,6 +7,7 @@ import pytest
 from napari.components import ViewerModel
 from napari.settings import get_settings
 from npe2 import PluginManager
+from qtpy.QtGui import QAction
 from qtpy.QtWidgets import QFileDialog
 
 from napari_hush.gui.panel import Panel
@@ -29,29 +30,39 @@ class User:
         self._qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
 
     def finish(self, may_fail=False):
-        self.wait(lambda: not self.panel.worker.is_busy)
+        """Wait for the task, and for the filling in and the verdict that follow it."""
+        self.wait(lambda: self.panel.is_idle)
         assert may_fail or not self.panel.status.error.text()
 
-    def click(self, text):
-        assert self.panel.buttons[text].isEnabled()
-        self.panel.buttons[text].click()
+    def click(self, control):
+        assert control.isEnabled()
+        control.trigger() if isinstance(control, QAction) else control.click()
 
-    def press(self, text, may_fail=False):
+    def press(self, control, may_fail=False):
         """Click, wait for the end, and return the layers that it added."""
         before = list(self.viewer.layers)
-        self.click(text)
+        self.click(control)
         self.finish(may_fail)
         return [layer for layer in self.viewer.layers if layer not in before]
 
+    def denoise(self, may_fail=False):
+        return self.press(self.panel.denoise_button, may_fail)
+
     def start_long_run(self):
         self.panel.settings.steps.setValue(600)
-        self.click("Denoise")
-        self.wait(
-            lambda: (model := self.panel.session.model) and model.channels[0].history.training
-        )
+        self.click(self.panel.denoise_button)
+        self.wait(lambda: self.panel.results.curves.lines)
 
     def see_checks(self):
-        self.wait(lambda: self.panel.worker.is_idle and not self.panel.findings.method.isHidden())
+        self.wait(lambda: self.panel.is_idle and not self.panel.findings.method.isHidden())
+
+    def select(self, layer):
+        self.viewer.layers.selection.active = layer
+        self.finish()
+
+    def drawn(self, layer):
+        """The pixels that napari has for the screen."""
+        return np.array(layer._slice.image.raw)
 
     @property
     def names(self):
@@ -59,17 +70,25 @@ class User:
 
     def leave(self):
         self.panel.worker.abandon()
-        self.wait(lambda: self.panel.worker.is_idle)
+        self.viewer.layers.clear()
+        self.wait(lambda: self.panel.is_idle)
 
 
 @pytest.fixture
-def user(qtbot):
+def user(qtbot, monkeypatch):
     """At a panel on a viewer without a canvas, which is quick to make."""
     PluginManager.instance().discover()
+    monkeypatch.setattr("napari_hush.gui.panel._CHECK_DELAY_MS", 20)
     viewer = ViewerModel()
     panel = Panel(viewer)
     qtbot.addWidget(panel, before_close_func=lambda _: user.leave())
     user = User(qtbot, viewer, panel)
+    return user
+
+
+@pytest.fixture
+def quick(user):
+    user.panel.method.method.choose("pretrained")
     return user
 
 
@@ -111,10 +130,10 @@ def error(clean):
 def answer(monkeypatch):
     """Makes the file dialogs return these paths."""
 
-    def give(*paths):
+    def give(*paths, kind=""):
         names = [str(path) for path in paths]
         monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (names, ""))
         for dialog in "getOpenFileName", "getSaveFileName":
-            monkeypatch.setattr(QFileDialog, dialog, lambda *_: (names[0], ""))
+            monkeypatch.setattr(QFileDialog, dialog, lambda *_: (names[0], kind))
 
     return give

@@ -1,14 +1,17 @@
 """Opening and saving from the panel, and whole folders."""
 
+from dataclasses import replace
+from pathlib import Path
+
 import dask.array as da
 import numpy as np
 import pytest
 import tifffile
+from npe2 import PluginManifest
 
 import napari_hush as hush
-from napari_hush.gui import arrays, results, session
+from napari_hush import io
 from napari_hush.gui.batch_panel import BatchPanel
-from napari_hush.model import Model
 
 
 @pytest.fixture
@@ -38,22 +41,74 @@ def test_a_file_is_opened_lazily_and_saved_with_its_calibration(user, z_stack, a
     sources = list(user.viewer.layers)
     assert all(isinstance(layer.data, da.Array) for layer in sources)
     assert list(sources[1].scale) == [0.8, 0.25, 0.25]
-    shown = user.press("Denoise")
+    shown = user.denoise()
     for source, result in zip(sources, shown, strict=True):
         assert (result.name, result.colormap) == (f"{source.name} denoised", source.colormap)
         assert result.data.mean() == pytest.approx(float(source.data.mean()), rel=0.01)
 
     answer(tmp_path / "out.tif")
-    user.press("Save result…")
+    user.press(user.panel.results.save)
     with tifffile.TiffFile(tmp_path / "out.tif") as file:
         assert file.imagej_metadata["spacing"] == pytest.approx(0.8)
         np.testing.assert_array_equal(file.asarray(), np.stack([it.data for it in shown], 1))
 
     before = z_stack.read_bytes()
     answer(z_stack)
-    user.press("Save result…", may_fail=True)
+    user.press(user.panel.results.save, may_fail=True)
     assert "input" in user.panel.status.error.text()
     assert z_stack.read_bytes() == before
+
+
+def test_a_dropped_file_has_its_calibration_names_and_colours(user, noisy, tmp_path):
+    pixels = noisy(2)
+    pixels[:, ::9, ::9] = 65535
+    image = hush.Image(pixels, "CYX", (1, 0.2, 0.2), (None, "µm", "µm"), ("DAPI", "<b>"))
+    hush.write(tmp_path / "a.ome.zarr", replace(image, channel_colors=("#0000FF", "#FF8000")))
+    first, second = user.viewer.open(tmp_path / "a.ome.zarr", plugin="napari-hush")
+    assert user.names == ["a DAPI", "a <b>"]
+    assert (list(first.scale), str(first.units[0])) == ([0.2, 0.2], "micrometer")
+    assert second.blending == "additive"
+    assert first.contrast_limits[1] < 2 * noisy().max()
+    assert user.panel.data.choice().open().image.channel_names == image.channel_names
+
+
+def test_the_manifest_offers_every_format():
+    offered = PluginManifest.from_file(Path(hush.__file__).with_name("napari.yaml")).contributions
+    assert offered.readers[0].filename_patterns == [f"*{it}" for it in io.READABLE_SUFFIXES]
+    suffixes = [it for format in io.OUTPUT_FORMATS.values() for it in format.suffixes]
+    assert offered.writers[0].filename_extensions == suffixes
+
+
+def test_naparis_own_save_keeps_axes_calibration_and_record(quick, z_stack, tmp_path):
+    def save(name, *layers):
+        quick.viewer.layers.selection = set(layers)
+        quick.viewer.layers.save(str(tmp_path / name), selected=True, plugin="napari-hush")
+        return hush.read(tmp_path / name), io.read_provenance(tmp_path / name)
+
+    raw = quick.viewer.open(z_stack, plugin="napari-hush")
+    results = quick.denoise()
+    image, record = save("raw.ome.tif", raw[1])
+    assert (image.axes, image.scale, image.data.dtype) == ("ZYX", (0.8, 0.25, 0.25), np.uint16)
+    assert not record
+    image, record = save("both.tif", *results)
+    assert (image.size("C"), image.size("Z"), record["result"]) == (2, 5, "denoised")
+    image, _ = save("second.tif", results[1])
+    np.testing.assert_array_equal(image.read({"C": 0}, "ZYX"), results[1].data)
+    with pytest.raises(hush.HushError, match="input"):
+        save(z_stack.name, results[0])
+
+    quick.viewer.open(tmp_path / "both.tif", plugin="napari-hush")
+    quick.see_checks()
+    assert "already denoised" in quick.panel.data.notes.text()
+
+
+def test_the_chosen_file_type_overrules_the_suggested_name(quick, noisy, answer, tmp_path):
+    quick.viewer.add_image(noisy())
+    quick.denoise()
+    answer(tmp_path / "a.ome.tif", kind="ImageJ TIFF (*.tif)")
+    quick.press(quick.panel.results.save)
+    with tifffile.TiffFile(tmp_path / "a.tif") as file:
+        assert file.is_imagej
 
 
 def test_other_series_are_offered_and_bad_files_reported(user, noisy, tmp_path):
@@ -63,13 +118,30 @@ def test_other_series_are_offered_and_bad_files_reported(user, noisy, tmp_path):
     (tmp_path / "empty.tif").touch()
     user.panel.files.open([tmp_path / "empty.tif", tmp_path / "two.ome.tif"])
     user.finish(may_fail=True)
-    user.see_checks()
     assert "empty" in user.panel.status.error.text()
     assert user.names == ["two_left"]
-    user.panel.series.activated.emit(0)
+    series = user.panel.data.series
+    series.activated.emit(0)
     user.finish()
-    assert user.names == ["two_left", "two_right"]
-    assert user.panel.series.isHidden()
+    assert user.names == ["two_left", "two_right"] and series.isHidden()
+    user.viewer.layers.pop()
+    assert not series.isHidden()
+    user.viewer.layers.pop()
+    assert series.isHidden()
+
+
+def test_files_of_one_scene_are_offered_as_repeats_and_merged(quick, noisy, error, tmp_path):
+    exposures = [noisy(), noisy(), noisy()[::-1], noisy()]
+    for number, pixels in enumerate(exposures):
+        tifffile.imwrite(tmp_path / f"{number}.tif", pixels)
+    quick.viewer.open(sorted(tmp_path.iterdir()), plugin="napari-hush")
+    quick.see_checks()
+    assert quick.panel.offer.text.text().startswith("3 of the open files")
+    (repeats,) = quick.press(quick.panel.offer.button)
+    np.testing.assert_array_equal(repeats.data, np.delete(exposures, 2, 0))
+    (merged,) = quick.denoise()
+    assert (merged.name, merged.data.shape) == ("0 repeats merged", (80, 96))
+    assert error(merged.data) < error(noisy()) / 4
 
 
 def test_repeats_in_several_files(user, noisy, answer, tmp_path):
@@ -79,36 +151,9 @@ def test_repeats_in_several_files(user, noisy, answer, tmp_path):
     answer(*paths)
     user.panel.data.kind.choose("files")
     user.finish()
-    (result,) = user.press("Denoise")
-    assert result.data.shape == (3, 80, 96)
-    assert user.panel.session.model.method == "noise2noise"
-
-
-def test_large_results_go_beside_their_file_and_replace_nothing(user, z_stack, monkeypatch):
-    monkeypatch.setattr(results, "LARGEST_IN_MEMORY", 100)
-    monkeypatch.setattr(session, "_QUICK_PIXELS", 0)
-    monkeypatch.setattr(arrays, "_LARGEST_WHOLE_SIDE", 64)
-    monkeypatch.setattr(arrays, "_TILE", 48)
-    user.panel.method.method.choose("pretrained")
-    user.viewer.open(z_stack, plugin="napari")
-    for name in "é_stack_denoised.ome.tif", "é_stack_denoised_2.ome.tif":
-        (layer,) = user.press("Denoise")
-        path = z_stack.with_name(name)
-        assert str(path) in user.panel.status.text.text()
-        assert layer.multiscale
-        assert isinstance(layer.data[0], da.Array)
-        np.testing.assert_array_equal(layer.data[0], tifffile.imread(path))
-
-    write = Model.write
-
-    def stop_halfway(*arguments):
-        for fraction in write(*arguments):
-            user.panel.worker.stop()
-            yield fraction
-
-    monkeypatch.setattr(Model, "write", stop_halfway)
-    assert all(layer.name.endswith("preview") for layer in user.press("Denoise"))
-    assert len(list(z_stack.parent.iterdir())) == 3
+    assert user.viewer.layers[0].data.shape == (3, 80, 96)
+    user.see_checks()
+    assert user.panel.findings.method.text().startswith("Noise2Noise")
 
 
 def test_a_folder_is_denoised_past_a_bad_file_and_resumed(qtbot, noisy, error, tmp_path):

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from qtpy.QtWidgets import QScrollArea
 
+from napari_hush.gui.parts import Fold
+
 
 def is_working():
-    return any(thread.name == "napari-hush" for thread in threading.enumerate())
+    return any(thread.name.startswith("napari-hush") for thread in threading.enumerate())
 
 
 def test_one_button_denoises_a_single_image(in_napari, noisy, error):
@@ -18,7 +20,7 @@ def test_one_button_denoises_a_single_image(in_napari, noisy, error):
     look = {"colormap": "green", "gamma": 0.8, "contrast_limits": (100, 150)}
     source = user.viewer.add_image(noisy(), name="a", scale=(0.3, 0.3), units="um", **look)
     raw = source.data.copy()
-    (result,) = user.press("Denoise")
+    (result,) = user.denoise()
 
     assert user.names == ["a", "a denoised"]
     assert result.data.dtype == np.float32
@@ -29,12 +31,15 @@ def test_one_button_denoises_a_single_image(in_napari, noisy, error):
         assert getattr(result, name) == getattr(source, name)
     assert panel.findings.method.text().startswith("Blind spot")
     assert "CPU" in panel.status.device.text()
-    assert panel.verdict.summary.isVisible()
-    assert all(len(line.xData) for line in panel.curves.lines.values())
+    assert panel.results.summary.isVisible()
+    assert all(len(line.xData) for line in panel.results.curves.lines.values())
 
-    (removed,) = user.press("Removed noise")
+    (removed,) = user.press(user.panel.results.removed)
     np.testing.assert_allclose(np.asarray(removed.data), raw - result.data, atol=1e-4)
-    (noise,), (uncertainty,) = user.press("Noise map"), user.press("Uncertainty")
+    (noise,), (uncertainty,) = (
+        user.press(user.panel.results.noise_level),
+        user.press(user.panel.results.uncertainty),
+    )
     assert noise.data.mean() == pytest.approx(error(raw) ** 0.5, rel=0.3)
     assert 0 < uncertainty.data.mean() < 2 * noise.data.mean()
     assert panel.data.image.layer is source
@@ -45,12 +50,12 @@ def test_a_still_stack_is_offered_as_repeats_and_merged(in_napari, noisy, error)
     source = user.viewer.add_image(noisy(4), name="a", scale=(1, 2, 2), translate=(0, 5, 7))
     user.see_checks()
     assert "guess" in panel.data.axes_note.text()
-    assert panel.findings.offer.isVisible()
-    panel.findings.offer.click()
+    assert panel.offer.button.isVisible()
+    panel.offer.button.click()
     assert panel.data.axes[0].currentText() == "repeats 4"
 
-    (result,), (merged,) = user.press("Denoise"), user.press("Merge repeats")
-    assert panel.session.model.method == "noise2noise"
+    (merged,), (result,) = user.denoise(), user.press(panel.results.other_form)
+    assert panel.result.model.method == "noise2noise"
     assert error(merged.data) < error(result.data) < error(source.data)
     np.testing.assert_array_equal(merged.extent.world, source.extent.world[:, 1:])
 
@@ -74,13 +79,12 @@ def test_closing_napari_stops_the_run(in_napari, noisy):
 def test_long_names_do_not_widen_the_panel(in_napari, noisy):
     panel = in_napari.panel
     in_napari.viewer.add_image(noisy(1, 1, 2), name="<b>" + "x" * 300)
-    in_napari.press("Denoise")
+    in_napari.denoise()
     panel.method.method.choose("synthetic")
     panel.status.show_error("<b>" + "x" * 300)
-    for fold in panel.settings_fold, panel.model_fold, panel.verdict.fold:
+    for fold in panel.findChildren(Fold):
         fold.unfold()
     in_napari.see_checks()
-    panel.findings.noise_fold.unfold()
     area = panel.findChild(QScrollArea)
     assert area.widget().minimumSizeHint().width() <= area.viewport().width()
 

@@ -3,13 +3,9 @@
 import dask.array as da
 import numpy as np
 import pytest
-from napari.components import ViewerModel
 from qtpy.QtCore import Qt
 
 import napari_hush as hush
-from napari_hush.gui import previews
-from napari_hush.gui.canvas import Canvas
-from napari_hush.gui.sources import Choice
 from napari_hush.simulate import samples
 
 PLACED = {
@@ -21,44 +17,13 @@ PLACED = {
 }
 
 
-@pytest.fixture
-def quick(user):
-    user.panel.method.method.choose("pretrained")
-    return user
-
-
-@pytest.mark.filterwarnings("ignore:Non-orthogonal slicing")
-def test_previews_follow_the_slider_and_lie_on_their_window(noisy, monkeypatch):
-    monkeypatch.setattr(previews, "_SIDE", 32)
-    viewer = ViewerModel()
-    layer = viewer.add_image(noisy(3), **PLACED)
-    getattr(viewer, "scene", viewer).camera.center = layer.data_to_world((0, 50, 78))
-    source, canvas = Choice((layer,)).open(), Canvas(viewer)
-    model = hush.train(source.image, method="pretrained", device="cpu")
-    whole, previewer = model.predict(source.image), previews.Previewer(model, source)
-    for frame in 0, 2:
-        viewer.dims.set_current_step(0, frame)
-        (preview,) = previewer.refresh(canvas.view(source), at_once=True)
-        canvas.show_preview(preview)
-        _, shown = viewer.layers
-        expected = layer.data_to_world((frame, 32 + 3, 32 + 4))
-        np.testing.assert_allclose(shown.data_to_world((0, 3, 4)), expected, atol=1e-9)
-        np.testing.assert_allclose(shown.data[0], whole[frame, 32:64, 32:64], atol=0.5)
-    assert not list(previewer.refresh(canvas.view(source), at_once=True))
-
-    viewer.dims.transpose()
-    assert canvas.view(source)["T"] == 2
-    viewer.dims.roll()
-    assert canvas.view(source) is None
-
-
 @pytest.mark.parametrize("axes", ["RYX", "YXR"])
 def test_results_keep_every_transform(quick, noisy, axes):
     pixels = noisy(5).transpose(["RYX".index(axis) for axis in axes])
     labels = [{"R": "repeats"}.get(axis, axis) for axis in axes]
     placed = PLACED if axes == "RYX" else {"scale": (2, 3, 1)}
     source = quick.viewer.add_image(pixels, axis_labels=labels, **placed)
-    (result,), (merged,) = quick.press("Denoise"), quick.press("Merge repeats")
+    (merged,), (result,) = quick.denoise(), quick.press(quick.panel.results.other_form)
     point = np.array([2, 3, 4])
     for layer in result, merged:
         expected = source.data_to_world(point)[-layer.ndim :]
@@ -74,11 +39,13 @@ def test_kinds_of_layer(quick, noisy, kind):
     data = {"dask": da.from_array(pixels), "multiscale": [pixels, pixels[..., ::2, ::2]]}
     source = quick.viewer.add_image(data.get(kind, pixels))
     quick.viewer.dims.ndisplay = 3 if kind == "3d" else 2
-    (result,) = quick.press("Denoise")
+    (result,) = quick.denoise()
     assert result.rgb == source.rgb == (kind == "rgb")
     assert source.visible == (kind != "3d")
     expected = hush.denoise(pixels, method="pretrained", device="cpu")
-    np.testing.assert_allclose(result.data, expected, atol=1e-3)
+    np.testing.assert_allclose(
+        result.data[0] if result.multiscale else result.data, expected, atol=1e-3
+    )
 
 
 def test_repeats_in_several_layers(user, noisy, error):
@@ -88,21 +55,22 @@ def test_repeats_in_several_layers(user, noisy, error):
     box.image.select(layers[0])
     box.kind.choose("layers")
     box.repeats.item(3).setCheckState(Qt.CheckState.Checked)
-    user.press("Denoise", may_fail=True)
+    user.denoise(may_fail=True)
     assert "(80, 96)" in user.panel.status.error.text()
     assert "(50, 96)" in user.panel.status.error.text()
 
     box.repeats.item(3).setCheckState(Qt.CheckState.Unchecked)
-    results = user.press("Denoise")
-    assert user.panel.session.model.method == "noise2noise"
+    (merged,) = user.denoise()
+    results = user.press(user.panel.results.other_form)
+    assert user.panel.result.model.method == "noise2noise"
     assert sorted(layer.name for layer in results) == ["a denoised", "b denoised", "c denoised"]
-    (merged,) = user.press("Merge repeats")
     assert error(merged.data) < min(error(layer.data) for layer in results)
 
 
 def test_axes_can_be_corrected(quick, noisy):
     quick.viewer.add_image(noisy(2, 5))
     quick.see_checks()
+    assert quick.panel.data.fold.text() == "2 channels, 5 slices, 96 x 80 pixels"
     box = quick.panel.data
     assert [it.currentText() for it in box.axes] == [
         "channels 2",
@@ -121,13 +89,13 @@ def test_axes_can_be_corrected(quick, noisy):
 def test_a_see_through_result_hides_its_source_and_no_other_layer(quick, noisy):
     source, other = (quick.viewer.add_image(noisy(), blending="additive") for _ in "ab")
     quick.panel.data.image.select(source)
-    (result,) = quick.press("Denoise")
+    (result,) = quick.denoise()
     assert list(quick.viewer.layers) == [source, result, other]
     assert (source.visible, other.visible, result.blending) == (False, True, "additive")
 
     quick.viewer.layers.remove(source)
     quick.viewer.layers.remove(other)
-    assert quick.panel.data.image.layer is None
+    assert quick.panel.data.image.layer in (None, result)
 
 
 @pytest.mark.parametrize(("key", "axes"), [("cells", "YX"), ("repeats", "RYX"), ("stack", "CZYX")])

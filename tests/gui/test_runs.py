@@ -8,7 +8,6 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QPushButton
 
 import napari_hush as hush
-from napari_hush.gui import session
 from napari_hush.gui.panel import Panel
 from napari_hush.model import Model
 
@@ -16,32 +15,17 @@ from napari_hush.model import Model
 def test_stop_keeps_a_model_that_trains_on(user, noisy, error):
     source = user.viewer.add_image(noisy(), name="a")
     user.start_long_run()
-    user.press("Stop")
+    user.press(user.panel.stop_button)
     assert user.names == ["a", "a denoised"]
     assert error(user.viewer.layers[1].data) < error(source.data)
 
-    history = user.panel.session.model.channels[0].history
-    stopped_at = history.steps
+    first = user.panel.result
+    stopped_at, before = first.model.channels[0].history.steps, user.viewer.layers[1].data.copy()
     user.panel.settings.steps.setValue(3)
-    user.press("Train more")
-    assert history.steps == stopped_at + 3
+    user.press(user.panel.results.train_more)
+    assert user.panel.result.model.channels[0].history.steps == stopped_at + 3
     assert len(set(user.names)) == 3
-
-
-def test_a_stopped_stack_stays_a_preview_until_the_model_is_applied(user, noisy, monkeypatch):
-    monkeypatch.setattr(session, "_QUICK_PIXELS", 0)
-    source = user.viewer.add_image(noisy(3), name="a")
-    user.start_long_run()
-    user.press("Stop")
-    assert user.names == ["a", "a preview"]
-    shown = user.viewer.layers[1].data.copy()
-    assert shown.shape[0] == 1
-    assert not user.panel.buttons["Save result…"].isEnabled()
-
-    user.press("Apply model")
-    assert user.names == ["a", "a denoised"]
-    assert user.viewer.layers[1].data.shape == source.data.shape
-    np.testing.assert_allclose(user.viewer.layers[1].data[1], shown[0], atol=0.5)
+    np.testing.assert_allclose(first.model.predict(source.data), before, atol=1e-3)
 
 
 def test_removing_the_layer_stops_the_run(user, noisy):
@@ -51,7 +35,7 @@ def test_removing_the_layer_stops_the_run(user, noisy):
     user.finish()
     user.wait(lambda: not user.names)
     assert "removed" in user.panel.status.text.text()
-    assert not user.panel.buttons["Train more"].isEnabled()
+    assert user.panel.results.isHidden()
 
 
 @pytest.mark.parametrize(
@@ -68,10 +52,10 @@ def test_an_error_is_shown_and_a_retry_works(user, noisy, monkeypatch, fault, wo
     user.viewer.add_image(noisy(), name="a")
     with monkeypatch.context() as patch:
         patch.setattr("napari_hush.pipeline.training.adapt", fail)
-        assert user.press("Denoise", may_fail=True) == []
+        assert user.denoise(may_fail=True) == []
     assert words in user.panel.status.error.text()
     assert user.panel.status.error.textFormat() == Qt.TextFormat.PlainText
-    user.press("Denoise")
+    user.denoise()
     assert user.names == ["a", "a denoised"]
 
 
@@ -93,13 +77,13 @@ def test_findings_follow_the_data(user, noisy):
 
 def test_the_last_run_makes_room_for_a_new_image_until_its_result_is_selected(user, noisy):
     user.viewer.add_image(noisy())
-    (result,) = user.press("Denoise")
-    assert not user.panel.aftermath.isHidden() and "Done" in user.panel.status.text.text()
+    (result,) = user.denoise()
+    assert not user.panel.results.isHidden() and "Done" in user.panel.status.text.text()
     user.viewer.add_image(noisy())
     user.see_checks()
-    assert user.panel.aftermath.isHidden() and not user.panel.status.text.text()
+    assert user.panel.results.isHidden() and not user.panel.status.text.text()
     user.viewer.layers.selection.active = result
-    assert not user.panel.aftermath.isHidden()
+    assert not user.panel.results.isHidden()
 
 
 def test_runs_and_panels_are_independent(user, noisy, qtbot):
@@ -107,14 +91,14 @@ def test_runs_and_panels_are_independent(user, noisy, qtbot):
     user.viewer.add_image(pixels, name="dim")
     other = Panel(user.viewer)
     qtbot.addWidget(other)
-    (dim,) = user.press("Denoise")
+    (dim,) = user.denoise()
     assert other.data.image.layer.name == "dim"
     assert other.session.model is None
     assert other.settings.steps.value() == 0
     other.worker.is_closed = True
 
     user.viewer.add_image(pixels * 100.0, name="bright")
-    (bright,) = user.press("Denoise")
+    (bright,) = user.denoise()
     np.testing.assert_allclose(bright.data / 100, dim.data, rtol=0.02)
     user.wait(lambda: other.worker.is_idle)
 
@@ -129,19 +113,19 @@ def test_each_method_runs(user, noisy, error, method):
     box.method.choose(method)
     box.target.select(target) if method == "supervised" else box.camera["Gain"].setValue(4)
     box.camera["Offset"].setValue(100)
-    (result,) = user.press("Denoise")
-    assert user.panel.session.model.method == method
+    (result,) = user.denoise()
+    assert user.panel.result.model.method == method
     assert error(result.data) < error(source.data)
-    assert ("Best:" in user.panel.curves.title.text()) == (method == "classical")
+    assert ("Best:" in user.panel.results.curves.title.text()) == (method == "classical")
     assert bool(user.panel.session.model.settings["noise"]) == (method == "synthetic")
 
 
 def test_compare_ranks_the_methods_and_one_can_be_used(user, noisy):
     user.viewer.add_image(noisy(), name="a")
-    assert user.press("Compare") == []
+    assert user.press(user.panel.compare) == []
     window = user.panel.comparison
     captions = [caption.text() for caption in window.captions]
-    assert captions[0] == "Input"
+    assert captions[0] == "Raw"
     assert captions[1].startswith("1. ")
     window.views[0].setRange(xRange=(10, 30), yRange=(20, 40), padding=0)
     window.views[0].sigRangeChangedManually.emit([True, True])
@@ -149,39 +133,41 @@ def test_compare_ranks_the_methods_and_one_can_be_used(user, noisy):
     place = next(at for at, caption in enumerate(captions) if "Pretrained" in caption)
     window.findChildren(QPushButton)[place - 1].click()
     user.finish()
-    assert user.panel.session.model.method == "pretrained"
+    assert user.panel.result.model.method == "pretrained"
     assert user.names == ["a", "a denoised"]
 
 
 def test_a_saved_model_gives_what_the_screen_showed(user, noisy, answer, tmp_path):
     source = user.viewer.add_image(noisy())
-    (shown,) = user.press("Denoise")
+    (shown,) = user.denoise()
     answer(tmp_path / "my model")
-    user.press("Save model…")
+    user.press(user.panel.save_model)
     path = tmp_path / "my model.safetensors"
     assert isinstance(hush.load(path), Model)
-    user.press("Save model…", may_fail=True)  # The dialog did not ask about the completed name.
+    user.press(
+        user.panel.save_model, may_fail=True
+    )  # The dialog did not ask about the completed name.
     assert "exists" in user.panel.status.error.text()
 
     answer(tmp_path / "report.html")
-    user.press("Save report…")
+    user.press(user.panel.results.report)
     assert "methods section" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    user.press("Load model…", may_fail=True)
+    user.press(user.panel.load_model, may_fail=True)
     assert "not a napari-hush model" in user.panel.status.error.text()
 
     answer(path)
-    user.press("Load model…")
+    user.press(user.panel.load_model)
     user.viewer.add_image(source.data.copy(), name="other")
-    (applied,) = user.press("Apply model")
+    (applied,) = user.press(user.panel.apply_model)
     assert applied.name == "other denoised"
     np.testing.assert_array_equal(applied.data, shown.data)
 
 
 def test_export_gives_a_package(user, noisy, answer, tmp_path):
     user.viewer.add_image(noisy())
-    user.press("Denoise")
+    user.denoise()
     answer(tmp_path / "model.zip")
-    user.press("Export to bioimage.io…")
+    user.press(user.panel.export_model)
     with ZipFile(tmp_path / "model.zip") as package:
         assert {"rdf.yaml", "weights.pt"} <= set(package.namelist())
 

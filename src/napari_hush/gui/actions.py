@@ -1,19 +1,24 @@
 """The panel's buttons that need a file dialog."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from napari.components import ViewerModel
 from qtpy.QtWidgets import QFileDialog, QWidget
 
-from napari_hush.gui import opening, results
-from napari_hush.gui.canvas import RESULTS
+from napari_hush import io
+from napari_hush.gui import opening, saving
 from napari_hush.gui.parts import ask_where_to_save
-from napari_hush.gui.session import Session
+from napari_hush.gui.results import Result
+from napari_hush.gui.saving import IMAGE_KINDS
+from napari_hush.gui.session import Session, save_report
 from napari_hush.gui.settings_box import SettingsBox
+from napari_hush.gui.updates import StatusLine
 from napari_hush.gui.worker import Task
 
-IMAGE_KINDS = {".ome.tif": "OME-TIFF", ".tif": "ImageJ TIFF", ".ome.zarr": "OME-Zarr"}
+if TYPE_CHECKING:
+    from napari_hush.gui.measurement import Measured
+
 MODEL_FILTER = "Models (*.safetensors)"
 
 
@@ -21,12 +26,12 @@ class FileActions:
     def __init__(
         self,
         parent: QWidget,
-        viewer: ViewerModel,
         session: Session,
         settings: SettingsBox,
         start: Callable[[Task], None],
+        selected: Callable[[], Result | None],
     ) -> None:
-        self._parent, self._viewer, self._session = parent, viewer, session
+        self._parent, self._session, self._selected = parent, session, selected
         self._settings, self._start = settings, start
         self._folder: Path | None = None
 
@@ -44,26 +49,38 @@ class FileActions:
 
     def open_repeats(self) -> None:
         if paths := self._ask_for_files("Select every exposure of one scene"):
-            self._start(lambda _: opening.open_repeats(paths))
+            self._start(
+                lambda _: opening.open_repeats([it for path in paths for it in io.read_all(path)])
+            )
 
     def load_model(self) -> None:
         start, device = str(self._folder or ""), self._settings.device.currentData()
         if path := QFileDialog.getOpenFileName(self._parent, "Load", start, MODEL_FILTER)[0]:
             self._start(lambda _: self._session.load_model(Path(path), device))
 
-    def result_to_save(self) -> results.Result | None:
-        """The selected layer's, or else the latest."""
-        active = self._viewer.layers.selection.active
-        return (active and RESULTS.get(active)) or self._session.result
-
     def save_result(self) -> None:
-        result, source_type = self.result_to_save(), self._settings.source_type.isChecked()
+        result, source_type = self._selected(), self._settings.source_type.isChecked()
         if result and (answer := self._ask_where(result.name, IMAGE_KINDS)):
-            self._start(lambda stop: results.save(result, *answer, source_type, stop))
+            self._start(lambda stop: saving.save(result, *answer, source_type, stop))
 
     def save_report(self) -> None:
-        if answer := self._ask_where("denoising report", {".html": "Web page"}):
-            self._start(lambda _: self._session.save_report(*answer))
+        result = self._selected()
+        if result and (
+            answer := self._ask_where(f"{result.picture.name} report", {".html": "Web page"})
+        ):
+            self._start(lambda _: save_report(result.picture, *answer))
+
+    def export_table(self, measured: "Measured") -> None:
+        image = measured.result.source.image
+
+        def export(path: Path, overwrite: bool) -> Iterator[StatusLine]:
+            io.check_output(path, overwrite, protect=image.sources)
+            io.write_text(path, measured.as_csv(), overwrite)
+            yield StatusLine(f"Saved {path}")
+
+        name = f"{image.name} {'profile' if measured.is_profile else 'measurements'}"
+        if answer := self._ask_where(name, {".csv": "Table"}):
+            self._start(lambda _: export(*answer))
 
     def save_model(self) -> None:
         if answer := self._ask_where("model", {".safetensors": "Model"}):
@@ -79,10 +96,9 @@ class FileActions:
         return [Path(name) for name in names]
 
     def _ask_where(self, name: str, kinds: dict[str, str]) -> tuple[Path, bool] | None:
-        source = self._session.trained_on
-        files = source.image.sources if source else ()
-        folder = self._folder or (files[0].parent if files else Path.home())
-        start = results.free_path(folder, name, next(iter(kinds)))
+        result = self._selected()
+        folder = self._folder or (saving.home_of(result.noisy) if result else Path.home())
+        start = saving.free_path(folder, name, next(iter(kinds)))
         if answer := ask_where_to_save(self._parent, start, kinds):
             self._folder = answer[0].parent
         return answer

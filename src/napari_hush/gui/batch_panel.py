@@ -8,7 +8,7 @@ from typing import Any
 from qtpy.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
 
 from napari_hush.errors import HushError
-from napari_hush.gui.actions import IMAGE_KINDS, MODEL_FILTER
+from napari_hush.gui.actions import MODEL_FILTER
 from napari_hush.gui.loading import load_engine
 from napari_hush.gui.parts import (
     MUTED,
@@ -22,6 +22,7 @@ from napari_hush.gui.parts import (
     main_buttons,
     row,
 )
+from napari_hush.gui.saving import IMAGE_KINDS
 from napari_hush.gui.session import with_advice
 from napari_hush.gui.settings_box import PathEdit, SettingsBox
 from napari_hush.gui.updates import Device, StatusLine

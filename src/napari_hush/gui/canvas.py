@@ -1,129 +1,185 @@
-"""Previews and results as layers that lie on their source and look like it. No Qt."""
+"""Results as layers that lie on their source, look like it, and fill in as they are worked out."""
 
+import time
 from typing import Any
-from weakref import WeakKeyDictionary, WeakSet
+from weakref import WeakKeyDictionary, WeakSet, WeakValueDictionary
 
 import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as Layer
+from napari.utils.events import EmitterGroup
+from qtpy.QtCore import QTimer
 
-from napari_hush.gui.previews import View
-from napari_hush.gui.results import Finished, Result
-from napari_hush.gui.sources import LayerImage
-from napari_hush.gui.updates import Preview
-
-# Shared by all panels, so that none takes another's output for data.
-RESULTS: WeakKeyDictionary[Layer, Result] = WeakKeyDictionary()
-PREVIEWS: WeakSet[Layer] = WeakSet()
+from napari_hush.gui import view
+from napari_hush.gui.eyes import Eyes
+from napari_hush.gui.filler import Filler, Focus
+from napari_hush.gui.live import LivePixels, drawing, live_layer, live_levels
+from napari_hush.gui.results import PLACES, REMOVED, RESULTS, Result
+from napari_hush.gui.sources import RECORD
+from napari_hush.gui.wipe import Wipe
 
 _GEOMETRY = "scale", "translate", "rotate", "shear", "affine", "units", "axis_labels"
 _LOOK = (
     *("rgb", "colormap", "contrast_limits", "gamma", "opacity", "blending", "projection_mode"),
     *("interpolation2d", "interpolation3d", "rendering", "attenuation", "iso_threshold"),
 )
+_POLL_MS = 15
+_REST = 4
+"""After redrawing a layer that is filling in, the window is left alone this many times as long."""
+
+_CANVASES: WeakValueDictionary[int, "Canvas"] = WeakValueDictionary()
 
 
 class Canvas:
+    """One for each viewer. It outlives the panels, because their results do."""
+
     def __init__(self, viewer: ViewerModel) -> None:
         self._viewer = viewer
-        self._previews: dict[Layer, Layer] = {}
+        self.events = EmitterGroup(self, progress=None, failed=None)
+        self.filler, self.wipe, self._eyes = Filler(), Wipe(viewer, self._redraw), Eyes(viewer)
+        self._levels: WeakKeyDictionary[Layer, list[LivePixels]] = WeakKeyDictionary()
+        self._was_final: WeakKeyDictionary[Result, bool] = WeakKeyDictionary()
+        self._outdated: WeakSet[Layer] = WeakSet()
+        self._is_polling, self._rested = False, 0.0
+        for event in "point", "order", "ndisplay":
+            getattr(viewer.dims.events, event).connect(self._follow)
+        view.camera(viewer).events.center.connect(self._follow)
+        viewer.layers.events.removed.connect(self._follow)
 
-    def view(self, source: LayerImage) -> View | None:
-        """None in 3D and in side views, where one plane would show next to nothing."""
-        layer, dims, axes = source.layers[-1], self._viewer.dims, source.layer_axes
-        shown = [dimension - dims.ndim + layer.ndim for dimension in dims.displayed]
-        if set(shown) != {axes.index(axis) for axis in source.image.plane_axes}:
-            return None
-        camera = getattr(self._viewer, "scene", self._viewer).camera  # It moved in napari 0.9.
-        point = np.array(dims.point, float)
-        point[list(dims.displayed)] = camera.center[-2:]
-        position = np.round(layer.world_to_data(point))
-        return {
-            axis: int(np.clip(at, 0, source.image.size(axis) - 1))
-            for axis, at in zip(axes, position, strict=False)
-        }
+    @classmethod
+    def of(cls, viewer: ViewerModel) -> "Canvas":
+        """The viewer keeps it alive, through the wipe's mouse callback."""
+        return _CANVASES.get(id(viewer)) or _CANVASES.setdefault(id(viewer), cls(viewer))
 
-    def show_preview(self, preview: Preview) -> None:
-        """It holds only the denoised window, so no raw pixel can pass for a denoised one."""
-        source = preview.source
-        self.remove_previews(keep=source)
-        for place, pixels in preview.pixels.items():
-            under = source.layers[place]
-            corner = [preview.corner.get(axis, 0) for axis in source.layer_axes[: under.ndim]]
-            translate = under.affine.inverse(under.data_to_world(corner))
-            layer = self._previews.get(under)
-            if layer is None:
-                keywords = {**_like(under), "translate": translate}
-                if place == min(preview.pixels):  # It must cover the noise beneath it.
-                    keywords |= {"blending": "translucent_no_depth", "opacity": 1}
-                layer = self._previews[under] = Layer(
-                    pixels, name=f"{under.name} preview", **keywords
-                )
-                PREVIEWS.add(layer)
-                self._insert(layer, source)
-            elif layer in self._viewer.layers:
-                layer.data = pixels
-                if not np.array_equal(layer.translate, translate):
-                    layer.translate = translate
+    def layers(self, result: Result | None = None) -> list[Layer]:
+        """Those of one result, or of all."""
+        ours = [layer for layer in self._viewer.layers if layer in self._levels]
+        return [layer for layer in ours if result in (None, RESULTS[layer])]
 
-    def show_result(self, finished: Finished) -> None:
-        result, source = finished.result, finished.result.source
-        added = []
-        for under, levels, contrast in zip(
-            source.layers, finished.levels, finished.contrasts, strict=False
-        ):
-            keywords = _like(under)
-            name = result.name if len(finished.levels) == 1 else f"{under.name} {result.kind}"
-            if contrast:
-                keywords |= {"contrast_limits": contrast, "gamma": 1}
+    def show(self, result: Result, contrasts: list[tuple[float, float]] | None = None) -> None:
+        """Add a result's layers, or bring them up to date."""
+        # Read once, because the worker may finish it meanwhile.
+        is_final, was_final = result.is_final, self._was_final.get(result)
+        self._was_final[result] = is_final
+        if was_final is None:
+            self._add(result, contrasts)
+        for layer in self.layers(result):
+            if is_final and was_final is False:
+                layer.name = _name(result, self._levels[layer][0].place)
+            layer.metadata[RECORD] = result.record
+        self._follow()
+
+    def remove(self, result: Result) -> None:
+        for layer in self.layers(result):
+            layer.visible = False  # Its source shows again.
+            self._viewer.layers.remove(layer)
+
+    def set_strength(self, result: Result, strength: float) -> None:
+        result.strength = strength
+        for layer in self.layers(result):
+            layer.metadata[RECORD] = result.record
+            self._draw(layer)
+
+    def _add(self, result: Result, contrasts: list[tuple[float, float]] | None) -> None:
+        source = result.source
+        self.wipe.show_denoised()
+        for at, place in enumerate(places(result)):
+            under = source.layers[at]
+            levels, keywords = live_levels(result, place, under), _like(under)
+            if len(levels[0].axes) < len(source.layer_axes):
+                _drop_first_axis(under, keywords)
+            if contrasts:
+                keywords |= {"contrast_limits": contrasts[at], "gamma": 1}
                 if len(source.layers) == 1:
-                    keywords["colormap"] = "gray" if result.kind == "removed noise" else "inferno"
-            if gone := set(source.layer_axes) - set(result.image.axes):
-                levels = _without_axis(source.layer_axes.index(gone.pop()), under, levels, keywords)
-            layer = self._previews.get(under) if result.kind == "denoised" else None
-            # Turning the preview into the result spares the pause of adding and removing layers.
-            if layer is not None and layer in self._viewer.layers and len(levels) == 1:
-                PREVIEWS.discard(self._previews.pop(under))
-                RESULTS[layer] = result
-                layer.data, layer.translate, layer.name = levels[0], under.translate, name
-                layer.blending, layer.opacity = under.blending, under.opacity
-            else:
-                data = levels if len(levels) > 1 else levels[0]
-                layer = Layer(data, name=name, multiscale=len(levels) > 1, **keywords)
-                RESULTS[layer] = result
-                self._insert(layer, source)
-            layer.metadata["napari-hush"] = result.provenance
+                    keywords["colormap"] = "gray" if result.kind == REMOVED else "inferno"
+            layer = live_layer(
+                levels, name=_name(result, place), multiscale=len(levels) > 1, **keywords
+            )
             if result.is_picture:
                 layer.contrast_limits_range = under.contrast_limits_range
-            added.append(layer)
-        self.remove_previews()
-        lowest = added[0]
-        covers = lowest.blending not in ("additive", "minimum") and lowest.opacity == 1
-        if not covers or self._viewer.dims.ndisplay == 3:
-            for layer in self._family(source):
-                layer.visible = layer in added
+            RESULTS[layer], PLACES[layer], self._levels[layer] = result, at, levels
+            layer.events.visible.connect(self._follow)
+            self._eyes.insert(layer, [under] if place else list(source.layers))
+        self._redraw()
 
-    def remove_previews(self, keep: LayerImage | None = None) -> None:
-        for under in list(self._previews):
-            if keep is None or under not in keep.layers:
-                layer = self._previews.pop(under)
-                if layer in self._viewer.layers:
-                    self._viewer.layers.remove(layer)
+    def _redraw(self) -> None:
+        """After the wipe has changed."""
+        for layer in self.layers():
+            levels = self._levels[layer]
+            cut = self.wipe.cut(layer) if levels[0].result.is_picture else None
+            if cut != levels[0].cut:
+                for level in levels:
+                    level.cut = cut
+                self._draw(layer)
 
-    def _family(self, source: LayerImage) -> list[Layer]:
-        """A source's layers, and all that were made from them."""
-        return [
-            layer
-            for layer in self._viewer.layers
-            if layer in source.layers
-            or layer in self._previews.values()
-            or (layer in RESULTS and set(RESULTS[layer].source.layers) <= set(source.layers))
-        ]
+    def _draw(self, layer: Layer) -> None:
+        """A finished layer holds a plain array, which is what other plugins expect."""
+        live, whole = self._levels[layer][0], RESULTS[layer].whole
+        with drawing():
+            if layer.multiscale:
+                layer.refresh()
+            elif whole is not None and live.cut is None:
+                layer.data = live.part_of(whole)
+            elif layer.data is not live:
+                layer.data = live
+            else:
+                layer.refresh()
 
-    def _insert(self, layer: Layer, source: LayerImage) -> None:
-        """Just above its family, so that it hides no other channel and no annotation."""
-        layers = self._viewer.layers
-        layers.insert(max(map(layers.index, self._family(source)), default=-1) + 1, layer)
+    def _focus(self, layer: Layer) -> Focus:
+        live = self._levels[layer][0]
+        position = {**view.position(self._viewer, layer, live.axes), **live.place}
+        shown = view.shown_axes(self._viewer, layer, live.axes) if layer.visible else ""
+        return Focus(live.result, position, shown)
+
+    def _follow(self, event: Any = None) -> None:
+        unfinished = [it for it in reversed(self.layers()) if RESULTS[it].whole is None]
+        self.filler.follow([self._focus(layer) for layer in unfinished])
+        if unfinished and not self._is_polling:
+            self._is_polling = True
+            QTimer.singleShot(_POLL_MS, lambda: self._poll())
+
+    def _poll(self) -> None:
+        has_ended, filled = self.filler.is_idle, self.filler.filled
+        chunks = [filled.popleft() for _ in range(len(filled))]
+        for layer in self.layers() if chunks or has_ended else ():
+            result, position, axes = self._focus(layer)
+            keys = (key for owner, key in chunks if owner is result)
+            if result.pixels and any(result.pixels.is_in_view(key, position, axes) for key in keys):
+                self._outdated.add(layer)
+            live = self._levels[layer][0]
+            if layer.data is live and result.whole is not None and live.cut is None:
+                self._outdated.add(layer)
+        began = time.perf_counter()
+        if self._outdated and (has_ended or began > self._rested):
+            for layer in set(self._outdated) & set(self.layers()):
+                self._draw(layer)
+            self._outdated.clear()
+            self._rested = began + (1 + _REST) * (time.perf_counter() - began)
+        while self.filler.failures:
+            self.events.failed(error=self.filler.failures.popleft())
+        self._is_polling = not (has_ended and self.filler.is_idle)
+        if self._is_polling:
+            QTimer.singleShot(_POLL_MS, lambda: self._poll())
+        if chunks or has_ended:
+            self.events.progress()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._is_polling
+
+
+def places(result: Result) -> list[dict[str, int]]:
+    """For each layer that a result gets, the channel or repeat that it holds."""
+    joined = result.source.joined
+    if joined and joined in result.noisy.axes:
+        return [{joined: at} for at in range(len(result.source.layers))]
+    return [{}]
+
+
+def _name(result: Result, place: dict[str, int]) -> str:
+    for at in place.values():
+        return f"{result.source.layers[at].name} {result.title}"
+    return result.name
 
 
 def _like(layer: Layer) -> dict[str, Any]:
@@ -131,21 +187,10 @@ def _like(layer: Layer) -> dict[str, Any]:
     return {**{name: state[name] for name in (*_GEOMETRY, *_LOOK)}, "colormap": layer.colormap}
 
 
-def _without_axis(
-    dimension: int, under: Layer, levels: list[Any], keywords: dict[str, Any]
-) -> list[Any]:
-    """napari aligns layers by their last axes, so only a first one can go; others repeat."""
-    if dimension > 0:
-        size = under.data.shape[dimension]
-        levels = [np.expand_dims(level, dimension) for level in levels]
-        return [
-            np.broadcast_to(it, (*it.shape[:dimension], size, *it.shape[dimension + 1 :]))
-            for it in levels
-        ]
+def _drop_first_axis(under: Layer, keywords: dict[str, Any]) -> None:
     for name in "scale", "translate", "units", "axis_labels":
         keywords[name] = keywords[name][1:]
     for name in "rotate", "affine":
         keywords[name] = np.asarray(keywords[name])[1:, 1:]
     shear = np.asarray(keywords["shear"])
     keywords["shear"] = shear[1:, 1:] if shear.ndim == 2 else shear[under.ndim - 1 :]
-    return levels

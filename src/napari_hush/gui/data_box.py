@@ -9,44 +9,52 @@ from napari.layers import Image as Layer
 from qtpy.QtCore import QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
+from napari_hush.data.description import described
 from napari_hush.data.image import AXIS_NAMES
-from napari_hush.gui.canvas import PREVIEWS, RESULTS
-from napari_hush.gui.parts import MUTED, WARNING, Combo, Text, field, fill
-from napari_hush.gui.sources import AS_SET, Choice, LayerImage, channels_of
+from napari_hush.gui.parts import MUTED, WARNING, Combo, Fold, Text, field, fill
+from napari_hush.gui.results import RESULTS
+from napari_hush.gui.sources import AS_SET, Choice, LayerImage, channels_of, origin_of, other_files
 
 _KINDS = {
-    "single": "A single image or stack",
-    "axis": "Repeats along one axis",
-    "layers": "Repeats in several layers",
-    "files": "Repeats in several files…",
+    "single": "None: each scene was taken once",
+    "axis": "Along one axis",
+    "layers": "In several layers",
+    "files": "In several files…",
 }
+_ALREADY_DENOISED = (
+    "This image is already denoised. A second pass would only blur it: choose the raw image."
+)
 _AXES_IN_A_ROW = 2
 
 
 class LayerCombo(Combo):
-    """The viewer's image layers. It never moves to a result by itself."""
+    """The viewer's layers of some kinds. Without `none`, it moves to each new raw image."""
 
-    def __init__(self, viewer: ViewerModel, none: str = "") -> None:
+    def __init__(
+        self, viewer: ViewerModel, none: str = "", kinds: tuple[type, ...] = (Layer,)
+    ) -> None:
         super().__init__()
-        self._viewer, self._none = viewer, none
-        self.layers: list[Layer] = []
+        self._viewer, self._none, self._kinds = viewer, none, kinds
+        self.layers: list[Any] = []
         self.setPlaceholderText("Open an image")
         for event in "inserted", "removed", "reordered":
             getattr(viewer.layers.events, event).connect(self._refresh)
         self._refresh()
 
     @property
-    def layer(self) -> Layer | None:
+    def layer(self) -> Any:
         index = self.currentIndex() - bool(self._none)
         return self.layers[index] if index >= 0 else None
 
-    def select(self, layer: Layer) -> None:
+    def select(self, layer: Any) -> None:
+        if layer not in self.layers:  # napari selects a new layer before it announces it.
+            self._refresh()
         self.setCurrentIndex(self.layers.index(layer) + bool(self._none))
 
     def _refresh(self, event: Any = None) -> None:
         before, known = self.layer, self.layers
         layers = self._viewer.layers
-        self.layers = [it for it in layers if isinstance(it, Layer) and it not in PREVIEWS]
+        self.layers = [it for it in layers if isinstance(it, self._kinds)]
         for layer in self.layers:  # The list has no `renamed` event before napari 0.7.
             layer.events.name.connect(self._refresh)
         wanted = [before] if before in self.layers else []
@@ -68,6 +76,7 @@ class LayerCombo(Combo):
 class DataBox(QWidget):
     changed = Signal()
     wants_files = Signal()
+    wants_series = Signal(object, int)
 
     def __init__(self, viewer: ViewerModel, open_button: QWidget) -> None:
         super().__init__()
@@ -87,12 +96,14 @@ class DataBox(QWidget):
         self._layer: Layer | None = None
         self._listed: list[Layer] = []
         self._revision = 0
-        fill(
-            self,
-            field("Image", self.image, open_button),
-            field("It is", self.kind),
-            *(self.repeats, self.all_channels, self.axes_note, axes),
+        self.series, self.notes = Combo(), Text(colour=WARNING)
+        self.kind.setToolTip("Repeats are exposures of one still scene. They are merged.")
+        self.fold = Fold(
+            "",
+            *(self.axes_note, axes, field("Repeats", self.kind), self.repeats, self.all_channels),
         )
+        fill(self, field("Image", self.image, open_button), self.series, self.fold, self.notes)
+        self.series.activated.connect(self._on_series)
         self.image.currentIndexChanged.connect(self._on_layers)
         self.kind.currentIndexChanged.connect(self._on_kind)
         self.repeats.itemChanged.connect(self._announce)
@@ -103,15 +114,30 @@ class DataBox(QWidget):
         layer = self.image.layer
         if layer is None:
             return Choice(())
-        layers = self._ticked() if self.kind.currentData() == "layers" else [layer]
-        has_channels = self.all_channels.isChecked() and not self.all_channels.isHidden()
+        layers = self._ticked() if self.is_picking_repeats else [layer]
+        has_channels = self.all_channels.isChecked() and not self.is_picking_repeats
         channels = channels_of(layer, self.image.layers) if has_channels else ()
         return Choice(tuple(layers), self._corrected.get(layer), channels, self._revision)
+
+    @property
+    def is_picking_repeats(self) -> bool:
+        return bool(self.kind.currentData() == "layers")
+
+    def other_files(self) -> list[Choice]:
+        """The open files that are shaped like the chosen one, read as it is."""
+        layer, layers = self.image.layer, self.image.layers
+        if layer is None or self.is_picking_repeats or not self.all_channels.isChecked():
+            return []
+        axes = self._corrected.get(layer)
+        return [Choice((it,), axes, channels_of(it, layers)) for it in other_files(layer, layers)]
 
     def show_source(self, source: LayerImage) -> None:
         """The axes in words, once a worker has looked them up."""
         self._shape = source.layers[0].data.shape
         self._show_axes(source.layer_axes, source.axes_origin)
+        self.fold.setText(described(source.image))
+        self.fold.show()
+        self.notes.say("\n".join([_ALREADY_DENOISED] * source.is_denoised + [*source.image.notes]))
 
     def name_repeats(self, axis: str) -> None:
         self._correct(self._letters.replace(axis, "R"))
@@ -131,22 +157,39 @@ class DataBox(QWidget):
                 combo.choose(letter)
         if origin == "guessed" and self._layer and self._layer.ndim > 2:
             self.axes_note.say("The axes are a guess. Correct them if need be:", WARNING)
+            self.fold.unfold()
         else:
             self.axes_note.say(origin and f"Axes ({origin}):", MUTED)
-        if self.kind.currentData() != "layers":
+        if not self.is_picking_repeats:
             self._show_kind()
 
     def _on_layers(self) -> None:
         layer = self.image.layer
-        if layer is not self._layer:
+        if layer is not self._layer or layer is None:
             self._layer = layer
             self._show_axes("", "")
+            self._list_series()
+            self.notes.say("")
+            self.fold.setText("Axes and repeats")
+            self.fold.setVisible(layer is not None)
         for known in self.image.layers:
             if known not in RESULTS:
                 for event in known.events.data, known.events.scale, known.events.units:
                     event.connect(self._on_edit)
         self._list_repeats()
         self._announce()
+
+    def _list_series(self) -> None:
+        origin = self._layer and origin_of(self._layer)
+        others = origin.other_series if origin else []
+        self.series.clear()
+        self.series.setPlaceholderText(f"{len(others)} more series in this file: open one")
+        self.series.addItems([f"{it.name} ({described(it)})" for it in others])
+        self.series.setVisible(bool(others))
+
+    def _on_series(self, index: int) -> None:
+        assert self._layer
+        self.wants_series.emit(origin_of(self._layer), index)
 
     def _on_edit(self, event: Any) -> None:
         layer = event.source
@@ -199,7 +242,7 @@ class DataBox(QWidget):
 
     def _list_repeats(self) -> None:
         """Layers of the chosen one's shape start ticked; her own ticks are kept."""
-        layer, is_wanted = self._layer, self.kind.currentData() == "layers"
+        layer, is_wanted = self._layer, self.is_picking_repeats
         before = dict.fromkeys(self._listed, False) | dict.fromkeys(self._ticked(), True)
         self._listed = [it for it in self.image.layers if is_wanted and it not in RESULTS]
         self.repeats.clear()

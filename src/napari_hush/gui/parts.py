@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from qtpy.QtCore import QEvent, QObject, Qt, QTimer
-from qtpy.QtGui import QColor, QIcon, QPainter, QPixmap
+from qtpy.QtGui import QAction, QColor, QIcon, QPainter, QPixmap
 from qtpy.QtWidgets import (
     QComboBox,
     QDockWidget,
@@ -16,6 +16,7 @@ from qtpy.QtWidgets import (
     QHBoxLayout,
     QLabel,
     QMainWindow,
+    QMenu,
     QProgressBar,
     QPushButton,
     QScrollArea,
@@ -30,6 +31,8 @@ from napari_hush.gui.updates import Device, StatusLine
 # Legible on napari's dark and light backgrounds alike.
 GOOD, WARNING, MUTED = "#2f9e55", "#d9701a", "#7f8791"
 
+_SETTLING_SECONDS = 1
+"""Before this, a guess at the time left would jump about."""
 _ARROW_SIDE = 14
 _ANY_HEIGHT = 2**24 - 1
 """Qt's QWIDGETSIZE_MAX."""
@@ -86,6 +89,9 @@ class Fold(QCollapsible):
             assert layout is not None
             layout.setContentsMargins(0, 0, 0, 0)
             layout.setSpacing(4)
+            layout.setAlignment(Qt.AlignmentFlag(0))
+        # With superqt's own policy, wrapped text squeezes what is beside it.
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Preferred)
         body = column(*contents)
         self.addWidget(body)
         body.removeEventFilter(self)  # It would pin the height again at every resize.
@@ -111,6 +117,22 @@ def arrow(symbol: str) -> QIcon:
     return QIcon(pixmap)
 
 
+class Menu(QPushButton):
+    """A button that opens a list of actions."""
+
+    def __init__(self, text: str) -> None:
+        super().__init__(text)
+        self._menu = QMenu(self)
+        self.setMenu(self._menu)
+        self.setMinimumWidth(self.fontMetrics().horizontalAdvance(f"{text}nnnn"))
+
+    def add(self, text: str, action: Callable[[], object]) -> QAction:
+        made = QAction(text, self)
+        made.triggered.connect(lambda: action())
+        self._menu.addAction(made)
+        return made
+
+
 class StatusBox(QWidget):
     """Progress, time left, errors and the device."""
 
@@ -129,7 +151,7 @@ class StatusBox(QWidget):
         if status.text != self._stage or fraction == 0:
             self._stage, self._began = status.text, time.monotonic()
         elapsed = time.monotonic() - self._began
-        if fraction and elapsed > 1:
+        if fraction and elapsed > _SETTLING_SECONDS:
             words.append(f"about {_duration(elapsed * (1 - fraction) / fraction)} left")
         self.error.say("")
         self.text.say(", ".join(filter(None, words)) + ("" if fraction is None else "…"))
@@ -192,7 +214,7 @@ def row(*contents: QWidget) -> QWidget:
 def field(label: str, *contents: QWidget) -> QWidget:
     """A labelled row; all labels are as wide, so that fields line up."""
     name = QLabel(label)
-    name.setFixedWidth(name.fontMetrics().horizontalAdvance("Method") + 12)
+    name.setFixedWidth(name.fontMetrics().horizontalAdvance("Strength") + 14)
     return row(name, *contents)
 
 

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
     from napari_hush.checks import Report
 
 _COLOURS = "#3d94d1", WARNING, GOOD, "#b35fc4", MUTED
+_WORDS = {"training": "pixels it learns from", "validation": "pixels kept back to test it"}
+_BAND_POINTS = 500
+"""Qt takes seconds to fill an outline with many more."""
+_FULL_CORRELATION = 0.5
+"""Is drawn white, so that the faint correlations of real cameras show."""
 
 
 class _Plot(pg.PlotWidget):
@@ -54,13 +59,41 @@ class CurvesBox(QWidget):
                 for name, colour in colours.items()
             }
             self._best = self.plot.plot(symbol="o", symbolSize=8, symbolBrush=GOOD, symbolPen=None)
-            keys = [f'<font color="{c}">━&nbsp;{name}</font>' for name, c in colours.items()]
+            keys = [
+                f'<font color="{c}">━&nbsp;{_WORDS.get(name, name)}</font>'
+                for name, c in colours.items()
+            ]
             self._legend.say(" &nbsp; ".join([*keys, f'<font color="{GOOD}">●&nbsp;kept</font>']))
         for name, points in curves.lines.items():
             self.lines[name].setData(*np.reshape(points, (-1, 2)).T)
         self._best.setData(*np.reshape(curves.best or [], (-1, 2)).T)
         self.title.say(curves.title)
         self.setVisible(any(curves.lines.values()))
+
+
+class TracePlot(_Plot):
+    """Raw means within their standard error, and the denoised means over them."""
+
+    def __init__(self) -> None:
+        super().__init__(125)
+        edges = [pg.PlotCurveItem(), pg.PlotCurveItem()]
+        self._lower, self._upper = edges
+        self.addItem(pg.FillBetweenItem(*edges, brush=MUTED + "50"))
+        self.raw = self.plot(pen=MUTED, antialias=True)
+        self.denoised = self.plot(pen=pg.mkPen(_COLOURS[0], width=1.5), antialias=True)
+        self.getPlotItem().setDownsampling(auto=True, mode="peak")
+
+    def show_trace(
+        self, title: str, x: np.ndarray, raw: np.ndarray, error: np.ndarray, denoised: np.ndarray
+    ) -> None:
+        # The title holds only our own words, and a unit from a fixed list.
+        keys = f'━&nbsp;raw &nbsp; <font color="{_COLOURS[0]}">━&nbsp;denoised</font>'
+        self.setLabel("bottom", f"{title} &nbsp; &nbsp; {keys}", color=MUTED)
+        banded = np.flatnonzero(np.isfinite(raw + error))[:: len(x) // _BAND_POINTS + 1]
+        self._lower.setData(x[banded], (raw - error)[banded])
+        self._upper.setData(x[banded], (raw + error)[banded])
+        self.raw.setData(x, raw, connect="finite")
+        self.denoised.setData(x, denoised, connect="finite")
 
 
 class NoiseBox(QWidget):
@@ -70,7 +103,7 @@ class NoiseBox(QWidget):
         super().__init__()
         self.channel, self.caption = Combo(), Text(colour=MUTED)
         self.variance, self.correlation = _Plot(125), _Plot(125)
-        self.variance.setLabel("bottom", "signal", color=MUTED)
+        self.variance.setLabel("bottom", "brightness", color=MUTED)
         self.variance.setLabel("left", "variance", color=MUTED)
         self.correlation.setFixedWidth(110)
         self.correlation.setAspectLocked()
@@ -100,7 +133,9 @@ class NoiseBox(QWidget):
         self.variance.plot(noise.levels, noise.variances, pen=None, **dots)
         self.variance.plot(noise.levels, noise.variance(noise.levels), pen=WARNING, antialias=True)
         side = len(noise.autocorrelation)
-        picture = pg.ImageItem(noise.autocorrelation, axisOrder="row-major", levels=(0, 0.5))
+        picture = pg.ImageItem(
+            noise.autocorrelation, axisOrder="row-major", levels=(0, _FULL_CORRELATION)
+        )
         self.correlation.addItem(picture)
         height, width = (min(extent or side, side) for extent in hole)  # 0 is a whole line.
         self.outline = QGraphicsRectItem(
@@ -109,7 +144,7 @@ class NoiseBox(QWidget):
         self.outline.setPen(pg.mkPen(WARNING, width=2))
         self.correlation.addItem(self.outline)
         self.caption.say(
-            f"Left: noise against signal; gain {noise.gain:.3g}, read noise "
-            f"{noise.read_noise:.3g}. Right: how far a pixel's noise is shared with its "
-            "neighbours (white), and the mask that blind-spot training hides (orange)."
+            f"Left: how the noise grows with brightness; gain {noise.gain:.3g}, read noise "
+            f"{noise.read_noise:.3g}. Right: the neighbours that share a pixel's noise (white), "
+            "and those that are hidden while the network learns to predict it (orange)."
         )

@@ -1,148 +1,209 @@
-"""Whole results: in memory if they fit, and otherwise in a file that the user can find. No Qt."""
+"""A result, with its own record: the model, the findings and the verdict behind it."""
 
-import math
-import os
-import re
-from collections.abc import Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from itertools import count
-from pathlib import Path
-from threading import Event
+from dataclasses import dataclass, field, replace
+from threading import RLock
 from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from napari.layers import Image as Layer
 
-from napari_hush import io
 from napari_hush.data.image import Image
+from napari_hush.errors import HushError
 from napari_hush.gui import arrays
+from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.sources import LayerImage
-from napari_hush.gui.updates import StatusLine
+from napari_hush.gui.worker import in_words
+from napari_hush.io.lazy import lengths, resolve
 
 if TYPE_CHECKING:
+    from napari_hush.checks import Report
     from napari_hush.model import Model
+    from napari_hush.pipeline.training import Training
     from napari_hush.predict.denoiser import Quantity
+    from napari_hush.review import Verdict
 
-LARGEST_IN_MEMORY = 2**28
-"""In pixels: 1 GiB of float32."""
+RESULTS: "WeakKeyDictionary[Layer, Result]" = WeakKeyDictionary()
+"""Shared by all panels, so that none takes another's output for data."""
+PLACES: WeakKeyDictionary[Layer, int] = WeakKeyDictionary()
+"""Which of its result's channels or repeats a layer holds."""
 
-_QUANTITIES: dict[str, "Quantity"] = {
-    "denoised": "denoised",
-    "merged": "denoised",
-    "noise map": "noise",
-    "uncertainty": "uncertainty",
-}
+DENOISED, MERGED = "denoised", "merged"
+REMOVED, UNCERTAINTY, NOISE_LEVEL = "removed noise", "uncertainty", "noise level"
+_QUANTITIES: dict[str, "Quantity"] = {UNCERTAINTY: "uncertainty", NOISE_LEVEL: "noise"}
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Result:
+    """An array of the finished pixels, which are worked out when they are read."""
+
     kind: str
-    image: Image
     source: LayerImage
-    provenance: dict[str, Any]
-    path: Path | None = None
-    """Where it lies, if it is too large for memory."""
+    noisy: Image
+    """What the model is given: the source, or the mean of its repeats."""
+    parent: "Result | None" = None
+    """For a map, the picture that it describes."""
+    model: "Model | None" = None
+    """A copy of its own, which further training does not change."""
+    pixels: ChunkCache | None = None
+    """At full strength. None until there is a model."""
+    mean: ChunkCache | None = None
+    """The pixels of `noisy`, if it is the mean of repeats."""
+    strength: float = 1.0
+    is_final: bool = False
+    training: "Training | None" = None
+    """What made the model, for as long as it has not trained on."""
+    trained_on: "Report | None" = None
+    """The checks of what the model was trained on, unless it was applied to this image."""
+    part: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The span of each axis that training was limited to."""
+    verdict: "Verdict | None" = None
+    failure: str = ""
+    """Why it could not be given a verdict."""
+    finished: tuple[float, np.ndarray] | None = None
+    """A strength, and all the pixels at that strength."""
+    _report: "Report | None" = None
+    _lock: Any = field(default_factory=RLock)
+
+    dtype = np.dtype(np.float32)
+
+    @classmethod
+    def awaited(cls, source: LayerImage, merge: bool) -> "Result":
+        """A result that has no model yet. The first repeat stands in for their mean till then."""
+        if merge:
+            return cls(MERGED, source, arrays.part(source.image, "R", 0))
+        return cls(DENOISED, source, source.image)
 
     @property
     def name(self) -> str:
-        return f"{self.source.image.name} {self.kind}"
+        return f"{self.source.image.name} {self.title}"
+
+    @property
+    def title(self) -> str:
+        if self.parent and self.parent.kind == MERGED:
+            return f"{MERGED} {self.kind}"
+        return self.kind if self.is_final else "preview"
 
     @property
     def is_picture(self) -> bool:
         """Whether it shows the specimen, as opposed to a map of the noise."""
-        return _QUANTITIES.get(self.kind) == "denoised"
+        return self.parent is None
+
+    @property
+    def picture(self) -> "Result":
+        return self.parent or self
+
+    @property
+    def quantity(self) -> "Quantity":
+        return _QUANTITIES.get(self.kind, "denoised")
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.noisy.shape
+
+    @property
+    def image(self) -> Image:
+        return replace(self.noisy, data=self, name=self.name)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        if self.pixels is None:
+            box, finish = resolve(index, self.shape)
+            return np.full(lengths(box), np.nan, self.dtype)[finish]
+        if self.strength == 1:
+            return self.pixels[index]
+        return mixed(self.noisy.data[index], self.pixels[index], self.strength)
+
+    def use(self, model: "Model") -> None:
+        """Take on a model, or a better one."""
+        from napari_hush.model.lazy import Prediction
+
+        if self.kind == MERGED and self.mean is None:
+            mean = model.averaged(self.source.image)
+            self.mean = ChunkCache(mean, mean.data.__getitem__)
+            self.noisy = replace(mean, data=self.mean)
+        pixels = ChunkCache(self.noisy, Prediction(model, self.noisy, self.quantity))
+        if self.pixels:
+            pixels.succeed(self.pixels)
+        self.model, self.pixels = model, pixels
+
+    def map(self, kind: str) -> "Result":
+        """A map that goes with this picture at full strength."""
+        pixels = self.pixels
+        assert self.model and pixels
+        made = Result(kind, self.source, self.noisy, parent=self, model=self.model, is_final=True)
+        if kind == REMOVED:
+            made.pixels = ChunkCache(
+                self.noisy, lambda at: removed(self.noisy.data[at], pixels[at])
+            )
+        else:
+            made.use(self.model)
+        return made
+
+    def finish(self) -> None:
+        """Put all the pixels in one array. They must fit in memory."""
+        assert self.pixels
+        strength, whole = self.strength, self.pixels.whole()
+        self.finished = (
+            strength,
+            whole if strength == 1 else mixed(self.noisy.data[...], whole, strength),
+        )
+
+    @property
+    def whole(self) -> np.ndarray | None:
+        """All the pixels, if they are ready."""
+        finished = self.finished
+        return finished[1] if finished and finished[0] == self.strength else None
+
+    def report(self) -> "Report":
+        """The checks of the very image that was denoised, which training may not have seen."""
+        from napari_hush.api import check
+
+        with self._lock:
+            if self.trained_on and self.kind == DENOISED and not self.part:
+                return self.trained_on
+            self._report = self._report or check(self.noisy, device="cpu")
+            return self._report
+
+    def assess(self) -> "Verdict | None":
+        """None if it fails, which must not keep the result from being saved."""
+        from napari_hush.review import assess
+
+        with self._lock:
+            if self.verdict is None and not self.failure:
+                try:
+                    self.report()
+                    if self.training is None:
+                        raise HushError("Only the image that a model was trained on is judged.")
+                    self.verdict = assess(self.training)
+                except Exception as error:
+                    self.failure = in_words(error)
+            return self.verdict
+
+    @property
+    def findings(self) -> tuple[Any, ...]:
+        report = self.trained_on or self._report
+        return report.findings if report else ()
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """How it was made, for its layer and its file. `assess` completes it."""
+        picture = self.picture
+        record = {**(self.model.provenance if self.model else {}), "source": self.source.image.name}
+        record |= {"result": self.title, "strength": self.strength}
+        # The model's own findings are about the image that it was trained on.
+        record.pop("findings", None)
+        if picture.verdict:
+            record["findings"] = sorted({finding.code for finding in picture.findings})
+            record["verdict"] = picture.verdict.summary
+        if picture.part:
+            record["trained_on"] = {axis: list(span) for axis, span in picture.part.items()}
+        return record
 
 
-@dataclass(frozen=True)
-class Finished:
-    """A result with what its layers need, worked out off the GUI thread."""
-
-    result: Result
-    levels: list[list[Any]]
-    contrasts: list[tuple[float, float] | None]
+def removed(noisy: Any, denoised: np.ndarray) -> np.ndarray:
+    noisy = np.asarray(noisy, np.float32)
+    return np.subtract(noisy, denoised, out=np.zeros_like(noisy), where=np.isfinite(noisy))
 
 
-def predict(
-    model: "Model", source: LayerImage, kind: str, folder: Path | None, stop: Event
-) -> Iterator[StatusLine | Finished]:
-    """Nothing is finished if it is stopped, because half a result must not pass for a whole."""
-    image = model.averaged(source.image) if kind == "merged" else source.image
-    provenance = {**model.provenance, "source": image.name, "result": kind}
-    stage = "Denoising" if kind == "denoised" else f"Making the {kind} image"
-    yield StatusLine(stage, 0)
-
-    def fill(sink: Any) -> Iterator[StatusLine]:
-        with closing(model.write(image, sink, _QUANTITIES[kind])) as fractions:  # type: ignore[type-var]
-            for fraction in fractions:
-                if stop.is_set() and fraction < 1:
-                    raise InterruptedError
-                yield StatusLine(stage, fraction)
-
-    try:
-        if math.prod(image.shape) <= LARGEST_IN_MEMORY:
-            pixels = np.empty(image.shape, np.float32)
-            yield from fill(pixels)
-            yield for_display(Result(kind, replace(image, data=pixels), source, provenance))
-            return
-        path = free_path(folder or home_of(image), f"{image.name} {kind}", ".ome.tif")
-        with io.create(path, image, provenance=provenance) as sink:
-            yield from fill(sink)
-    except InterruptedError:
-        return
-    stored = replace(image, data=io.read(path).data, sources=(*image.sources, path))
-    yield for_display(Result(kind, stored, source, provenance, path))
-
-
-def removed_noise(result: Result) -> Iterator[Finished]:
-    difference = arrays.lazy(result.source.image).astype(np.float32) - arrays.lazy(result.image)
-    image = replace(result.image, data=difference)
-    kind = "removed noise"
-    yield for_display(Result(kind, image, result.source, {**result.provenance, "result": kind}))
-
-
-def for_display(result: Result) -> Finished:
-    image, source = result.image, result.source
-    parts = [image]
-    if source.joined and source.joined in image.axes:
-        parts = [arrays.part(image, source.joined, place) for place in range(len(source.layers))]
-    pyramid = source.layers[0].multiscale or math.prod(image.shape) > LARGEST_IN_MEMORY
-    return Finished(
-        result,
-        [arrays.levels(part, pyramid=pyramid) for part in parts],
-        [None if result.is_picture else arrays.contrast(part) for part in parts],
-    )
-
-
-def save(
-    result: Result, path: Path, overwrite: bool, source_type: bool, stop: Event
-) -> Iterator[StatusLine]:
-    image = result.image
-    dtype = result.source.image.data.dtype if source_type and result.is_picture else np.float32
-    try:
-        with io.create(
-            path, image, dtype=dtype, provenance=result.provenance, overwrite=overwrite
-        ) as sink:
-            for index, pixels in io.bands(image):
-                if stop.is_set():
-                    raise InterruptedError
-                sink[index] = pixels
-                yield StatusLine("Saving", sink.pixels_written / math.prod(image.shape))
-    except InterruptedError:
-        yield StatusLine("Stopped. Nothing was saved.")
-    else:
-        yield StatusLine(f"Saved {path}")
-
-
-def home_of(image: Image) -> Path:
-    """Beside the image's file, where she will look first; else in her home folder."""
-    for path in image.sources[:1]:
-        folder = next((it for it in reversed(path.parents) if io.is_zarr(it)), path).parent
-        if os.access(folder, os.W_OK):
-            return folder
-    return Path.home() / "napari-hush results"
-
-
-def free_path(folder: Path, name: str, suffix: str) -> Path:
-    name = re.sub(r"[^\w-]+", "_", name).strip("_")[-120:]
-    paths = (folder / f"{name}{f'_{n}' if n > 1 else ''}{suffix}" for n in count(1))
-    return next(path for path in paths if not os.path.lexists(path))
+def mixed(noisy: Any, denoised: np.ndarray, strength: float) -> np.ndarray:
+    return denoised + np.float32(1 - strength) * removed(noisy, denoised)

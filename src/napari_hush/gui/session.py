@@ -1,29 +1,29 @@
-"""What a panel knows and does. Each task is a generator of updates that a worker runs. No Qt."""
+"""What a panel does. Each task is a generator of updates that a worker runs."""
 
-import math
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+import copy
+import time
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from napari_hush import io
-from napari_hush.gui import results
+from napari_hush.gui import arrays, offers
+from napari_hush.gui.canvas import places
 from napari_hush.gui.loading import load_engine
-from napari_hush.gui.previews import Previewer, View, region_around
-from napari_hush.gui.results import Finished, Result
+from napari_hush.gui.results import MERGED, RESULTS, Result
 from napari_hush.gui.sources import Choice, LayerImage
-from napari_hush.gui.updates import Checked, Compared, Curves, Device, StatusLine
-from napari_hush.method_names import METHODS
+from napari_hush.gui.updates import Assessed, Checked, Curves, Device, Shown, StatusLine
 from napari_hush.noise.data_sheet import NoiseModel
 
 if TYPE_CHECKING:
     from napari_hush.model import Model
     from napari_hush.pipeline.training import Training
-    from napari_hush.review import Verdict
 
-_QUICK_PIXELS = 2**19
-"""An image this small is finished even after Stop, because that takes only a moment."""
+_PREVIEW_SECONDS = 3
+_REST = 8
+"""A preview gets a better model no more often than that, and for this small a share of the time."""
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,17 @@ class Request:
     choice: Choice
     options: dict[str, Any] = field(default_factory=dict)
     """Those of `Training`, with a `Choice` in place of an image and numbers for the noise."""
+    part: dict[str, tuple[int, int]] = field(default_factory=dict)
+    """The span of each axis to train on. The others are taken whole."""
 
     def training_options(self) -> dict[str, Any]:
         options = dict(self.options)
         for name in {"target", "clean"} & set(options):
             options[name] = options[name].open().image
+        if "target" in options:
+            target = options["target"]
+            spans = {axis: span for axis, span in self.part.items() if axis in target.axes}
+            options["target"] = arrays.cropped(target, spans)
         if "noise" in options:
             options["noise"] = NoiseModel(*options["noise"])
         return options
@@ -45,130 +51,79 @@ class Request:
 
 @dataclass
 class Session:
-    view: View | None = None
-    """What is on screen; the panel keeps it current. None where no plane is."""
-    folder: Path | None = None
-    """For large results, if the user chose one."""
     model: "Model | None" = None
-    training: "Training | None" = None
-    """What made `model`, unless it was loaded."""
-    trained_on: LayerImage | None = None
-    result: Result | None = None
-    """The latest denoised image, for as long as `model` would give it again."""
-    verdict: "Verdict | None" = None
-    _checked: "tuple[Request, LayerImage, Training] | None" = None
+    """The one to apply or save: the selected result's, or the one that was loaded since."""
+    model_name: str = ""
+    _opened: tuple[Choice, LayerImage] | None = None
+    _checked: "tuple[Request, Training] | None" = None
 
-    @property
-    def can_train_more(self) -> bool:
-        channels = self.training.model.channels if self.training else []
-        return any(it.denoiser.plan.method not in ("pretrained", "classical") for it in channels)
-
-    @property
-    def can_merge(self) -> bool:
-        if not (self.result and self.model):
-            return False
-        axes = {"R", self.model.channels[0].denoiser.plan.repeat_axis}
-        return any(axis and self.result.image.size(axis) > 1 for axis in axes)
+    def open(self, choice: Choice) -> LayerImage:
+        """The latest is kept, because opening may read a file's header."""
+        opened = self._opened
+        if not opened or opened[0] != choice:
+            opened = self._opened = choice, choice.open()
+        return opened[1]
 
     def check(self, request: Request, stop: Event) -> Iterator[Any]:
         """Checking is the first part of training, so `denoise` goes on from here."""
+        source = self.open(request.choice)
+        yield source
         if not self._checked or self._checked[0] != request:
             self._checked = None
-            source = request.choice.open()
-            yield source
             load_engine()
             from napari_hush.pipeline.training import Training
 
             if stop.is_set():
                 return
-            self._checked = request, source, Training(source.image, **request.training_options())
-        yield self._checked[1]
-        yield from _describe(self._checked[2])
+            image = arrays.cropped(source.image, request.part)
+            self._checked = request, Training(image, **request.training_options())
+        training = self._checked[1]
+        yield Checked(training.report)
+        yield with_advice(training.model.device)
 
-    def denoise(self, request: Request, stop: Event) -> Iterator[Any]:
+    def look_around(self, request: Request, files: Sequence[Choice], stop: Event) -> Iterator[Any]:
+        """The checks, and then whatever else is worth offering."""
+        yield from self.check(request, stop)
+        if self._checked and not stop.is_set():
+            source, report = self.open(request.choice), self._checked[1].report
+            yield from offers.same_scene(source, files, report, stop)
+
+    def denoise(self, request: Request, result: Result, stop: Event) -> Iterator[Any]:
         yield StatusLine("Checking the data", 0)
         yield from self.check(request, stop)
         if stop.is_set() or not self._checked:
             yield StatusLine("Stopped before training began.")
             return
-        (_, self.trained_on, self.training), self._checked = self._checked, None
-        self.model = self.training.model
-        yield from self.train_more(self.training.steps, stop)
+        (_, training), self._checked = self._checked, None
+        # Repeats whose scene changes are a movie after all, and merging would lose its frames.
+        if result.kind == MERGED and not any(plan.repeat_axis for plan in training.report.plans):
+            result = Result.awaited(result.source, merge=False)
+        result.part = request.part
+        yield from self._train(training, result, stop)
 
-    def train_more(self, steps: int | None, stop: Event) -> Iterator[Any]:
-        training, source = self.training, self.trained_on
-        assert training and source
-        training.steps = steps
-        self.result = self.verdict = None
-        yield StatusLine("Training", 0)
-        yield _curves(training.model, 0)
-        previewer = Previewer(training.model, source)
-        yield from previewer.refresh(self.view)
-        count = len(training.model.channels)
-        for progress in training.run(stop):
-            channel = f"channel {progress.channel + 1} of {count}" if count > 1 else ""
-            yield StatusLine("Training", progress.fraction, channel)
-            yield _curves(training.model, progress.channel)
-            if progress.fraction < 1 and not stop.is_set():
-                yield from previewer.refresh(self.view)
-        yield from _describe(training)
-        yield from self._finish(source, previewer, stop)
+    def train_more(
+        self, earlier: Result, result: Result, steps: int | None, stop: Event
+    ) -> Iterator[Any]:
+        training = earlier.training
+        assert training
+        for other in list(RESULTS.values()):
+            if other.training is training:
+                other.training = None
+        training.steps, result.part = steps, earlier.part
+        yield from self._train(training, result, stop)
 
-    def apply(self, choice: Choice, stop: Event) -> Iterator[Any]:
+    def apply(self, result: Result, stop: Event) -> Iterator[Any]:
         assert self.model
-        source = choice.open()
-        yield source
-        yield from self._finish(source, Previewer(self.model, source), stop)
-
-    def derive(self, kind: str, stop: Event) -> Iterator[Any]:
-        """Another layer that goes with the latest result."""
-        assert self.model and self.result
-        ending = "Stopped."
-        for update in (
-            results.removed_noise(self.result)
-            if kind == "removed noise"
-            else results.predict(self.model, self.result.source, kind, self.folder, stop)
-        ):
-            yield update
-            if isinstance(update, Finished):
-                ending = _where(update.result)
-        yield StatusLine(ending)
-
-    def compare(self, request: Request, stop: Event) -> Iterator[Any]:
-        yield StatusLine("Comparing", 0)
-        load_engine()
-        from napari_hush.review import Comparison
-
-        source = request.choice.open()
-        yield source
-        image, options = source.image, request.training_options()
-        options.pop("method", None)
-        comparison = Comparison(image, **options)
-        for method, fraction in comparison.run(stop):
-            yield StatusLine("Comparing", fraction, METHODS[method])
-        if stop.is_set():
-            yield StatusLine("Stopped.")
-            return
-        chosen = {source.joined: source.layers.index(request.choice.layers[0])}
-        region = region_around(image, {**chosen, **(self.view or {})})
-        pictures: list[Any] = [(None, "Input", image.read(region, image.plane_axes))]
-        for entry in comparison.entries:
-            caption = METHODS[entry.method]
-            if entry.rank and entry.error:
-                behind = f"error +{entry.error - 1:.1%}" if entry.rank > 1 else "best"
-                caption = f"{entry.rank}. {caption} ({behind})"
-            pictures.append((entry.method, caption, entry.model.preview(image, region)))
-        yield Compared(request.choice.layers[0], comparison.note, pictures)
-        yield StatusLine("")
+        yield StatusLine("Fitting the model to this image", 0)
+        result.use(self.model)
+        yield from _finished(result, "Done")
 
     def load_model(self, path: Path, device: str) -> Iterator[Any]:
         yield StatusLine("Loading the model", 0)
         load_engine()
         from napari_hush.model import load
 
-        self.model = load(path, device)
-        self.training = self.trained_on = self.result = self.verdict = None
-        yield _curves(self.model, 0)
+        self.model, self.model_name = load(path, device), path.name
         yield with_advice(self.model.device)
         yield StatusLine(f"Loaded {path.name}. Choose an image and press Apply model.")
 
@@ -186,44 +141,96 @@ class Session:
         export_model(self.model, path, overwrite=overwrite)
         yield StatusLine(f"Saved {path}")
 
-    def save_report(self, path: Path, overwrite: bool) -> Iterator[StatusLine]:
-        from napari_hush.review import assess, html_report
+    def _train(self, training: "Training", result: Result, stop: Event) -> Iterator[Any]:
+        yield StatusLine("Training", 0)
+        count, previews = len(training.model.channels), _Previews(training.model, result)
+        yield from previews.refresh()
+        for progress in training.run(stop):
+            channel = f"channel {progress.channel + 1} of {count}" if count > 1 else ""
+            yield StatusLine("Training", progress.fraction, channel)
+            yield curves(training.model, progress.channel)
+            if progress.fraction < 1 and previews.is_due:
+                yield from previews.refresh()
+        yield from previews.refresh()
+        result.training, result.trained_on = training, training.report
+        assert result.model
+        # Training may have added to the settings, without changing any weight.
+        result.model.settings.update(training.model.settings)
+        for kept, channel_now in zip(result.model.channels, training.model.channels, strict=True):
+            kept.history, kept.trials = copy.deepcopy((channel_now.history, channel_now.trials))
+        yield from _finished(result, "Stopped early" if stop.is_set() else "Done")
 
-        assert self.training and self.trained_on
-        yield StatusLine("Writing the report", 0)
-        io.check_output(path, overwrite, protect=self.trained_on.image.sources)
-        self.verdict = self.verdict or assess(self.training)
-        io.write_text(path, html_report(self.training, self.verdict), overwrite)
-        yield StatusLine(f"Saved {path}")
 
-    def _finish(self, source: LayerImage, previewer: Previewer, stop: Event) -> Iterator[Any]:
-        assert self.model
-        self.result = None
-        is_quick = math.prod(source.image.shape) <= _QUICK_PIXELS
-        if not is_quick:
-            yield from previewer.refresh(self.view, at_once=True)
-        if is_quick or not stop.is_set():
-            halt = Event() if is_quick else stop
-            for update in results.predict(self.model, source, "denoised", self.folder, halt):
-                yield update
-                if isinstance(update, Finished):
-                    self.result = update.result
-                elif not is_quick:
-                    yield from previewer.refresh(self.view)
-        yield from self._conclude(stop)
+class _Previews:
+    """Gives a result copies of a model that is still learning."""
 
-    def _conclude(self, stop: Event) -> Iterator[StatusLine]:
-        from napari_hush.review import assess
+    def __init__(self, model: "Model", result: Result) -> None:
+        self._model, self._result = model, result
+        self._state: list[Any] = []
+        self._due = 0.0
 
-        if not self.result:
-            yield StatusLine("Stopped. The model is kept: Apply model denoises the whole image.")
-        elif stop.is_set():
-            yield StatusLine(f"Stopped. The model is kept. {_where(self.result)}")
-        else:
-            if self.training and not self.verdict:
-                yield StatusLine("Checking the result", 0)
-                self.verdict = assess(self.training)
-            yield StatusLine(f"Done. {_where(self.result)}")
+    @property
+    def is_due(self) -> bool:
+        return time.perf_counter() > self._due
+
+    def refresh(self) -> Iterator[Shown]:
+        from napari_hush.runtime.memory import heavy_work
+
+        state = [(it.history.kept_step, it.denoiser.network) for it in self._model.channels]
+        if state != self._state:
+            began, self._state = time.perf_counter(), state
+            with heavy_work():
+                self._result.use(copy.deepcopy(self._model))
+            now = time.perf_counter()
+            self._due = now + max(_PREVIEW_SECONDS, _REST * (now - began))
+            yield Shown(self._result)
+
+
+def _finished(result: Result, ending: str) -> Iterator[Any]:
+    result.is_final = True
+    yield Shown(result)
+    yield StatusLine(f"{ending}: {result.name}.")
+
+
+def assess(result: Result, stop: Event) -> Iterator[Any]:
+    """The verdict follows by itself, so that nothing has to wait for it."""
+    result.assess()
+    yield Assessed(result)
+
+
+def add_map(picture: Result, kind: str, stop: Event) -> Iterator[Any]:
+    yield StatusLine(f"Making the {kind} image", 0)
+    result = picture.map(kind)
+    parts = [
+        arrays.part(result.image, *place.popitem()) if place else result.image
+        for place in places(result)
+    ]
+    yield Shown(result, [arrays.contrast(part) for part in parts])
+    yield StatusLine("")
+
+
+def other_form(picture: Result, stop: Event) -> Iterator[Any]:
+    """Each repeat on its own for a merged result, and the reverse."""
+    assert picture.model
+    yield StatusLine("Denoising", 0)
+    result = replace(
+        Result.awaited(picture.source, merge=picture.kind != MERGED),
+        training=picture.training,
+        trained_on=picture.trained_on,
+        part=picture.part,
+    )
+    result.use(picture.model)
+    yield from _finished(result, "Done")
+
+
+def save_report(result: Result, path: Path, overwrite: bool) -> Iterator[StatusLine]:
+    from napari_hush.review import html_report
+
+    assert result.training and (verdict := result.assess())  # noqa: RUF018
+    yield StatusLine("Writing the report", 0)
+    io.check_output(path, overwrite, protect=result.noisy.sources)
+    io.write_text(path, html_report(result.training, verdict), overwrite)
+    yield StatusLine(f"Saved {path}")
 
 
 def warm_up() -> Iterator[Any]:
@@ -238,18 +245,7 @@ def with_advice(device: str) -> Device:
     return Device(device, idle_gpu_advice())
 
 
-def _where(result: Result) -> str:
-    if result.path:
-        return f"The result is too large for memory, so it is saved as\n{result.path}"
-    return "The result is a new layer."
-
-
-def _describe(training: "Training") -> Iterator[Checked | Device]:
-    yield Checked(training.report)
-    yield with_advice(training.model.device)
-
-
-def _curves(model: "Model", index: int) -> Curves:
+def curves(model: "Model", index: int) -> Curves:
     channel = model.channels[index]
     title, lines = f"Channel {index + 1}. " * (len(model.channels) > 1), channel.curves()
     if channel.trials:
@@ -257,4 +253,4 @@ def _curves(model: "Model", index: int) -> Curves:
         title += f"Error against strength. Best: {name}, {strength:g}"
         return Curves(title, lines, (strength, error))
     kept = next((at for at in lines["validation"] if at[0] == channel.history.kept_step), None)
-    return Curves(title + "Change in error (%) against step; lower is better", lines, kept)
+    return Curves(title + "Change in error (%) as it learns; lower is better", lines, kept)

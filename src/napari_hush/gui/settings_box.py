@@ -15,6 +15,15 @@ from napari_hush.gui.sources import Choice, channels_of
 from napari_hush.method_names import METHODS
 
 _DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU", "mps": "Apple GPU"}
+_IN_BRIEF = {
+    "noise2noise": ": learns from repeats",
+    "blind-spot": ": learns from this image alone",
+    "blind2unblind": ": a slower blind spot",
+    "supervised": ": learns from a clean copy",
+    "synthetic": ": learns from imitations of your noise",
+    "pretrained": ": no training",
+    "classical": ": no neural network",
+}
 
 
 class PathEdit(QWidget):
@@ -70,7 +79,9 @@ class MethodBox(QWidget):
 
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
-        self.method = Combo(METHODS)
+        self.method = Combo(
+            {name: label + _IN_BRIEF.get(name, "") for name, label in METHODS.items()}
+        )
         self.target = LayerCombo(viewer, none="None")
         self.clean = LayerCombo(viewer, none="Simulated specimens")
         self.camera = {name: QDoubleSpinBox() for name in ("Gain", "Offset", "Read noise")}

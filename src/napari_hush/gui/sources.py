@@ -1,11 +1,11 @@
 """From napari layers to an `Image`, with the best axes and calibration there are. No Qt."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
-from weakref import WeakKeyDictionary
+from weakref import finalize
 
 from napari.layers import Image as Layer
 
@@ -13,11 +13,11 @@ from napari_hush import io
 from napari_hush.data.image import AXIS_NAMES, Image, guess_axes
 from napari_hush.data.inputs import stack
 from napari_hush.errors import HushError
+from napari_hush.gui.arrays import channel_facts
 from napari_hush.io.calibration import step
 
-OPENED: WeakKeyDictionary[Layer, tuple[Image, int]] = WeakKeyDictionary()
-"""For each layer that the panel opened, its file's image and its place among the channels."""
-
+RECORD = "napari-hush"
+"""The key of a result's record in its layer's metadata."""
 AS_SET = "as you set them"
 
 # A bare "r" is missing on purpose: to other readers it means positions.
@@ -29,12 +29,36 @@ _LETTERS = {
 
 
 @dataclass(frozen=True, eq=False)
+class Origin:
+    """The file behind an array that we gave to napari."""
+
+    image: Image
+    pixels: Any
+    """The same as that array holds, but quicker to read."""
+    channel: int | None
+    """If the image was split into layers."""
+    other_series: Sequence[Image]
+
+    def attach(self, array: Any) -> None:
+        """A reader never sees its layers, so it is their arrays that are recognised later."""
+        _ORIGINS[id(array)] = self
+        finalize(array, _ORIGINS.pop, id(array), None)
+
+
+_ORIGINS: dict[int, Origin] = {}
+
+
+@dataclass(frozen=True, eq=False)
 class LayerImage:
+    """An image, and the layers that show it."""
+
     image: Image
     layers: tuple[Layer, ...]
     joined: str = ""
     """With several layers, the image's first axis, along which they lie: C or R."""
     axes_origin: str = ""
+    is_denoised: bool = False
+    """Whether it is a result of ours already."""
 
     @property
     def layer_axes(self) -> str:
@@ -58,50 +82,91 @@ class Choice:
             raise HushError("There is nothing to denoise. Open an image, or choose its layer.")
         first = self.layers[0]
         header = _header(first)
-        image, origin = _described(first, header, self.axes)
-        layers, joined = self.layers, "R"
-        if len(layers) == 1:
-            if "C" in image.axes or len(self.channels) < 2:
-                return LayerImage(image, layers, "", origin)
+        image, origin = _with_axes(first, header, self.axes)
+        layers, joined = self.layers, "R" * (len(self.layers) > 1)
+        if not joined and "C" not in image.axes and len(self.channels) > 1:
             layers, joined = self.channels, "C"
-        image = stack([_like(layer, image) for layer in layers], joined)
+        if joined:
+            image = stack([_like(layer, image) for layer in layers], joined)
         if joined == "C":
-            names = tuple(layer.name for layer in layers)
-            name = header.name if header else " + ".join(names)
-            if header and first in OPENED and header.size("C") == len(layers):
-                names = header.channel_names
-            image = replace(image, channel_names=names, name=name)
-        return LayerImage(image, layers, joined, origin)
+            name = header.name if header else " + ".join(layer.name for layer in layers)
+            image = replace(image, name=name)
+        image = _with_channels(image, header, layers if joined == "C" else (first,))
+        return LayerImage(image, layers, joined, origin, _is_denoised(first))
+
+
+def origin_of(layer: Layer) -> Origin | None:
+    return _ORIGINS.get(id(_finest(layer)))
+
+
+def pixels_of(layer: Layer) -> Any:
+    return origin.pixels if (origin := origin_of(layer)) else _finest(layer)
 
 
 def channels_of(layer: Layer, among: list[Layer]) -> tuple[Layer, ...]:
     """The layers that one file was split into, `layer` among them."""
-    if layer in OPENED:
-        found = [it for it in among if it in OPENED and OPENED[it][0] is OPENED[layer][0]]
-        return tuple(sorted(found, key=lambda it: OPENED[it][1]))
+    if origin := origin_of(layer):
+        origins = {it: own for it in among if (own := origin_of(it)) and own.image is origin.image}
+        return tuple(sorted(origins, key=lambda it: origins[it].channel or 0))
     # Other readers leave no mark, but they give each channel a colour, and each series none.
-    found = [it for it in among if _origin(it) and _origin(it) == _origin(layer)]
+    found = [it for it in among if _opened_from(it) and _opened_from(it) == _opened_from(layer)]
     return tuple(found) if len({it.colormap.name for it in found}) == len(found) else ()
 
 
-def _origin(layer: Layer) -> Any:
-    origin = layer.source.path or layer.source.sample
-    return origin and (origin, layer.data.shape)
+def other_files(layer: Layer, among: list[Layer]) -> list[Layer]:
+    """A layer for each file that is open with an image of this shape, `layer`'s own included."""
+    found: dict[tuple[Path, ...], Layer] = {}
+    for other in among:
+        if other.data.shape == layer.data.shape and (files := _files(other)):
+            found.setdefault(files, other)
+    return list(found.values()) if _files(layer) and len(found) > 1 else []
 
 
-def _pixels(layer: Layer) -> Any:
+def _opened_from(layer: Layer) -> Any:
+    name = layer.source.path or layer.source.sample
+    return name and (name, layer.data.shape)
+
+
+def _finest(layer: Layer) -> Any:
     return layer.data[0] if layer.multiscale else layer.data
 
 
+def _is_denoised(layer: Layer) -> bool:
+    with suppress(HushError):
+        records = (io.read_provenance(path) for path in _files(layer)[:1])
+        return RECORD in layer.metadata or any(it and "software" in it for it in records)
+    return False
+
+
+def _with_channels(image: Image, header: Image | None, layers: Sequence[Layer]) -> Image:
+    """What the file says of the channels that these layers hold; else the layers' own names."""
+    split = [origin.channel for it in layers if (origin := origin_of(it))]
+    channels = [channel for channel in split if channel is not None]
+    if header and not channels and header.size("C") == image.size("C"):
+        channels = list(range(header.size("C")))
+    known: dict[str, Any] = {}
+    if header and len(channels) == image.size("C"):
+        known = channel_facts(header, channels)
+    if len(layers) > 1 and len(split) < len(layers):
+        known.setdefault("channel_names", tuple(layer.name for layer in layers))
+    if len(layers) > 1:
+        known.setdefault("channel_colors", tuple(map(_colour, layers)))
+    return replace(image, **known)
+
+
+def _colour(layer: Layer) -> str:
+    return "#" + "".join(f"{round(255 * part):02X}" for part in layer.colormap.colors[-1][:3])
+
+
 def _files(layer: Layer) -> tuple[Path, ...]:
-    if layer in OPENED:
-        return OPENED[layer][0].sources
+    if origin := origin_of(layer):
+        return origin.image.sources
     path = layer.source.path
     return (Path(path),) if path and Path(path).exists() else ()
 
 
 def _like(layer: Layer, first: Image) -> Image:
-    data = _pixels(layer)
+    data = pixels_of(layer)
     sources = tuple(dict.fromkeys([*first.sources, *_files(layer)]))
     if len(data.shape) != len(first.shape):
         return Image(data, guess_axes(data.shape))  # `stack` names both shapes.
@@ -110,8 +175,8 @@ def _like(layer: Layer, first: Image) -> Image:
 
 def _header(layer: Layer) -> Image | None:
     """The series of the layer's file that has its shape. Other readers drop what it says."""
-    if layer in OPENED:
-        return OPENED[layer][0]
+    if origin := origin_of(layer):
+        return origin.image
     with suppress(HushError):
         for path in _files(layer):
             return next((it for it in io.read_all(path) if _axes_in(it, layer)), None)
@@ -120,7 +185,7 @@ def _header(layer: Layer) -> Image | None:
 
 def _axes_in(header: Image, layer: Layer) -> str | None:
     """Readers may move or split off the channels, add 1s, or read one plane of a set of files."""
-    shape = _pixels(layer).shape
+    shape = pixels_of(layer).shape
     without_channels = header.axes.replace("C", "")
     for axes in header.axes, without_channels + "C", without_channels, header.plane_axes:
         long = [axis for axis in axes if header.size(axis) > 1]
@@ -137,8 +202,8 @@ def _axes_on_offer(layer: Layer, header: Image | None) -> Iterator[tuple[str | N
         yield _axes_in(header, layer), "guessed" if header.axes_guessed else "from the file"
 
 
-def _described(layer: Layer, header: Image | None, chosen: str | None) -> tuple[Image, str]:
-    data = _pixels(layer)
+def _with_axes(layer: Layer, header: Image | None, chosen: str | None) -> tuple[Image, str]:
+    data = pixels_of(layer)
     if chosen:
         return _calibrated(Image(data, chosen), layer, header), AS_SET
     for axes, origin in _axes_on_offer(layer, header):
@@ -155,12 +220,12 @@ def _calibrated(image: Image, layer: Layer, header: Image | None) -> Image:
         known = dict(zip(header.axes, map(step, header.scale, header.units), strict=True))
         steps = [known.get(axis, step(1, None)) for axis in _axes_in(header, layer) or image.axes]
     steps += [step(1, None)] * (len(image.shape) - len(steps))
-    has_names = header and len(header.channel_names) == image.size("C")
     return replace(
         image,
         scale=tuple(it.size for it in steps),
         units=tuple(it.unit for it in steps),
-        channel_names=header.channel_names if header and has_names else (),
+        objective=header.objective if header else None,
+        notes=header.notes if header else (),
         name=layer.name,
         sources=header.sources if header else _files(layer),
     )

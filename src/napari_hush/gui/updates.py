@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from napari.layers import Image as Layer
 
+from napari_hush.gui.results import Result
 from napari_hush.gui.sources import LayerImage
 
 if TYPE_CHECKING:
@@ -42,12 +43,24 @@ class Curves:
 
 
 @dataclass(frozen=True)
-class Preview:
-    source: LayerImage
-    corner: dict[str, int]
-    """Where it begins, along each axis."""
-    pixels: dict[int, np.ndarray]
-    """By place in `source.layers`, with all of that layer's dimensions."""
+class Shown:
+    """A result is new, or has a better model."""
+
+    result: Result
+    contrasts: list[tuple[float, float]] | None = None
+    """For each layer of a map. A picture takes its source's."""
+
+
+@dataclass(frozen=True)
+class Assessed:
+    result: Result
+
+
+@dataclass(frozen=True)
+class SameScene:
+    """Files that are open beside the chosen one, and could be its repeats."""
+
+    sources: list[LayerImage]
 
 
 @dataclass(frozen=True)

@@ -7,12 +7,14 @@ For n pixels whose noise has variance v and autocorrelation rho, the mean has th
 The second factor is the region's variance inflation. It is 1 for independent noise.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage, sparse
+
+from napari_hush.data.image import Image
 
 if TYPE_CHECKING:
     from napari_hush.checks import NoiseMeasurement
@@ -75,6 +77,11 @@ class Regions:
             (len(regions), height * width),
         )
         self._inflations: dict[NoiseMeasurement, np.ndarray] = {}
+
+    def read(self, image: Image, place: Mapping[str, int]) -> np.ndarray:
+        """The window in one of an image's planes."""
+        window = dict(zip(image.plane_axes, self.window, strict=True))
+        return image.read({**place, **window}, image.plane_axes)
 
     def means(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each region's number of finite pixels in `window`, and their mean."""

@@ -94,10 +94,10 @@ def measure_regions(
     image: Image, regions: Regions, places: Sequence[Mapping[str, int]], noise: Noise
 ) -> Table:
     """A row for each region in each of these planes."""
-    window, count = dict(zip(image.plane_axes, regions.window, strict=True)), len(regions.labels)
+    count = len(regions.labels)
     measured = np.empty((3, len(places), count))
     for at, place in enumerate(places):
-        areas, means = regions.means(image.read({**place, **window}, image.plane_axes))
+        areas, means = regions.means(regions.read(image, place))
         measured[:, at] = areas, means, regions.errors(areas, means, noise[place.get("C", 0)])
     areas, means, errors = measured.reshape(3, -1)
     centroids = np.tile(regions.centroids.T, len(places))

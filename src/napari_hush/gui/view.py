@@ -1,0 +1,41 @@
+"""What the viewer shows, in the terms of one layer's axes. No Qt."""
+
+from typing import Any
+
+import numpy as np
+from napari.components import ViewerModel
+from napari.layers import Layer
+
+
+def camera(viewer: ViewerModel) -> Any:
+    return getattr(viewer, "scene", viewer).camera  # It moved in napari 0.9.
+
+
+def is_grid(viewer: ViewerModel) -> bool:
+    return bool(getattr(viewer, "canvas", viewer).grid.enabled)  # It moved in napari 0.9.
+
+
+def centre(viewer: ViewerModel) -> np.ndarray:
+    """The world position of the middle of the screen, and of each slider."""
+    point, displayed = np.array(viewer.dims.point, float), list(viewer.dims.displayed)
+    point[displayed] = camera(viewer).center[-len(displayed) :]
+    return point
+
+
+def position(viewer: ViewerModel, layer: Layer, axes: str, point: Any = None) -> dict[str, int]:
+    """The layer's pixel nearest to a world position, by default to the middle of the screen."""
+    at = np.round(layer.world_to_data(centre(viewer) if point is None else point))
+    return {
+        axis: int(np.clip(index, 0, size - 1))
+        for axis, index, size in zip(axes, at, layer.data.shape, strict=False)
+    }
+
+
+def shown_axes(viewer: ViewerModel, layer: Layer, axes: str) -> str:
+    """Those that are drawn whole: on screen, projected in a thick slice, or as RGB."""
+    dims = viewer.dims
+    return "".join(
+        axis
+        for dimension, axis in enumerate(axes, dims.ndim - layer.ndim)
+        if dimension in dims.displayed or dimension >= dims.ndim or dims.thickness[dimension] > 0
+    )
