@@ -20,7 +20,7 @@ from hypothesis import strategies as st
 from napari_hush import HushError, io
 from napari_hush.data.image import Image
 from napari_hush.io.calibration import SPELLINGS, step
-from napari_hush.io.readers.planes import numbering
+from napari_hush.io.readers.numbering import numbering
 
 fuzz = settings(
     max_examples=100,
@@ -230,4 +230,4 @@ def test_fuzzed_plane_names(names):
     with suppress(HushError):
         numbered = numbering(files)
         assert sorted(numbered.files) == sorted(files)
-        assert np.prod(numbered.shape) == len(files)
+        assert numbered.table.size == len(files) or numbered.notes

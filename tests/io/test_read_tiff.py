@@ -99,7 +99,7 @@ def test_frames_appended_one_by_one_are_a_stack(tmp_path, noise):
     [
         ("enable = false", "TCYX", (6, 2, 8, 8)),
         ("numSlices = 3\nSI.hFastZ.enable = true", "TZCYX", (2, 3, 2, 8, 8)),
-        ("numSlices = 3", "ZTCYX", (3, 2, 2, 8, 8)),
+        ("numSlices = 3\nSI.hStackManager.framesPerSlice = 2", "ZTCYX", (3, 2, 2, 8, 8)),
     ],
 )
 def test_scanimage_interleaving(tmp_path, noise, stack, axes, shape):

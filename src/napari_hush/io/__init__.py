@@ -1,9 +1,16 @@
 """Microscopy files to and from `Image`. Each format's library loads when a file needs it."""
 
-from napari_hush.io.destination import Inputs, check_output, write_bytes, write_text
-from napari_hush.io.folders import find_images
-from napari_hush.io.formats import OUTPUT_FORMATS, READABLE_SUFFIXES, is_zarr, output_suffix
-from napari_hush.io.reading import is_plane_folder, read, read_all, read_provenance
+from napari_hush.io.destination import Inputs, can_write_in, check_distinct, check_output
+from napari_hush.io.folders import find_images, list_folder
+from napari_hush.io.formats import (
+    OUTPUT_FORMATS,
+    READABLE_SUFFIXES,
+    is_store,
+    is_zarr,
+    output_suffix,
+)
+from napari_hush.io.reading import is_plane_folder, read, read_all, read_fields, read_provenance
+from napari_hush.io.staging import write_bytes, write_text
 from napari_hush.io.writing import ImageWriter, bands, create, write
 
 __all__ = [
@@ -12,14 +19,19 @@ __all__ = [
     "ImageWriter",
     "Inputs",
     "bands",
+    "can_write_in",
+    "check_distinct",
     "check_output",
     "create",
     "find_images",
     "is_plane_folder",
+    "is_store",
     "is_zarr",
+    "list_folder",
     "output_suffix",
     "read",
     "read_all",
+    "read_fields",
     "read_provenance",
     "write",
     "write_bytes",

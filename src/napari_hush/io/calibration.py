@@ -1,21 +1,28 @@
 """Pixel sizes and time steps, in units that pint accepts."""
 
+import math
+import re
+from collections.abc import Iterable
+from itertools import pairwise
+from statistics import median
 from typing import Any, NamedTuple
 
 MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
+MICROMETRES["inch"] = 25400.0
 SECONDS = {"ns": 1e-9, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": 3600.0, "d": 86400.0}
 
 # Lower-case spellings. The first is OME-Zarr's.
 SPELLINGS = {
     "pm": ("picometer",),
-    "Å": ("angstrom", "å"),
+    "Å": ("angstrom", "å", "ångström", "a"),
     "nm": ("nanometer", "nanometre"),
-    "µm": ("micrometer", "micrometre", "micron", "um", "\u03bcm", r"\u00b5m", r"\u03bcm"),
+    "µm": ("micrometer", "micrometre", "micron", "um", "\u03bcm"),
     "mm": ("millimeter", "millimetre"),
     "cm": ("centimeter", "centimetre"),
     "m": ("meter", "metre"),
+    "inch": ("inch", "in", "inches"),
     "ns": ("nanosecond",),
-    "µs": ("microsecond", "us", "usec", "\u03bcs", r"\u00b5s"),
+    "µs": ("microsecond", "us", "usec", "\u03bcs"),
     "ms": ("millisecond", "msec"),
     "s": ("second", "sec"),
     "min": ("minute",),
@@ -23,6 +30,10 @@ SPELLINGS = {
     "d": ("day",),
 }
 _UNITS = {name: unit for unit, names in SPELLINGS.items() for name in (unit, *names)}
+_PLAUSIBLE = 1e-10, 1e10
+"""In micrometres or seconds. Instruments fill an unused step with zero, or nearly so."""
+_ROUNDING = 1e-6
+"""TIFF stores a resolution as a fraction, and other formats in single precision."""
 
 
 class Step(NamedTuple):
@@ -35,10 +46,17 @@ class Step(NamedTuple):
         """The size in `MICROMETRES` or `SECONDS`; None if it is not of that kind."""
         return self.size * factors[self.unit] if self.unit in factors else None
 
+    def is_close(self, other: "Step") -> bool:
+        """Whether the two are the same length or duration, in whatever units."""
+        pairs = ((self.to(factors), other.to(factors)) for factors in (MICROMETRES, SECONDS))
+        return any(a and b and math.isclose(a, b, rel_tol=_ROUNDING) for a, b in pairs)
+
 
 def step(size: Any, unit: Any) -> Step:
     """A step from whatever a header holds; uncalibrated unless both parts make sense."""
-    spelling = str(unit).strip().lower()
+    # ImageJ spells what is not ASCII as \u00B5.
+    spelling = re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), str(unit))
+    spelling = spelling.strip().lower()
     known = _UNITS.get(spelling) or _UNITS.get(spelling.removesuffix("s"))
     try:
         size = abs(float(size))
@@ -46,11 +64,16 @@ def step(size: Any, unit: Any) -> Step:
         return Step()
     if known is None and unit is not None:
         return Step()
-    # Instruments fill an unused step with zero, or nearly so.
     in_base_units = size * (MICROMETRES | SECONDS).get(known or "", 1.0)
-    return Step(size, known) if 1e-10 < in_base_units < 1e10 else Step()
+    return Step(size, known) if _PLAUSIBLE[0] < in_base_units < _PLAUSIBLE[1] else Step()
 
 
 def step_in_metres(size: Any) -> Step:
     micrometres = step(size, "m").to(MICROMETRES)
     return step(micrometres, "µm")
+
+
+def interval(times: Iterable[float], unit: str) -> Step:
+    """The usual step between time stamps. The median overlooks pauses and dropped frames."""
+    gaps = [later - earlier for earlier, later in pairwise(times)]
+    return step(median(gaps), unit) if gaps else Step()

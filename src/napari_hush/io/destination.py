@@ -1,18 +1,16 @@
-"""Put an output in place whole or not at all, and never over an input."""
+"""Refuse an output before the work: one that would replace an input, or could not be written."""
 
-import glob
 import os
 import secrets
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from napari_hush.errors import HushError
 from napari_hush.io.failures import writing
-from napari_hush.io.formats import PARTIAL_SUFFIX, is_zarr
-
-_TOKEN_DIGITS = 8
+from napari_hush.io.formats import is_zarr
+from napari_hush.io.reading import absolute
 
 
 class Inputs:
@@ -27,58 +25,96 @@ class Inputs:
         self._with_folders = _identities(found)
         self._stores = _identities(filter(is_zarr, found))
 
-    def require_apart(self, path: Path, closed: Iterable[Path] = ()) -> None:
-        """A folder among them may receive new files, unless it is a store or `closed`."""
+    def require_apart(self, path: Path, stacks: Iterable[Path] = ()) -> None:
+        """Refuse an input's own name, and a place inside a store.
+
+        A folder among `stacks` is closed too, because a new file there would join its planes.
+        """
         if _identities([path]) & self._with_folders:
             raise HushError(
                 "it is an input, and inputs are never overwritten. Choose another name."
             )
         around = _identities([*path.parents, *path.resolve().parents])
-        if around & self._stores or around & _identities(closed):
+        if around & self._stores or _identities([path.parent]) & _identities(stacks):
             raise HushError("it lies inside an input. Choose a place outside it.")
 
 
 def check_output(
     path: Path, overwrite: bool, sources: Sequence[Path] = (), protect: Iterable[Path] | Inputs = ()
 ) -> None:
-    """Refuse now, before any work, a path that could not be written at the end."""
+    """Refuse now, before any work, a path that could not be written at the end.
+
+    Parameters
+    ----------
+    path : Path
+        The file or store to be written.
+    overwrite : bool
+        Whether it may exist.
+    sources, protect : sequence of Path
+        What the output is made from, and other inputs.
+    """
     with writing(path):
-        Inputs(sources).require_apart(path, closed=sources)
+        Inputs(sources).require_apart(path, stacks=sources)
         (protect if isinstance(protect, Inputs) else Inputs(protect)).require_apart(path)
-        _check_free(path, overwrite)
+        check_free(path, overwrite)
+        _try_creating(path)
+        if path.is_file():
+            path.open("r+b").close()
+        if path.exists():
+            path.rename(path)  # On Windows this fails while another program has it open.
 
 
-def write_bytes(path: Path, content: bytes, overwrite: bool = False) -> None:
-    with staged(path, overwrite, len(content)) as partial, writing(path):
-        partial.write_bytes(content)
+def check_distinct(paths: Iterable[Path]) -> None:
+    """Refuse outputs of one run that have the same name, or of which one lies inside another."""
+    # Windows and macOS take names that differ only in case for the same file.
+    places = [(Path(str(path.resolve()).casefold()), path) for path in paths]
+    folders = {parent for place, _ in places for parent in place.parents}
+    seen = set()
+    for place, path in places:
+        if place in seen or place in folders:
+            raise HushError(f"Cannot write {path}: two outputs need that name. Choose another.")
+        seen.add(place)
 
 
-def write_text(path: Path, text: str, overwrite: bool = False) -> None:
-    write_bytes(path, text.encode(), overwrite)
+def check_free(path: Path, overwrite: bool) -> None:
+    if os.path.lexists(path) and not overwrite:
+        raise HushError("it already exists. Choose another name, or ask to overwrite it.")
+    if path.is_dir() and not is_zarr(path) and any(path.iterdir()):
+        raise HushError("it is a folder with other files in it. Choose another name.")
 
 
-@contextmanager
-def staged(path: Path, overwrite: bool, needed_bytes: int) -> Iterator[Path]:
-    """Yield a hidden path to write to, which becomes `path` if the block ends well."""
-    with writing(path):
-        _check_free(path, overwrite)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        token = "[0-9a-f]" * _TOKEN_DIGITS
-        for leftover in path.parent.glob(f".{glob.escape(path.name)}.{token}{PARTIAL_SUFFIX}"):
-            _remove(leftover)
-        if needed_bytes > (free := shutil.disk_usage(path.parent).free):
-            raise HushError(
-                f"the disk is too full: this needs {needed_bytes / 1e6:,.0f} MB, and "
-                f"{free / 1e6:,.0f} MB are free. Free some space or choose another disk."
-            )
-    partial = _hidden_name(path)
+def check_space(path: Path, needed_bytes: int) -> None:
+    if needed_bytes > (free := shutil.disk_usage(_existing_folder(path)).free):
+        raise HushError(
+            f"the disk is too full: this needs {needed_bytes / 1e6:,.0f} MB, and "
+            f"{free / 1e6:,.0f} MB are free. Free some space or choose another disk."
+        )
+
+
+def can_write_in(folder: Path) -> bool:
+    """Whether files can be made in a folder. On Windows, `os.access` says so of any folder."""
+    with suppress(OSError):
+        _try_creating(folder / "file")
+        return True
+    return False
+
+
+def _existing_folder(path: Path) -> Path:
+    path = absolute(path)
+    return next((folder for folder in path.parents if os.path.lexists(folder)), path.parent)
+
+
+def _try_creating(path: Path) -> None:
+    """Make the missing folders and the file in a scratch folder, which tests their names too."""
+    folder = _existing_folder(path)
+    scratch = folder / f".{secrets.token_hex(4)}"
+    scratch.mkdir()
     try:
-        yield partial
-        with writing(path):
-            _check_free(path, overwrite)
-            _move(partial, path)
+        trial = scratch / absolute(path).relative_to(folder)
+        trial.parent.mkdir(parents=True, exist_ok=True)
+        trial.touch()
     finally:
-        _remove(partial)
+        shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _identities(paths: Iterable[Path]) -> set[object]:
@@ -89,36 +125,3 @@ def _identities(paths: Iterable[Path]) -> set[object]:
             # Some network drives number no files.
             found.add((status.st_dev, status.st_ino) if status.st_ino else path.resolve())
     return found
-
-
-def _check_free(path: Path, overwrite: bool) -> None:
-    if os.path.lexists(path) and not overwrite:
-        raise HushError("it already exists. Choose another name, or ask to overwrite it.")
-    if path.is_dir() and not is_zarr(path) and any(path.iterdir()):
-        raise HushError("it is a folder with other files in it. Choose another name.")
-
-
-def _hidden_name(path: Path) -> Path:
-    """Random, so that two runs with one output cannot publish each other's half."""
-    return path.with_name(f".{path.name}.{secrets.token_hex(_TOKEN_DIGITS // 2)}{PARTIAL_SUFFIX}")
-
-
-def _move(partial: Path, path: Path) -> None:
-    if not os.path.lexists(path) or not (partial.is_dir() or path.is_dir()):
-        partial.replace(path)
-        return
-    old = path.rename(_hidden_name(path))  # A folder cannot be replaced in one step.
-    try:
-        partial.rename(path)
-    except BaseException:
-        old.rename(path)
-        raise
-    _remove(old)
-
-
-def _remove(path: Path) -> None:
-    with suppress(OSError):
-        if path.is_dir() and not path.is_symlink():
-            shutil.rmtree(path)
-        else:
-            path.unlink()

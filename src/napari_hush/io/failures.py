@@ -1,6 +1,7 @@
 """Turn whatever goes wrong with a file into a message that names the file and the cause."""
 
 import errno
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from math import prod
@@ -12,6 +13,16 @@ MAX_PIXELS = 2**42
 MAX_PLANE_PIXELS = 2**36
 MAX_BLOCK_BYTES = 2**31
 """A compressed strip, tile or chunk can only be decoded whole."""
+
+_BEST_COMPRESSION = 50_000
+"""Zstandard, on a blank image, reaches about 32,000 to 1."""
+_HARMLESS_BYTES = 2**24
+_BAD_OFFSET = (None, errno.EINVAL, errno.EOVERFLOW, errno.EFBIG)
+"""The codes of an OSError that comes from a file's content, and not from its drive."""
+_UNSUPPORTED = re.compile(
+    "not supported|unsupported|not implemented|not available|unknown codec|requires the", re.I
+)
+"""How the formats' libraries speak of a feature that they lack."""
 
 COPY_AGAIN = "Copy or export it again."
 
@@ -55,8 +66,9 @@ def check_size(shape: Sequence[int]) -> None:
 def check_block(decoded_bytes: int, stored_bytes: int | None = None) -> None:
     if decoded_bytes > MAX_BLOCK_BYTES:
         raise absurd(f"{decoded_bytes:,} bytes in one compressed block; the limit is 2 GiB")
-    # Zstandard, on a blank image, reaches about 32,000 to 1.
-    if stored_bytes is not None and decoded_bytes > max(2**24, 50_000 * stored_bytes):
+    if stored_bytes is None:
+        return
+    if decoded_bytes > max(_HARMLESS_BYTES, _BEST_COMPRESSION * stored_bytes):
         raise absurd(f"{decoded_bytes:,} bytes of pixels packed in {stored_bytes:,}")
 
 
@@ -74,12 +86,20 @@ def _why_unreadable(error: Exception) -> str:
         case HushError():
             return str(error)
         case FileNotFoundError():
-            return f"{Path(error.filename or 'it').name} does not exist. Check the path."
-        case PermissionError():
+            name = Path(error.filename or "it").name
+            return f"{name} does not exist. Check the path, and that its drive is connected."
+        case PermissionError() | BlockingIOError():
             return "you have no permission to read it, or another program has locked it."
         case MemoryError():
-            return "the size asked for does not fit in memory, or the header is damaged."
-    return f"it is damaged or truncated ({type(error).__name__}: {error!s:.200}). {COPY_AGAIN}"
+            return "the part that was asked for does not fit in memory."
+        case ImportError():
+            return f"a library that it needs does not load ({error}). Install napari-hush again."
+        case OSError() if error.errno not in _BAD_OFFSET:
+            return f"its disk or network drive failed ({error.strerror}). Check it, and try again."
+    detail = f"{type(error).__name__}: {error!s:.200}"
+    if isinstance(error, NotImplementedError) or _UNSUPPORTED.search(str(error)):
+        return f"it uses a feature that is not read ({detail}). Export it as uncompressed TIFF."
+    return f"it is damaged or truncated ({detail}). {COPY_AGAIN}"
 
 
 def _why_unwritable(error: HushError | OSError) -> str:

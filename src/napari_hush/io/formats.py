@@ -1,14 +1,71 @@
 """Tell a file's format: by content when reading, by name when writing."""
 
+import re
 from pathlib import Path
 from typing import NamedTuple
 
 from napari_hush.errors import HushError
 
 PARTIAL_SUFFIX = ".partial"
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".stk")
-READABLE_SUFFIXES = (*TIFF_SUFFIXES, ".png", ".nd2", ".czi", ".lif", ".zarr")
+NDTIFF_FOLDER = "Full resolution"
+"""Where Micro-Manager keeps the pixels of an NDTiff pyramid."""
+
+
+class InputFormat(NamedTuple):
+    label: str
+    suffixes: tuple[str, ...]
+    signature: bytes
+    """A regular expression that matches the start of a file."""
+
+
+READERS = {
+    "tiff": InputFormat(
+        "TIFF", (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".stk"), rb"II[*+]\0|MM\0[*+]"
+    ),
+    "ome_zarr": InputFormat("OME-Zarr", (".zarr",), rb"(?!)"),  # It is a folder.
+    "nikon": InputFormat("ND2", (".nd2",), rb"\xda\xce\xbe\x0a|\0\0\0\x0cjP  "),
+    "zeiss": InputFormat("CZI", (".czi",), rb"ZISRAWFILE"),
+    "leica": InputFormat("LIF", (".lif",), rb"\x70\0\0\0.{4}\x2a"),
+    "hdf5": InputFormat("HDF5, NWB, Imaris", (".h5", ".hdf5", ".hdf", ".nwb", ".ims"), rb"\x89HDF"),
+    "metamorph": InputFormat("MetaMorph", (".nd",), rb'(\xef\xbb\xbf)?"NDInfoFile"'),
+    "video": InputFormat(
+        "AVI, MP4", (".avi", ".mp4", ".mov", ".mkv"), rb"RIFF.{4}AVI |.{4}ftyp|\x1a\x45\xdf\xa3"
+    ),
+    "png": InputFormat("PNG", (".png",), rb"\x89PNG"),
+    "jpeg": InputFormat("JPEG", (".jpg", ".jpeg"), rb"\xff\xd8\xff"),
+    "npy": InputFormat("NumPy", (".npy",), rb"\x93NUMPY"),
+    "mrc": InputFormat("MRC", (".mrc", ".mrcs", ".st", ".rec", ".ali"), rb".{208}MAP[ \0]"),
+    "deltavision": InputFormat("DeltaVision", (".dv", ".r3d"), rb".{96}(\xa0\xc0|\xc0\xa0)"),
+}
+"""By their module in `readers`. Signatures that lie further into a file come last."""
+
+READABLE_SUFFIXES = tuple(suffix for format in READERS.values() for suffix in format.suffixes)
 """The suffixes of the files and stores that `read` opens, in lower case."""
+
+_WITH_FIJI = "In Fiji, open it with Plugins > Bio-Formats > Importer, and save it as TIFF."
+_NOT_READ = [
+    ("Olympus / Evident", ".oir .oib .oif .vsi .ets", _WITH_FIJI),
+    ("Zeiss AxioVision", ".zvi", _WITH_FIJI),
+    ("Leica", ".lof .xlef .lei", "Save it from LAS X as .lif."),
+    ("3i SlideBook", ".sld .sldy", "Export it from SlideBook as OME-TIFF."),
+    ("Volocity", ".mvd2", _WITH_FIJI),
+    ("Gatan DigitalMicrograph", ".dm3 .dm4", _WITH_FIJI),
+    ("Image Cytometry Standard", ".ics .ids", _WITH_FIJI),
+    ("Hamamatsu", ".dcimg .cxd .his", _WITH_FIJI),
+    ("Andor", ".sif", _WITH_FIJI),
+    ("Princeton Instruments", ".spe", _WITH_FIJI),
+    ("Becker & Hickl", ".sdt", _WITH_FIJI),
+    ("DICOM", ".dcm", _WITH_FIJI),
+    ("NIfTI", ".nii", _WITH_FIJI),
+    ("PicoQuant", ".ptu", "Export its intensity image from SymPhoTime as TIFF."),
+    ("Inscopix", ".isxd", "Export it from Inscopix's software as TIFF or NWB."),
+    ("Scanbox", ".sbx", "Convert it to TIFF or HDF5 with Scanbox's tools."),
+    ("MATLAB", ".mat", "Save the array from MATLAB with imwrite or h5write."),
+    ("NumPy archive", ".npz", "Save the array on its own with numpy.save."),
+    ("picture", ".bmp .gif", "Open it in Fiji, and save it as TIFF."),
+    ("headerless", ".raw", "In Fiji, open it with File > Import > Raw, and save it as TIFF."),
+]
+_SNIFFED_BYTES = 4096
 
 
 class OutputFormat(NamedTuple):
@@ -27,23 +84,26 @@ OUTPUT_FORMATS = {
     "ome-tiff": OutputFormat("OME-TIFF", (".ome.tif", ".ome.tiff"), _OME_TYPES, "tiff"),
     "imagej": OutputFormat("ImageJ TIFF", (".tif", ".tiff"), _IMAGEJ_TYPES, "tiff"),
     "ome-zarr": OutputFormat("OME-Zarr", (".ome.zarr", ".zarr"), _ALL_TYPES, "ome_zarr"),
+    "hdf5": OutputFormat("HDF5", (".h5", ".hdf5"), _ALL_TYPES, "hdf5"),
 }
 """By the name that `format=` takes. The first is the default. The first suffix to match wins."""
-
-_SIGNATURES = {
-    "tiff": (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+"),
-    "png": (b"\x89PNG",),
-    "nikon": (b"\xda\xce\xbe\x0a", b"\0\0\0\x0cjP  "),
-    "zeiss": (b"ZISRAWFILE",),
-    "leica": (b"\x70\0\0\0",),
-}
 
 
 def is_zarr(path: Path) -> bool:
     return any((path / name).is_file() for name in ("zarr.json", ".zarray", ".zgroup"))
 
 
+def is_store(folder: Path) -> bool:
+    """Whether a folder is one dataset, whose files mean nothing on their own."""
+    return (
+        folder.suffix.lower() == ".zarr"
+        or is_zarr(folder)
+        or (folder / NDTIFF_FOLDER / "NDTiff.index").is_file()
+    )
+
+
 def sniff(path: Path) -> str:
+    """The module in `readers` that reads `path`, or "companion" for a file of OME-XML."""
     if path.name.startswith(".") and path.suffix == PARTIAL_SUFFIX:
         raise HushError("it is what an interrupted run left behind. Run that again.")
     if path.is_dir():
@@ -51,16 +111,29 @@ def sniff(path: Path) -> str:
     if path.stat().st_size == 0:
         raise HushError("the file is empty. Copy or export it again.")
     with path.open("rb") as file:
-        head = file.read(4096)
-    for name, signatures in _SIGNATURES.items():
-        if head.startswith(signatures):
+        head = file.read(_SNIFFED_BYTES)
+    for name, format in READERS.items():
+        if re.match(format.signature, head, re.DOTALL):
             return name
+    if advice := conversion_advice(path):
+        raise HushError(advice)
     if b"<OME" in head:
         return "companion"
+    if path.suffix.lower() in READERS["mrc"].suffixes:  # Older MRC files have no signature.
+        return "mrc"
+    labels = ", ".join(format.label for format in READERS.values())
     raise HushError(
-        "its content is not in a supported format, whatever its name says. "
-        "Use TIFF (ImageJ, OME, LSM), OME-Zarr, ND2, CZI, LIF or PNG."
+        f"its content is not in a supported format, whatever its name says. "
+        f"These are read: {labels}. To convert another: {_WITH_FIJI}"
     )
+
+
+def conversion_advice(path: Path) -> str | None:
+    """What to do with an image format that is known, but not read."""
+    for label, suffixes, advice in _NOT_READ:
+        if (suffix := path.suffix.lower()) in suffixes.split():
+            return f"{label} files ({suffix}) are not read. {advice}"
+    return None
 
 
 def output_suffix(path: Path) -> str | None:

@@ -1,16 +1,13 @@
-"""How any axes fit the five dimensions that our output formats have, and come back from them."""
+"""How any axes fit the five dimensions that our output formats have."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import product
-from typing import Any
 
 import numpy as np
 
 from napari_hush.data.image import Image
-from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, step
-from napari_hush.io.lazy import Box, LazyArray, lengths
+from napari_hush.io.lazy import Box, slices
 
 STORED_AXES = "TZCYX"
 
@@ -27,16 +24,21 @@ class Layout:
         fields, self._repeats, self._frames, *rest = map(image.size, self._order)
         self.shape = (fields * self._repeats * self._frames, *rest)
 
+    def image_axis(self, stored_axis: str) -> str:
+        """The image's letter for a stored axis. It is in lower case if nothing is stored there."""
+        return self._order[2 + STORED_AXES.index(stored_axis)]
+
     def step(self, stored_axis: str) -> Step:
-        position = self.image.axes.find(self._order[2 + STORED_AXES.index(stored_axis)])
+        position = self.image.axes.find(self.image_axis(stored_axis))
         if position < 0:
             return Step()
         size, unit = self.image.scale[position], self.image.units[position]
         return step(size, unit if step(1, unit).unit else None)
 
-    def channel_names(self) -> tuple[str, ...]:
-        names = self.image.channel_names
-        return names if len(names) == self.image.size("C") else ()
+    def squeezed(self, order: str) -> str:
+        """The stored axes in `order`, less those of length 1 that are not the picture's."""
+        sizes = dict(zip(STORED_AXES, self.shape, strict=True))
+        return "".join(axis for axis in order if sizes[axis] > 1 or axis in "YX")
 
     def pieces(self, box: Box, pixels: np.ndarray) -> Iterator[tuple[Box, np.ndarray]]:
         """Views of `pixels`, which hold `box` of the image, each with its stored box."""
@@ -51,44 +53,9 @@ class Layout:
             stored_frames = range(first + frames.start, first + frames.stop, frames.step)
             yield (stored_frames, *rest), pixels[i, j]
 
-    def record(self, provenance: dict[str, Any]) -> dict[str, Any]:
-        """What `restore` needs, as plain data."""
-        image = self.image
-        return {
-            "axes": image.axes,
-            "shape": [int(length) for length in image.shape],
-            "scale": [float(size) for size in image.scale],
-            "units": [step(1, unit).unit for unit in image.units],
-            "channel_names": [str(name) for name in self.channel_names()],
-            "axes_guessed": image.axes_guessed,
-            "provenance": provenance,
-        }
 
-
-def restore(record: dict[str, Any], stored: LazyArray) -> Image:
-    """The image that was written, from its record and its pixels in `STORED_AXES`."""
-
-    def read_box(box: Box) -> np.ndarray:
-        out = np.empty(lengths(box), stored.dtype)
-        for stored_box, piece in layout.pieces(box, out):
-            piece[...] = stored.read_box(stored_box)
-        return out
-
-    data = replace(stored, shape=record["shape"], read_box=read_box)
-    steps = [
-        step(size, unit)
-        for _, size, unit in zip(data.shape, record["scale"], record["units"], strict=True)
-    ]
-    image = Image(
-        data,
-        record["axes"],
-        scale=tuple(size for size, _ in steps),
-        units=tuple(unit for _, unit in steps),
-        channel_names=tuple(map(str, record["channel_names"])),
-        axes_guessed=bool(record["axes_guessed"]),
-        sources=(stored.path,),
-    )
-    layout = Layout(image)
-    if layout.shape != stored.shape:
-        raise HushError(f"it was written with shape {data.shape}, but has been changed since.")
-    return image
+def select(box: Box, pixels: np.ndarray, axes: str) -> tuple[tuple[slice, ...], np.ndarray]:
+    """A stored box and its pixels, as the index and values for an array that has only `axes`."""
+    kept = [STORED_AXES.index(axis) for axis in axes]
+    dropped = [i for i in range(len(STORED_AXES)) if i not in kept]
+    return slices([box[i] for i in kept]), pixels.transpose(dropped + kept)[(0,) * len(dropped)]

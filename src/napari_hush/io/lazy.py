@@ -14,6 +14,8 @@ from napari_hush.io.failures import check_size, reading
 
 Box = tuple[range, ...]
 """The positions wanted along each axis: rising and not empty."""
+ABSENT = -1
+"""In a table of plane numbers, a plane that was never recorded."""
 
 
 @dataclass(eq=False)
@@ -26,6 +28,8 @@ class LazyArray:
     read_box: Callable[[Box], np.ndarray]
     reopen: tuple[Callable[..., Any], tuple] | None = None
     """How another process gets the same array."""
+    undivided: "LazyArray | None" = None
+    """The frames as they are stored, if alternating channels were found in them."""
 
     def __post_init__(self) -> None:
         self.shape = tuple(int(length) for length in self.shape)
@@ -119,6 +123,44 @@ def from_planes(
         return out.reshape(lengths(box))
 
     return LazyArray(path, (*stack_shape, *plane_shape), dtype, read_box)
+
+
+def from_table(
+    path: Path,
+    table: np.ndarray,
+    plane_shape: Sequence[int],
+    dtype: np.dtype,
+    read_plane: Callable[[int, Box], np.ndarray],
+) -> LazyArray:
+    """Like `from_planes`, with each plane's number taken from `table`. `ABSENT` ones are zero."""
+    numbers = table.ravel()
+
+    def read_listed(position: int, window: Box) -> np.ndarray:
+        if numbers[position] == ABSENT:
+            return np.zeros(lengths(window), dtype)
+        return read_plane(int(numbers[position]), window)
+
+    return from_planes(path, table.shape, plane_shape, dtype, read_listed)
+
+
+def rearrange(planes: LazyArray, table: np.ndarray) -> LazyArray:
+    """What numpy's `planes[table]` gives."""
+
+    def read_plane(number: int, window: Box) -> np.ndarray:
+        return planes.read_box((range(number, number + 1), *window))[0]
+
+    return from_table(planes.path, table, planes.shape[1:], planes.dtype, read_plane)
+
+
+def upside_down(array: LazyArray) -> LazyArray:
+    """The array with its rows, the last axis but one, in reverse order."""
+    rows = range(array.shape[-2])[::-1]
+
+    def read_box(box: Box) -> np.ndarray:
+        mirrored = rows[slices(box)[-2]][::-1]
+        return array.read_box((*box[:-2], mirrored, box[-1]))[..., ::-1, :].copy()
+
+    return LazyArray(array.path, array.shape, array.dtype, read_box)
 
 
 def regroup(array: LazyArray, groups: Sequence[Sequence[int]]) -> LazyArray:

@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from importlib import import_module
 from itertools import product
 from math import prod
@@ -15,18 +16,21 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.io.destination import Inputs, check_output, staged
+from napari_hush.io.destination import Inputs, check_output
 from napari_hush.io.failures import writing
 from napari_hush.io.formats import OUTPUT_FORMATS, output_format
 from napari_hush.io.layout import Layout
 from napari_hush.io.lazy import Box, lengths, resolve
-from napari_hush.io.reading import absolute
+from napari_hush.io.reading import absolute, read
+from napari_hush.io.staging import staged
 
 _BAND_PIXELS = 2**24
+_BAND_ROWS = 512
+"""Bands are whole rows of OME-Zarr's chunks, so that no chunk is written twice."""
 
 
 class ImageWriter:
-    """Takes `sink[index] = pixels` from one thread, with integers and slices of step 1."""
+    """Takes `writer[index] = pixels` from one thread, with integers and slices of step 1."""
 
     def __init__(
         self, path: Path, layout: Layout, dtype: np.dtype, store: Callable[[Box, np.ndarray], None]
@@ -41,7 +45,7 @@ class ImageWriter:
     def __setitem__(self, index: Any, pixels: ArrayLike) -> None:
         box, finish = resolve(index, self.shape)
         if any(span.step != 1 for span in box):
-            raise IndexError("a sink takes only slices of step 1")
+            raise IndexError("an ImageWriter takes only slices of step 1")
         block = np.empty(lengths(box), self.dtype)
         block[finish] = _in_range(np.asarray(pixels), self.dtype)
         if block.size:
@@ -62,18 +66,32 @@ def create(
     protect: Iterable[Path] | Inputs = (),
     format: str | None = None,
 ) -> Iterator[ImageWriter]:
-    """Yield a sink for an image with the shape, axes, calibration and channel names of `like`.
+    """Open an output that is filled piece by piece.
 
     The file appears at `path` when the block ends with every pixel written, and otherwise not at
-    all. `like.sources` and `protect` are never overwritten. `format` is "ome-tiff", "imagej" or
-    "ome-zarr", and follows the suffix by default.
+    all.
+
+    Parameters
+    ----------
+    path : path
+        Its suffix chooses the format.
+    like : Image
+        Gives the shape, axes, calibration, channels and objective. Its sources are never
+        overwritten.
+    dtype, provenance, overwrite, protect, format
+        As for `write`.
+
+    Yields
+    ------
+    ImageWriter
+        Takes `writer[index] = pixels`, in any order.
     """
     path = absolute(path)
     layout = Layout(like)
     provenance = json.loads(json.dumps(provenance or {}))  # Fails now, not after the work.
     with writing(path):
         format = output_format(path, format)
-        stored = _stored_type(dtype, format)
+        stored = stored_type(dtype, format)
     check_output(path, overwrite, like.sources, protect)
     open_output = import_module(
         f"napari_hush.io.writers.{OUTPUT_FORMATS[format].writer}"
@@ -96,9 +114,59 @@ def create(
             raise
 
 
-def write(path: str | os.PathLike[str], image: Image, **options: Any) -> None:
-    """Write an image plane by plane, and a large plane in bands. The options are `create`'s."""
-    with create(path, image, **options) as sink:
+def write(
+    path: str | os.PathLike[str],
+    image: Image | ArrayLike,
+    *,
+    like: Image | str | os.PathLike[str] | None = None,
+    dtype: DTypeLike = np.float32,
+    provenance: dict[str, Any] | None = None,
+    overwrite: bool = False,
+    protect: Iterable[Path] | Inputs = (),
+    format: str | None = None,
+) -> None:
+    """Write an image, plane by plane.
+
+    Parameters
+    ----------
+    path : path
+        Ends in .ome.tif, .tif (ImageJ), .ome.zarr or .h5.
+    image : Image or array
+        An array with more than two dimensions needs `like`.
+    like : Image or path, optional
+        The source of `image`, which gives it axes, calibration, channels and objective. The
+        shapes must match, except that `image` may lack the axis R, as merged repeats do.
+    dtype : dtype
+        For an integer type, values are rounded and clipped, and NaN becomes 0.
+    provenance : dict, optional
+        How the image was made. It is stored as JSON, and `read_provenance` returns it.
+    overwrite : bool
+        Replace an existing file. A source of the image is never replaced.
+    protect : iterable of Path
+        More files that must never be replaced.
+    format : {"ome-tiff", "imagej", "ome-zarr", "hdf5"}, optional
+        In place of the suffix.
+
+    Raises
+    ------
+    HushError
+        If the file cannot be written. An earlier file of that name is then unchanged.
+
+    Examples
+    --------
+    >>> image = hush.read("cells.nd2")  # doctest: +SKIP
+    >>> hush.write("cells_denoised.ome.tif", hush.denoise(image), like=image)  # doctest: +SKIP
+    """
+    image = _described(image, like)
+    with create(
+        path,
+        image,
+        dtype=dtype,
+        provenance=provenance,
+        overwrite=overwrite,
+        protect=protect,
+        format=format,
+    ) as sink:
         for index, pixels in bands(image):
             sink[index] = pixels
 
@@ -107,14 +175,41 @@ def bands(image: Image) -> Iterator[tuple[tuple[int | slice, ...], np.ndarray]]:
     """Every pixel once, with its index: plane by plane, and a large plane in bands."""
     rows, columns = tuple(image.plane_axes)
     stack = [axis for axis in image.axes if axis not in image.plane_axes]
-    height = max(1, _BAND_PIXELS // image.size(columns) // 512) * 512
+    height = max(1, _BAND_PIXELS // image.size(columns) // _BAND_ROWS) * _BAND_ROWS
     parts = [slice(top, top + height) for top in range(0, image.size(rows), height)]
     for at, part in product(np.ndindex(*map(image.size, stack)), parts):
         index = image.index({**dict(zip(stack, at, strict=True)), rows: part})
         yield index, np.asarray(image.data[index])
 
 
-def _stored_type(dtype: DTypeLike, format: str) -> np.dtype:
+def _described(image: Any, like: Image | str | os.PathLike[str] | None) -> Image:
+    """Pixels as an `Image`, with all that `like` knows of them."""
+    if isinstance(image, Image) and like is None:
+        return image
+    data = image.data if isinstance(image, Image) else image
+    if not hasattr(data, "shape"):
+        raise HushError(f"Expected one array or Image to write, but got {type(data).__name__}.")
+    if like is None:
+        if len(data.shape) != 2:
+            raise HushError(
+                f"An array of shape {data.shape} does not say what its axes are. Pass the image "
+                "that it was made from, as like=image, or write Image(array, axes)."
+            )
+        return Image(data, "YX")
+    like = like if isinstance(like, Image) else read(like)
+    like = replace(like, sources=(*like.sources, *getattr(image, "sources", ())))
+    if tuple(data.shape) == like.shape:
+        return replace(like, data=data)
+    if tuple(data.shape) == tuple(like.size(axis) for axis in like.axes if axis != "R"):
+        return like.without_axis("R", data)
+    raise HushError(
+        f"The array has shape {data.shape}, but the image given as `like` has {like.shape} "
+        f"({like.axes}). They must match."
+    )
+
+
+def stored_type(dtype: DTypeLike, format: str) -> np.dtype:
+    """The type that a format stores for `dtype`. It raises if there is none."""
     name = np.dtype(dtype).name.replace("bool", "uint8")
     if name not in OUTPUT_FORMATS[format].dtypes:
         raise HushError(

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import liffile
 import numpy as np
 
-from napari_hush.data.image import Image
+from napari_hush.data.image import Image, Objective
 from napari_hush.io.calibration import Step, step, step_in_metres
 from napari_hush.io.failures import truncated
+from napari_hush.io.header import Header, channel_info, objective
 from napari_hush.io.lazy import Box, LazyArray
 from napari_hush.io.readers import raw
 from napari_hush.io.readers.series import UNKNOWN, Series, assemble
@@ -68,7 +69,15 @@ def _load(path: Path, image: Any) -> Image:
     array = LazyArray(path, tuple(d.size for d in dimensions), image.dtype, read_box)
     labels = "".join(dimension.label for dimension in dimensions)
     steps = {d.label: d.step for d in dimensions if d.label in "TZYX"}
-    return assemble(array, labels, steps, [channel.get("LUTName", "") for channel in channels])
+    tables = [channel.get("LUTName") for channel in channels]
+    described = [channel_info(name=table, color=table) for table in tables]
+    return assemble(array, labels, Header(steps, described, _objective(image.xml_element)))
+
+
+def _objective(element: Any) -> Objective | None:
+    settings = element.find(".//*[@ObjectiveName]")
+    keys = "ObjectiveName", "Magnification", "NumericalAperture", "Immersion"
+    return None if settings is None else objective(*map(settings.get, keys))
 
 
 def _dimension(attributes: dict[str, str]) -> _Dimension:

@@ -1,25 +1,20 @@
-"""OME-XML: which files make a set, what its images measure, and the header that we write."""
+"""OME-XML: which files make a set, and what it says of their images."""
 
-import json
 import re
-from itertools import pairwise
 from math import prod
 from pathlib import Path
-from statistics import median
-from typing import Any
 from xml.etree import ElementTree
-from xml.etree.ElementTree import Element, SubElement
+from xml.etree.ElementTree import Element
 
-import numpy as np
-
+from napari_hush.data.image import Objective
 from napari_hush.errors import HushError
-from napari_hush.io.calibration import MICROMETRES, SECONDS, Step, step
+from napari_hush.io.calibration import MICROMETRES, Step, interval, step
 from napari_hush.io.failures import absurd
-from napari_hush.io.layout import Layout
+from napari_hush.io.header import ChannelInfo, Header, channel_info, objective
 
-_NAMESPACE = "http://www.openmicroscopy.org/Schemas/OME/2016-06"
-_NOT_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _SMALLEST_PAGE_BYTES = 64
+_PLAUSIBLE_PLAN = 2**20
+"""A recording that was stopped early may have planned this many planes, however small it is."""
 
 
 def parse(text: str | bytes | None) -> Element | None:
@@ -67,7 +62,7 @@ def check_set(root: Element, members: list[Path]) -> None:
             span = float(element.attrib["End"]) - float(element.get("Start", 0))
             counts.append(int(span / float(element.get("Step", 1))))
     stored_bytes = sum(member.stat().st_size for member in members)
-    if max(counts) > stored_bytes // _SMALLEST_PAGE_BYTES:
+    if max(counts) > max(stored_bytes // _SMALLEST_PAGE_BYTES, _PLAUSIBLE_PLAN):
         raise absurd(f"{max(counts):,} planes in {stored_bytes:,} bytes; it may be truncated")
 
 
@@ -82,54 +77,57 @@ def stored_pixels(root: Element) -> list[Element]:
     return root.findall("{*}Image/{*}Pixels[{*}TiffData]")
 
 
-def steps(pixels: Element) -> dict[str, Step]:
+def headers(root: Element) -> list[Header]:
+    """One for each of `stored_pixels`."""
+    lenses = root.findall("{*}Instrument/{*}Objective")
+    return [
+        Header(_steps(pixels), _channels(pixels), _objective(image, lenses))
+        for image in root.iterfind("{*}Image")
+        for pixels in image.iterfind("{*}Pixels[{*}TiffData]")
+    ]
+
+
+def _channels(pixels: Element) -> list[ChannelInfo]:
+    return [
+        channel_info(
+            channel.get("Name"),
+            _color(channel.get("Color", "")),
+            *(_nanometres(channel, f"{kind}Wavelength") for kind in ("Excitation", "Emission")),
+        )
+        for channel in pixels.findall("{*}Channel")
+    ]
+
+
+def _steps(pixels: Element) -> dict[str, Step]:
     found = {
         axis: step(pixels.get(f"PhysicalSize{axis}"), pixels.get(f"PhysicalSize{axis}Unit", "µm"))
         for axis in "ZYX"
     }
-    interval = step(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
-    return found | {"T": interval if interval.unit else _interval_from_time_stamps(pixels)}
+    planned = step(pixels.get("TimeIncrement"), pixels.get("TimeIncrementUnit", "s"))
+    return found | {"T": planned if planned.unit else _interval_from_time_stamps(pixels)}
 
 
-def channel_names(pixels: Element) -> list[str]:
-    return [channel.get("Name", "") for channel in pixels.findall("{*}Channel")]
+def _color(rgba: str) -> str | None:
+    """OME packs red, green, blue and alpha into a signed integer."""
+    return f"{int(rgba) >> 8 & 0xFFFFFF:06X}" if re.fullmatch(r"-?\d{1,10}", rgba) else None
+
+
+def _nanometres(channel: Element, key: str) -> float | None:
+    micrometres = step(channel.get(key), channel.get(f"{key}Unit", "nm")).to(MICROMETRES)
+    return micrometres and round(1000 * micrometres, 6)
+
+
+def _objective(image: Element, lenses: list[Element]) -> Objective | None:
+    used = {settings.get("ID") for settings in image.iterfind("{*}ObjectiveSettings")}
+    lenses = [lens for lens in lenses if lens.get("ID") in used or len(lenses) == 1]
+    keys = "Model", "NominalMagnification", "LensNA", "Immersion"
+    return objective(*map(lenses[0].get, keys)) if lenses else None
 
 
 def _interval_from_time_stamps(pixels: Element) -> Step:
     planes = pixels.findall("{*}Plane[@TheZ='0'][@TheC='0'][@DeltaT]")
     try:
         times = sorted(float(plane.attrib["DeltaT"]) for plane in planes)
-        return step(median(b - a for a, b in pairwise(times)), planes[0].get("DeltaTUnit", "s"))
-    except ValueError:
+        return interval(times, planes[0].get("DeltaTUnit", "s"))
+    except (ValueError, IndexError):
         return Step()
-
-
-def describe(layout: Layout, dtype: np.dtype, provenance: dict[str, Any]) -> str:
-    """The header for contiguous planes in stored order, with one OME image for each field."""
-    fields = layout.image.size("F")
-    frames, slices, channels, height, width = layout.shape
-    planes = frames // fields * slices * channels
-    sizes = {"X": width, "Y": height, "C": channels, "Z": slices, "T": frames // fields}
-    attributes = {f"Size{axis}": str(size) for axis, size in sizes.items()}
-    attributes["Type"] = {"float32": "float", "float64": "double"}.get(dtype.name, dtype.name)
-    for axis in "XYZ":
-        if size := layout.step(axis).to(MICROMETRES):
-            attributes |= {f"PhysicalSize{axis}": str(size), f"PhysicalSize{axis}Unit": "µm"}
-    if interval := layout.step("T").to(SECONDS):
-        attributes |= {"TimeIncrement": str(interval), "TimeIncrementUnit": "s"}
-
-    root = Element("OME", xmlns=_NAMESPACE, Creator="napari-hush")
-    for field in range(fields):
-        name = layout.image.name + (f" field {field}" if fields > 1 else "")
-        image = SubElement(root, "Image", ID=f"Image:{field}", Name=_NOT_XML.sub(" ", name))
-        SubElement(image, "Description").text = json.dumps(provenance)
-        pixels = SubElement(
-            image, "Pixels", attributes, ID=f"Pixels:{field}", DimensionOrder="XYCZT"
-        )
-        for i, label in enumerate(layout.channel_names() or [""] * channels):
-            named = {"Name": _NOT_XML.sub(" ", label)} if label else {}
-            SubElement(pixels, "Channel", named, ID=f"Channel:{field}:{i}", SamplesPerPixel="1")
-        SubElement(pixels, "TiffData", IFD=str(field * planes), PlaneCount=str(planes))
-    # TIFF text is ASCII, so other characters become references such as &#181;.
-    body = ElementTree.tostring(root, encoding="us-ascii").decode()
-    return '<?xml version="1.0" encoding="UTF-8"?>' + body

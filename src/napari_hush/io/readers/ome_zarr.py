@@ -13,16 +13,14 @@ from natsort import natsorted
 
 from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.io import layout
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.failures import check_block, truncated
 from napari_hush.io.formats import is_zarr
+from napari_hush.io.header import Header, channel_info
 from napari_hush.io.lazy import Box, LazyArray, slices
-from napari_hush.io.readers.series import UNKNOWN, Series, assemble
+from napari_hush.io.readers.series import Series, assemble, labels_from_names
+from napari_hush.io.record import RECORD_KEY, restore
 
-RECORD_KEY = "napari-hush"
-_NAMES = {"time": "T", "channel": "C", "position": "F", "field": "F", "p": "F", "s": "C"}
-_NAMES |= {letter.lower(): letter for letter in "FTZCYX"}
 _NOT_IMAGES = ("labels", "tables", "OME")
 
 
@@ -80,61 +78,61 @@ def _load(store: Path, path: Path) -> Image:
     if isinstance(node, zarr.Array):
         names = getattr(node.metadata, "dimension_names", None)
         names = names or node.attrs.get("_ARRAY_DIMENSIONS") or node.attrs.get("axes")
-        return assemble(_lazy(store, node), _labels(names, node.ndim), {})
+        return assemble(_lazy(store, node), labels_from_names(names, node.ndim), Header())
     metadata = _metadata(node)
     pyramid = metadata["multiscales"][0]
     array = _open(_inside(path, pyramid["datasets"][0]["path"]))
-    axes = pyramid.get("axes") or "tczyx"[-array.ndim :]  # Implied before version 0.3.
-    labels = _labels(axes, array.ndim)
+    axes = _axes(pyramid) or "tczyx"[-array.ndim :]  # Implied before version 0.3.
+    pixels, labels = _lazy(store, array), labels_from_names(axes, array.ndim)
+    described = (metadata.get("omero") or {}).get("channels") or []
+    channels = [channel_info(channel.get("label"), channel.get("color")) for channel in described]
     if record := node.attrs.get(RECORD_KEY):
         # We write every chunk, so one that is absent was lost, not left blank.
         if (present := array.nchunks_initialized) < array.nchunks:
             raise truncated(f"it holds {present:,} of {array.nchunks:,} chunks")
-        return layout.restore(record, _in_stored_order(_lazy(store, array), labels))
-    channels = (metadata.get("omero") or {}).get("channels") or []
-    names = [str(channel.get("label") or "") for channel in channels]
-    return assemble(_lazy(store, array), labels, _steps(pyramid, axes, labels), names)
+        stored = labels[:-2] + "YX"  # The picture of an XZ scan keeps its true names in the store.
+        header = Header(_steps(pyramid, axes, stored), channels)
+        if image := restore(record, pixels, stored, header):
+            return image
+    return assemble(pixels, labels, Header(_steps(pyramid, axes, labels), channels))
 
 
 def _lazy(store: Path, array: Any) -> LazyArray:
-    pixels = LazyArray(store, array.shape, array.dtype, lambda box: array[slices(box)])
+    def read_box(box: Box) -> np.ndarray:
+        pixels = array[slices(box)]
+        store.stat()  # On a drive that is gone, zarr takes every chunk for a blank one.
+        return pixels
+
+    pixels = LazyArray(store, array.shape, array.dtype, read_box)
     check_block(prod(array.chunks) * array.dtype.itemsize)
     return pixels
 
 
-def _in_stored_order(array: LazyArray, labels: str) -> LazyArray:
-    labels = labels[:-2] + "YX"  # The picture of an XZ scan keeps its true names in the store.
-    present = [layout.STORED_AXES.index(label) for label in labels]
-    absent = [i for i in range(5) if i not in present]
-
-    def read_box(box: Box) -> np.ndarray:
-        pixels = array.read_box(tuple(box[i] for i in present))
-        return np.expand_dims(pixels.transpose(np.argsort(present)), absent)
-
-    sizes = dict(zip(present, array.shape, strict=True))
-    return LazyArray(array.path, tuple(sizes.get(i, 1) for i in range(5)), array.dtype, read_box)
-
-
-def _labels(axes: Any, ndim: int) -> str:
-    if not isinstance(axes, str | list | tuple) or len(axes) != ndim:
-        return UNKNOWN * ndim
-    labels = ""
-    for axis in axes:
-        words = (axis.get("name"), axis.get("type")) if isinstance(axis, dict) else (axis,)
-        labels += next(filter(None, (_NAMES.get(str(word).lower()) for word in words)), UNKNOWN)
-    if "X" not in labels and "Y" not in labels and labels.endswith(2 * UNKNOWN):
-        return labels[:-2] + "YX" if labels.strip(UNKNOWN) else labels
-    return labels
+def _axes(pyramid: dict[str, Any]) -> Any:
+    """Version 0.6 moves them into the coordinate system that the arrays are mapped to."""
+    if not (systems := pyramid.get("coordinateSystems")):
+        return pyramid.get("axes")
+    target = pyramid["datasets"][0]["coordinateTransformations"][0].get("output")
+    name = target.get("name") if isinstance(target, dict) else target
+    return next((system for system in systems if system.get("name") == name), systems[0])["axes"]
 
 
 def _steps(pyramid: dict[str, Any], axes: Any, labels: str) -> dict[str, Step]:
     scale = [1.0] * len(labels)
-    for owner in (pyramid["datasets"][0], pyramid):
-        for transform in owner.get("coordinateTransformations") or []:
-            if len(transform.get("scale", ())) == len(scale):
-                scale = [a * b for a, b in zip(scale, transform["scale"], strict=True)]
+    # In version 0.6 the pyramid's own transformations lead on to other coordinate systems.
+    owners = [pyramid["datasets"][0]] + ([] if "coordinateSystems" in pyramid else [pyramid])
+    for owner in owners:
+        for factors in _scales(owner.get("coordinateTransformations") or []):
+            if len(factors) == len(scale):
+                scale = [a * b for a, b in zip(scale, factors, strict=True)]
     return {
         label: step(size, axis.get("unit") if isinstance(axis, dict) else None)
         for label, size, axis in zip(labels, scale, axes, strict=False)
         if label in "TZYX"
     }
+
+
+def _scales(transformations: list[dict[str, Any]]) -> Iterator[list[float]]:
+    for transformation in transformations:
+        yield transformation.get("scale", [])
+        yield from _scales(transformation.get("transformations", []))

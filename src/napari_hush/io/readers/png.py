@@ -9,6 +9,7 @@ import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
 from napari_hush.io.failures import absurd, check_block
+from napari_hush.io.header import RGB, Header
 from napari_hush.io.lazy import Box, from_planes, slices
 from napari_hush.io.readers.series import Series, assemble
 
@@ -37,7 +38,7 @@ def open_series(path: Path) -> list[Series]:
 
     dtype = np.dtype(np.uint16 if bits == 16 else np.uint8)
     array = from_planes(path, (frames,), shape, dtype, read_plane)
-    return [Series("", partial(assemble, array, "TYXC", {}))]
+    return [Series("", partial(assemble, array, "TYXC", Header(channels=RGB)))]
 
 
 @lru_cache(maxsize=1)  # A PNG decodes only whole, and its windows are read one after another.

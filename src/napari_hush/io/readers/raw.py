@@ -13,6 +13,9 @@ from napari_hush.io.failures import check_extent, truncated
 from napari_hush.io.lazy import Box, LazyArray, c_strides, lengths
 
 _CHEAPER_THAN_A_SEEK = 8192
+"""Bytes. Reading across a gap up to this size costs less than skipping it."""
+_WORTHWHILE_WASTE = 4
+"""One read may take in this many times the bytes that are wanted."""
 _LARGEST_BUFFER = 2**24
 
 
@@ -43,7 +46,7 @@ def read_strided(
 
 def _fill(file: BufferedReader, out: np.ndarray, offset: int, strides: list[int]) -> None:
     span = extent(out.shape, strides, out.itemsize)
-    sparse = span > 4 * out.nbytes + _CHEAPER_THAN_A_SEEK
+    sparse = span > _WORTHWHILE_WASTE * out.nbytes + _CHEAPER_THAN_A_SEEK
     if sparse and (len(out) == 1 or strides[0] > _CHEAPER_THAN_A_SEEK or span > _LARGEST_BUFFER):
         for i in range(len(out)):
             _fill(file, out[i, ...], offset + i * strides[0], strides[1:])

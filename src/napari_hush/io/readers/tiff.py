@@ -4,6 +4,7 @@ import json
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 from functools import partial
 from math import prod
 from pathlib import Path
@@ -11,20 +12,30 @@ from typing import Any
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
+import numpy as np
 import tifffile
 
+from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.io import layout
 from napari_hush.io.failures import check_size, reading, truncated
 from napari_hush.io.formats import sniff
-from napari_hush.io.readers import ome_xml, raw, tiff_metadata
-from napari_hush.io.readers.series import Series, assemble
-from napari_hush.io.readers.tiff_pixels import check_description, check_page_chain, series_array
-
-RECORD_TAG = 64217
-"""Holds our own description. Programs drop a private tag on saving, so it cannot go stale."""
+from napari_hush.io.header import LOSSY, Header
+from napari_hush.io.lazy import LazyArray, from_table
+from napari_hush.io.readers import imagej, ome_xml, raw, scanimage, tiff_metadata
+from napari_hush.io.readers.gaps import Recorded, first_planes, recorded_part
+from napari_hush.io.readers.series import UNKNOWN, Series, assemble
+from napari_hush.io.readers.tiff_pixels import (
+    check_description,
+    check_page_chain,
+    page_reader,
+    series_array,
+)
+from napari_hush.io.record import RECORD_TAG, restore
 
 _PREVIEWS = {"thumbnail", "label", "macro", "overview", "label image", "macro image"}
+_JPEG_COMPRESSIONS = (6, 7)
+_PLAIN_KINDS = ("uniform", "generic", "shaped", "imagej")
+"""tifffile's kinds of series that any program may have written, unaware of channels."""
 
 # What tifffile logs is either harmless or raised here as an error.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -37,22 +48,20 @@ def open_series(path: Path) -> list[Series]:
     if root is not None:
         ome_xml.check_set(root, members)
     with _open(first, root) as tif:
-        if record := _record(tif):
-            page = tif.pages.first
-            dtype = page.dtype.newbyteorder(tif.byteorder)
-            stored = raw.contiguous(path, page.dataoffsets[0], record["stored_shape"], dtype)
-            return [Series("", partial(layout.restore, record, stored))]
+        if (record := _record(tif)) and (image := _restored(path, tif, root, record)):
+            return [Series("", partial(replace, image))]
         if root is not None and not tif.is_mmstack:
             _check_ome_plane_sizes(tif, root, holder)
-        elif tif.is_imagej and not tif.is_mmstack:
-            _check_imagej_size(tif)
-        described = [] if root is None else ome_xml.stored_pixels(root)
-        found = _whole_series(tif, len(described))
-        headers = [described[i] if i < len(described) else None for i in range(len(found))]
+        elif tif.is_imagej and not tif.is_mmstack and imagej.lacks_pages(tif):
+            return [_shortened_imagej(path, tif)]
+        elif root is None and (settings := scanimage.settings_of(tif.pages.first)):
+            return [_scanimage(path, tif, settings)]
+        headers = [] if root is None else ome_xml.headers(root)
+        found = _whole_series(tif, len(headers))
         return [
-            _series(path, tif, series, header, [holder, *members])
-            for series, header in zip(found, headers, strict=True)
-            if series is found[0] or not _is_preview(series)
+            _series(path, tif, series, headers[i] if i < len(headers) else None, [holder, *members])
+            for i, series in enumerate(found)
+            if i == 0 or not _is_preview(series)
         ]
 
 
@@ -74,6 +83,23 @@ def _record(tif: Any) -> dict[str, Any] | None:
     if page.software == "napari-hush" and page.is_final and RECORD_TAG in page.tags:
         return json.loads(page.tags[RECORD_TAG].value)
     return None
+
+
+def _restored(path: Path, tif: Any, root: Element | None, record: dict[str, Any]) -> Image | None:
+    """One of our own outputs, whose planes lie one after another."""
+    page = tif.pages.first
+    if root is not None:
+        fields = ome_xml.stored_pixels(root)
+        frames, *rest = (int(fields[0].attrib[f"Size{axis}"]) for axis in "TZC")
+        stack, header = (len(fields) * frames, *rest), ome_xml.headers(root)[0]
+    elif tif.is_imagej:
+        stack = imagej.planned_shape(tif.imagej_metadata)
+        header = tiff_metadata.imagej_header(tif.imagej_metadata, page, stack[-1])
+    else:
+        return None
+    dtype = page.dtype.newbyteorder(tif.byteorder)
+    stored = raw.contiguous(path, page.dataoffsets[0], (*stack, *page.shape), dtype)
+    return restore(record, stored, "TZCYX", header)
 
 
 def _ome_header(path: Path) -> tuple[Path, Element | None]:
@@ -106,6 +132,8 @@ def _open(path: Path, root: Element | None) -> Iterator[Any]:
     options: dict[str, Any] = {"is_ome": False}
     if root is not None:
         options = {"omexml": ElementTree.tostring(root, encoding="unicode"), "is_shaped": False}
+    # Given ScanImage's older files, tifffile works out where the pages lie, and loses the last.
+    options["is_scanimage"] = False
     with tifffile.TiffFile(path, **options) as tif:
         check_page_chain(tif)
         check_description(tif)
@@ -135,18 +163,6 @@ def _whole_series(tif: Any, ome_images: int) -> list[Any]:
     return found
 
 
-def _check_imagej_size(tif: Any) -> None:
-    header, page = tif.imagej_metadata, tif.pages.first
-    stack = prod(int(header.get(key, 1)) for key in ("channels", "slices", "frames"))
-    promised = max(int(header.get("images", 1)), stack)
-    pages = len(tif.pages)
-    if pages == 1 and page.is_final:  # Large files have one page header for all their planes.
-        pages = (tif.filehandle.size - page.dataoffsets[0]) // page.nbytes
-    channels_in_page = page.samplesperpixel if page.samplesperpixel == header.get("channels") else 1
-    if (planes := pages * channels_in_page) < promised:
-        raise truncated(f"its header claims a size of {promised:,} planes; it has {planes:,}")
-
-
 def _check_ome_plane_sizes(tif: Any, root: Element, holder: Path) -> None:
     """Given a plane larger than its page, tifffile lists billions of missing pages."""
     opened = Path(tif.filehandle.path)
@@ -165,13 +181,48 @@ def _is_preview(series: Any) -> bool:
     return series.keyframe.is_reduced or series.name.lower() in _PREVIEWS
 
 
-def _series(path: Path, tif: Any, series: Any, ome: Element | None, files: list[Path]) -> Series:
-    labels, shape = tiff_metadata.dimensions(tif, series)
-    array, holders = series_array(path, series, shape)
-    if ome is not None:
-        steps, names = ome_xml.steps(ome), ome_xml.channel_names(ome)
+def _series(path: Path, tif: Any, series: Any, ome: Header | None, files: list[Path]) -> Series:
+    array, labels, holders, notes = series_array(path, series, tiff_metadata.labels(series))
+    channels = array.shape[labels.index("C")] if "C" in labels else 1
+    header = ome or tiff_metadata.header(tif, series, channels)
+    if series.keyframe.compression in _JPEG_COMPRESSIONS:
+        notes.append(LOSSY)
+    return _calibrated_series(
+        tif, series, array, labels, header.with_notes(notes), [*files, *holders]
+    )
+
+
+def _calibrated_series(
+    tif: Any, series: Any, array: LazyArray, labels: str, header: Header, files: list[Path]
+) -> Series:
+    if tif.is_imagej:
+        array, notes = imagej.calibrated(array, tif.imagej_metadata)
+        header = header.with_notes(notes)
+    load = partial(assemble, array, labels, header, files)
+    return Series(series.name, load, may_alternate=series.kind in _PLAIN_KINDS)
+
+
+def _shortened_imagej(path: Path, tif: Any) -> Series:
+    """The pages that exist, in the order that the header gives."""
+    pages, planned = [page.aspage() for page in tif.pages], tif.imagej_metadata
+    key, shape = pages[0], imagej.planned_shape(planned)
+    if len(pages) == 1:  # One plane that was saved with its stack's header.
+        part = Recorded(np.zeros((), int), "")
+    elif prod(shape) == 1:
+        part = Recorded(np.arange(len(pages)), UNKNOWN)
     else:
-        channels = shape[labels.index("C")] if "C" in labels else 1
-        steps = tiff_metadata.steps(tif, series)
-        names = tiff_metadata.channel_names(tif, series, channels)
-    return Series(series.name, partial(assemble, array, labels, steps, names, files + holders))
+        part = recorded_part(first_planes(len(pages), shape), "TZC")
+    array = from_table(path, part.table, key.shape, key.dtype, page_reader(pages, key.shape)[0])
+    labels = part.labels + key.axes.replace("S", "C")
+    channels = array.shape[labels.index("C")] if "C" in labels else 1
+    header = tiff_metadata.imagej_header(planned, key, channels).with_notes(part.notes)
+    return _calibrated_series(tif, tif.series[0], array, labels, header, [])
+
+
+def _scanimage(path: Path, tif: Any, settings: dict[str, Any]) -> Series:
+    pages = [page for series in tif.series for page in series]
+    key = pages[0].keyframe
+    part, steps = scanimage.arrange(settings, len(pages))
+    array = from_table(path, part.table, key.shape, key.dtype, page_reader(pages, key.shape)[0])
+    header = Header(tiff_metadata.resolution(key) | steps, notes=part.notes)
+    return Series("", partial(assemble, array, part.labels + "YX", header))

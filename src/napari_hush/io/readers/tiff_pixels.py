@@ -2,7 +2,7 @@
 
 import operator
 import struct
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import product
@@ -13,8 +13,10 @@ from typing import Any
 import numpy as np
 
 from napari_hush.io.failures import absurd, check_block, check_extent, check_size, truncated
-from napari_hush.io.lazy import Box, LazyArray, c_strides, from_planes, lengths, paste
+from napari_hush.io.lazy import ABSENT, Box, LazyArray, c_strides, from_table, lengths, paste
 from napari_hush.io.readers import raw
+from napari_hush.io.readers.gaps import recorded_part
+from napari_hush.io.readers.scanimage import settings_of
 
 _DESCRIPTION_TAG = 270
 
@@ -26,7 +28,7 @@ def check_page_chain(tif: Any) -> None:
     seen: set[int] = set()
     try:
         while offset := struct.unpack(form.offsetformat, file.read(form.offsetsize))[0]:
-            if offset == file.size and seen and tif.is_scanimage:
+            if offset == file.size and seen and settings_of(tif.pages.first):
                 break  # ScanImage points its last page at the end of the file.
             if offset in seen or offset >= file.size:
                 raise truncated(f"page {len(seen) + 1} is missing")
@@ -51,18 +53,34 @@ def check_description(tif: Any) -> None:
             check_extent(Path(file.path), offset + length)
 
 
-def series_array(path: Path, series: Any, shape: Sequence[int]) -> tuple[LazyArray, list[Path]]:
-    """The pixels of a tifffile series in the given shape, and the files that hold them."""
+def series_array(
+    path: Path, series: Any, labels: str
+) -> tuple[LazyArray, str, list[Path], list[str]]:
+    """The pixels of a tifffile series, their axes, the files that hold them, and notes on gaps."""
+    shape, key = series.shape, series.keyframe
     check_size(shape)
-    key = series.keyframe
     if not series.is_multifile and series.dataoffset is not None:
         file = Path(key.parent.filehandle.path)
         pixels = raw.contiguous(file, series.dataoffset, shape, _stored_dtype(key))
-        return LazyArray(path, pixels.shape, pixels.dtype, pixels.read_box), [file]
+        return LazyArray(path, pixels.shape, pixels.dtype, pixels.read_box), labels, [file], []
 
-    found = [page for page in series if page is not None]
-    if len(found) * key.size != prod(shape):
-        raise truncated(f"it holds {len(found):,} of {prod(shape) // key.size:,} planes")
+    depth = next((i for i in range(len(shape)) if prod(shape[i:]) == key.size), 0)
+    pages = list(series)
+    if len(pages) * key.size != prod(shape):
+        raise truncated(f"it holds {len(pages):,} of {prod(shape) // key.size:,} planes")
+    exists = np.array([page is not None for page in pages])
+    table = np.where(exists, exists.cumsum() - 1, ABSENT).reshape(shape[:depth])
+    part = recorded_part(table, labels[:depth])
+    read_plane, files = page_reader([page for page in pages if page is not None], shape[depth:])
+    array = from_table(path, part.table, shape[depth:], key.dtype, read_plane)
+    return array, part.labels + labels[depth:], files, list(part.notes)
+
+
+def page_reader(
+    found: Sequence[Any], plane: Sequence[int]
+) -> tuple[Callable[[int, Box], np.ndarray], list[Path]]:
+    """A function that reads a window of one of tifffile's pages, and the files that it opens."""
+    key = found[0].keyframe
     files = {name: Path(name) for name in dict.fromkeys(p.parent.filehandle.path for p in found)}
     pages = [
         _Page(files[p.parent.filehandle.path], p.keyframe, p.dataoffsets, p.databytecounts)
@@ -70,10 +88,10 @@ def series_array(path: Path, series: Any, shape: Sequence[int]) -> tuple[LazyArr
     ]
     for page in pages:
         page.check(key.shaped)
+    for keyframe in {id(page.key): page.key for page in pages if not page.key.is_final}.values():
+        _prepare_decoder(keyframe)
 
     # Series and page differ in their dimensions of length 1, so the others are matched up.
-    depth = next((i for i in range(len(shape)) if prod(shape[i:]) == key.size), 0)
-    plane = tuple(shape[depth:])
     long_in_page = [i for i, length in enumerate(key.shaped) if length > 1]
     long_in_plane = [i for i, length in enumerate(plane) if length > 1]
     reshaped = [key.shaped[i] for i in long_in_page] != [plane[i] for i in long_in_plane]
@@ -86,7 +104,7 @@ def series_array(path: Path, series: Any, shape: Sequence[int]) -> tuple[LazyArr
             box[i] = window[j]
         return pages[number].read(tuple(box)).reshape(lengths(window))
 
-    return from_planes(path, shape[:depth], plane, key.dtype, read_plane), list(files.values())
+    return read_plane, list(files.values())
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -146,6 +164,16 @@ def _decode(page: _Page, number: int) -> np.ndarray:
     if not data or len(data) < page.byte_counts[number]:
         raise truncated("it ends in the middle of a plane")
     return key.decode(data, number, jpegtables=key.jpegtables, jpegheader=key.jpegheader)[0][None]
+
+
+def _prepare_decoder(page: Any) -> None:
+    """tifffile makes a page's decoder once, and for JPEG it reads the file to do so."""
+    file = page.parent.filehandle
+    was_closed = file.closed
+    file.open()
+    _ = page.decode
+    if was_closed:
+        file.close()
 
 
 def _stored_dtype(page: Any) -> np.dtype:

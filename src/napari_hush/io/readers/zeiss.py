@@ -13,11 +13,13 @@ import czifile
 import imagecodecs
 import numpy as np
 
-from napari_hush.data.image import Image
+from napari_hush.data.image import Image, Objective
 from napari_hush.errors import HushError
-from napari_hush.io.calibration import Step, step, step_in_metres
-from napari_hush.io.failures import check_block, check_extent, check_size, truncated
-from napari_hush.io.lazy import Box, from_planes, lengths, paste
+from napari_hush.io.calibration import Step, interval, step, step_in_metres
+from napari_hush.io.failures import check_block, check_extent, check_size
+from napari_hush.io.header import ChannelInfo, Header, channel_info, objective
+from napari_hush.io.lazy import Box, from_table, lengths, paste
+from napari_hush.io.readers.gaps import first_planes, recorded_part
 from napari_hush.io.readers.series import Series, assemble
 
 # The czifile for Python 3.11 dates from 2019. It has other names, and no Zstandard.
@@ -78,8 +80,11 @@ def _load(path: Path, tiles: list[_Tile], root: Element, times: np.ndarray) -> I
         for within in np.ndindex(*size):
             number = int(np.ravel_multi_index(start + within, shape[:depth])) if depth else 0
             tiles_of_plane[number].append((i, within))
-    if len(tiles_of_plane) < prod(shape[:depth]):
-        raise truncated(f"it holds {len(tiles_of_plane):,} of {prod(shape[:depth]):,} planes")
+    # Views, illuminations, phases, rotations and blocks are unrelated pictures to a denoiser.
+    labels = "".join(axis if axis in "TZC" else "F" for axis in stack)
+    table = first_planes(0, tuple(shape[:depth]))
+    table.flat[list(tiles_of_plane)] = list(tiles_of_plane)
+    part = recorded_part(table, labels)
     corners, ends = starts[:, depth:].tolist(), (starts + sizes)[:, depth:].tolist()
     modified = path.stat().st_mtime_ns
 
@@ -92,11 +97,29 @@ def _load(path: Path, tiles: list[_Tile], root: Element, times: np.ndarray) -> I
                 paste(out, window, _in_order(pixels, tiles[i], axes)[within], corners[i])
         return out
 
-    array = from_planes(path, shape[:depth], shape[depth:], dtype, read_plane)
-    # Views, illuminations, phases, rotations and blocks are unrelated pictures to a denoiser.
-    labels = "".join(axis if axis in "TZC" else "F" for axis in stack) + "YXC"
-    channels = root.iterfind(".//Information/Image/Dimensions/Channels/Channel")
-    return assemble(array, labels, _steps(root, times), [c.get("Name", "") for c in channels])
+    array = from_table(path, part.table, shape[depth:], dtype, read_plane)
+    header = Header(_steps(root, times), _channels(root), _objective(root), part.notes)
+    return assemble(array, part.labels + "YXC", header)
+
+
+def _channels(root: Element) -> list[ChannelInfo]:
+    shown = {it.get("Id"): it.findtext("Color") for it in root.iterfind(".//DisplaySetting/*/*")}
+    return [
+        channel_info(
+            channel.get("Name"),
+            shown.get(channel.get("Id")) or channel.findtext("Color"),
+            channel.findtext("ExcitationWavelength"),
+            channel.findtext("EmissionWavelength"),
+        )
+        for channel in root.iterfind(".//Information/Image/Dimensions/Channels/Channel")
+    ]
+
+
+def _objective(root: Element) -> Objective | None:
+    if (lens := root.find(".//Information/Instrument/Objectives/Objective")) is None:
+        return None
+    name = lens.get("Name") or lens.findtext("Manufacturer/Model")
+    return objective(name, *map(lens.findtext, ("NominalMagnification", "LensNA", "Immersion")))
 
 
 def _in_order(pixels: np.ndarray, tile: _Tile, axes: list[str]) -> np.ndarray:
@@ -142,5 +165,5 @@ def _steps(root: Element, times: np.ndarray) -> dict[str, Step]:
         for axis in "ZYX"
     }
     planned = root.findtext(".//Dimensions/T/Positions/Interval/Increment")
-    measured = step(np.median(np.diff(times)), "s") if len(times) > 1 else Step()
+    measured = interval(times, "s")
     return steps | {"T": measured if measured.unit else step(planned, "s")}

@@ -10,13 +10,16 @@ import numpy as np
 import zarr
 
 from napari_hush.errors import HushError
+from napari_hush.io import record
 from napari_hush.io.calibration import MICROMETRES, SECONDS, SPELLINGS
-from napari_hush.io.layout import STORED_AXES, Layout
+from napari_hush.io.header import ChannelInfo, channels_of
+from napari_hush.io.layout import STORED_AXES, Layout, select
 from napari_hush.io.lazy import Box, slices
-from napari_hush.io.readers.ome_zarr import RECORD_KEY
 
 _CHUNK_SIDE = 512
 _SMALLEST_CHUNK = 256 * 256
+_RANGE_STRIDE = 4
+"""The display range is only a hint, so it is taken from a few of the pixels."""
 
 
 @contextmanager
@@ -24,9 +27,7 @@ def open_output(
     path: Path, layout: Layout, dtype: np.dtype, provenance: dict[str, Any], format: str
 ) -> Iterator[Callable[[Box, np.ndarray], None]]:
     sizes = dict(zip(STORED_AXES, layout.shape, strict=True))
-    axes = [axis for axis in "TCZYX" if sizes[axis] > 1 or axis in "YX"]
-    kept = [STORED_AXES.index(axis) for axis in axes]
-    dropped = [i for i in range(5) if i not in kept]
+    axes = layout.squeezed("TCZYX")
     chunks = dict.fromkeys("TZC", 1) | {axis: min(sizes[axis], _CHUNK_SIDE) for axis in "YX"}
     run = "Z" if sizes["Z"] > 1 else "T"  # Small planes share a chunk, since each is a file.
     chunks[run] = min(sizes[run], max(1, _SMALLEST_CHUNK // prod(chunks.values())))
@@ -44,23 +45,25 @@ def open_output(
     darkest, brightest = np.full(sizes["C"], np.inf), np.full(sizes["C"], -np.inf)
 
     def store(box: Box, pixels: np.ndarray) -> None:
-        where = slices(box)
-        array[tuple(where[i] for i in kept)] = pixels.transpose(dropped + kept)[(0,) * len(dropped)]
-        sample = pixels[..., ::4, ::4]
+        index, values = select(box, pixels, axes)
+        array[index] = values
+        where, sample = slices(box), pixels[..., ::_RANGE_STRIDE, ::_RANGE_STRIDE]
         for extreme, pick in ((darkest, np.fmin), (brightest, np.fmax)):
             extreme[where[2]] = pick(extreme[where[2]], pick.reduce(sample, axis=(0, 1, 3, 4)))
 
     yield store
     if not (path / ".zgroup").exists():
-        raise HushError("another run is writing it too. Let only one do so.")
+        raise HushError("its unfinished files were removed while it was being written.")
     # Written last, so that what a killed run leaves is no OME-Zarr.
-    attributes = {"multiscales": [_multiscale(layout, axes)], RECORD_KEY: layout.record(provenance)}
-    if names := layout.channel_names():
-        attributes["omero"] = {"channels": list(map(_channel, names, darkest, brightest))}
+    attributes: dict[str, Any] = {"multiscales": [_multiscale(layout, axes)]}
+    attributes[record.RECORD_KEY] = record.describe(layout.image, provenance)
+    channels = channels_of(layout.image)
+    if any(channel.name or channel.color for channel in channels):
+        attributes["omero"] = {"channels": list(map(_channel, channels, darkest, brightest))}
     group.attrs.update(attributes)
 
 
-def _multiscale(layout: Layout, axes: list[str]) -> dict[str, Any]:
+def _multiscale(layout: Layout, axes: str) -> dict[str, Any]:
     plane = layout.image.plane_axes
     names = {} if "T" in plane else dict(zip("YX", plane, strict=True))
     described, scale = [], []
@@ -75,8 +78,9 @@ def _multiscale(layout: Layout, axes: list[str]) -> dict[str, Any]:
     return {"version": "0.4", "name": layout.image.name, "axes": described, "datasets": [level]}
 
 
-def _channel(name: str, darkest: float, brightest: float) -> dict[str, Any]:
+def _channel(channel: ChannelInfo, darkest: float, brightest: float) -> dict[str, Any]:
     """The specification keeps a channel's name only together with how to display it."""
     low, high = (darkest, brightest) if np.isfinite([darkest, brightest]).all() else (0.0, 1.0)
     window = {"min": low, "max": high, "start": low, "end": high}
-    return {"label": name, "color": "FFFFFF", "active": True, "window": window}
+    color = (channel.color or "#FFFFFF").removeprefix("#")
+    return {"label": channel.name, "color": color, "active": True, "window": window}

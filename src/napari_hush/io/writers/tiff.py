@@ -7,25 +7,31 @@ from contextlib import contextmanager
 from itertools import product
 from math import prod
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import tifffile
 
+from napari_hush.data.image import Image, Objective
+from napari_hush.io import record
 from napari_hush.io.calibration import MICROMETRES, SECONDS, Step
+from napari_hush.io.header import channels_of, printable
 from napari_hush.io.layout import STORED_AXES, Layout
 from napari_hush.io.lazy import Box, c_strides
-from napari_hush.io.readers import ome_xml
-from napari_hush.io.readers.tiff import RECORD_TAG
+from napari_hush.io.writers import ome_xml
 
 CLASSIC_TIFF_BYTES = 2**32 - 2**25
+"""The 4 GB that 32-bit offsets reach, less room for the header."""
 _PAGE_HEADER_BYTES = 512
+_BYTE_ORDERS: dict[str, Literal["<", ">"]] = {"ome-tiff": "<", "imagej": ">"}
+"""ImageJ garbles labels that are not Latin unless the file is big-endian, as its own are."""
 
 
 @contextmanager
 def open_output(
     path: Path, layout: Layout, dtype: np.dtype, provenance: dict[str, Any], format: str
 ) -> Iterator[Callable[[Box, np.ndarray], None]]:
+    dtype = dtype.newbyteorder(_BYTE_ORDERS[format])
     offset = _write_headers(path, layout, dtype, provenance, format)
     *plane_strides, row_stride, pixel_stride = c_strides(layout.shape, dtype.itemsize)
 
@@ -34,7 +40,7 @@ def open_output(
         corner = offset + rows.start * row_stride + columns.start * pixel_stride
         for index, at in zip(np.ndindex(pixels.shape[:3]), product(*stack), strict=True):
             start = corner + sum(i * n for i, n in zip(at, plane_strides, strict=True))
-            plane = np.ascontiguousarray(pixels[index])
+            plane = np.ascontiguousarray(pixels[index], dtype)
             for row, run in enumerate([plane] if len(columns) == layout.shape[-1] else plane):
                 file.seek(start + row * row_stride)
                 file.write(run.data)
@@ -58,11 +64,11 @@ def _write_headers(
     """Returns the offset of the pixels."""
     planes = prod(layout.shape[:3])
     large = prod(layout.shape) * dtype.itemsize + planes * _PAGE_HEADER_BYTES > CLASSIC_TIFF_BYTES
-    record = layout.record(provenance) | {"stored_shape": layout.shape}
+    described = record.describe(layout.image, provenance) | {"stored_shape": layout.shape}
     options: dict[str, Any]
     if format == "imagej":
         # ImageJ reads no BigTIFF. Past 4 GB it expects one page header and contiguous planes.
-        options = _imagej_options(layout, provenance) | {"imagej": True, "truncate": large}
+        options = _imagej_options(layout, dtype, provenance) | {"imagej": True, "truncate": large}
     else:
         description = ome_xml.describe(layout, dtype, provenance)
         options = {"description": description, "metadata": None, "bigtiff": large}
@@ -74,9 +80,10 @@ def _write_headers(
         path,
         shape=layout.shape,
         dtype=dtype,
+        byteorder=_BYTE_ORDERS[format],
         photometric="minisblack",
         software="napari-hush",
-        extratags=[(RECORD_TAG, "s", 0, json.dumps(record), True)],
+        extratags=[(record.RECORD_TAG, "s", 0, json.dumps(described), True)],
         ome=False,
         returnoffset=True,
         **options,
@@ -84,24 +91,53 @@ def _write_headers(
     return placed[0]
 
 
-def _imagej_options(layout: Layout, provenance: dict[str, Any]) -> dict[str, Any]:
+def _imagej_options(layout: Layout, dtype: np.dtype, provenance: dict[str, Any]) -> dict[str, Any]:
     depth, height, width = (_imagej_step(layout.step(axis)) for axis in "ZYX")
     metadata: dict[str, Any] = {"axes": STORED_AXES, "Info": json.dumps(provenance, indent=1)}
-    if {width, height, depth} != {Step(1.0, "pixel")}:
-        metadata["unit"] = width.unit
-        if height.unit != width.unit:
-            metadata["yunit"] = height.unit
-        if layout.shape[1] > 1:
-            metadata["spacing"] = depth.size
-            if depth.unit != width.unit:
-                metadata["zunit"] = depth.unit
     if interval := layout.step("T").to(SECONDS):
         metadata["finterval"] = interval
-    if names := layout.channel_names():
-        labels = [name.encode(errors="replace").decode() for name in names]
+    if height.unit != width.unit:
+        metadata["yunit"] = height.unit
+    if layout.shape[1] > 1 and depth.unit != width.unit:
+        metadata["zunit"] = depth.unit
+    if layout.shape[1] > 1 and depth != Step(1.0, "pixel"):
+        metadata["spacing"] = depth.size
+    # Bio-Formats takes the last key that ends in "unit" for X and Y, and without one micrometres.
+    metadata["unit"] = width.unit
+    channels = channels_of(layout.image)
+    if any(channel.name for channel in channels):
+        labels = [channel.name.encode(errors="replace").decode() for channel in channels]
         metadata["Labels"] = labels * prod(layout.shape[:2])
+    if properties := _imagej_properties(layout.image):
+        metadata["Properties"] = properties
     resolution = (_fraction(1 / width.size), _fraction(1 / height.size))
-    return {"metadata": metadata, "resolution": resolution}
+    options: dict[str, Any] = {"metadata": metadata, "resolution": resolution}
+    tables = [_lookup_table(channel.color) for channel in channels]
+    if len(channels) > 1 and any(channel.color for channel in channels):
+        metadata |= {"LUTs": tables, "mode": "composite"}
+    elif channels[0].color not in (None, "#FFFFFF") and dtype.kind != "i":
+        options["colormap"] = tables[0].astype(np.uint16) * 257  # tifffile refuses it for int16.
+    return options
+
+
+def _imagej_properties(image: Image) -> dict[str, str]:
+    """ImageJ has no fields for the optics. It lists these under Image > Show Info."""
+    lens = image.objective or Objective()
+    values = {
+        "Objective": lens.name,
+        "Magnification": lens.magnification,
+        "Numerical aperture": lens.numerical_aperture,
+        "Immersion": lens.immersion,
+    }
+    for number, channel in enumerate(channels_of(image), 1):
+        values[f"Excitation {number} (nm)"] = channel.excitation_nm
+        values[f"Emission {number} (nm)"] = channel.emission_nm
+    return {key: printable(str(value)) for key, value in values.items() if value}
+
+
+def _lookup_table(color: str | None) -> np.ndarray:
+    brightest = list(bytes.fromhex((color or "#FFFFFF")[1:]))
+    return np.linspace(0, brightest, 256, axis=1).round().astype(np.uint8)
 
 
 def _imagej_step(step: Step) -> Step:
