@@ -29,15 +29,17 @@ contributions:
     - command: napari-hush.read
       accepts_directories: true
       filename_patterns: [
-        "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.lsm", "*.stk", "*.png", "*.nd2",
-        "*.czi", "*.lif", "*.zarr",
+        "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.lsm", "*.stk", "*.zarr", "*.nd2",
+        "*.czi", "*.lif", "*.h5", "*.hdf5", "*.hdf", "*.nwb", "*.ims", "*.nd", "*.avi", "*.mp4",
+        "*.mov", "*.mkv", "*.png", "*.jpg", "*.jpeg", "*.npy", "*.mrc", "*.mrcs", "*.st",
+        "*.rec", "*.ali", "*.dv", "*.r3d",
       ]
   writers:
     - command: napari-hush.write
       display_name: calibrated image
       layer_types: ["image+"]
       filename_extensions: [
-        ".ome.tif", ".ome.tiff", ".tif", ".tiff", ".ome.zarr", ".zarr",
+        ".ome.tif", ".ome.tiff", ".tif", ".tiff", ".ome.zarr", ".zarr", ".h5", ".hdf5",
       ]
   widgets:
     - command: napari-hush.panel

@@ -109,6 +109,8 @@ def _imagej_options(layout: Layout, dtype: np.dtype, provenance: dict[str, Any])
         labels = [channel.name.encode(errors="replace").decode() for channel in channels]
         metadata["Labels"] = labels * prod(layout.shape[:2])
     if properties := _imagej_properties(layout.image):
+        if prod(layout.shape[:3]) == 1 and channels[0].name:  # These replace a lone plane's label.
+            properties["Slice_Label"] = printable(channels[0].name)
         metadata["Properties"] = properties
     resolution = (_fraction(1 / width.size), _fraction(1 / height.size))
     options: dict[str, Any] = {"metadata": metadata, "resolution": resolution}
