@@ -1,3 +1,4 @@
+from datetime import date
 from html.parser import HTMLParser
 
 import numpy as np
@@ -6,7 +7,7 @@ from scipy import ndimage
 
 import napari_hush as hush
 from napari_hush.methods.classical import ClassicalFilter
-from napari_hush.review import Comparison, assess, html_report, measures
+from napari_hush.review import Comparison, assess, html_report, measures, result_report
 from napari_hush.review.wording import once_for_all_channels
 
 
@@ -90,8 +91,21 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(lab):
     parser.feed(html_report(training, assess(training)))
     assert "script" not in dict(tags) and "".join(text).count(name) == 2
     sources = [attributes["src"] for _, attributes in tags if "src" in attributes]
-    assert len(sources) == 4 and all(source.startswith("data:image/png") for source in sources)
+    assert len(sources) == 8 and all(source.startswith("data:image/png") for source in sources)
     assert f"denoised with napari-hush {hush.__version__}" in "".join(text)
+
+
+def test_the_report_has_what_a_supplement_needs(lab, tmp_path):
+    scale = {"scale": (1, 0.25, 0.25), "units": (None, "µm", "µm")}
+    pixels, path = lab.expose(lab.scene(64), 2), tmp_path / "cell.tif"
+    training = trained(hush.Image(pixels, "RYX", sources=(path,), **scale), steps=0)
+    arguments = training.model, training.data.images, training.report, assess(training)
+    page = result_report(*arguments, strength=0.7, merged=2)
+    for fact in date.today().isoformat(), "cell.tif", "2 repeated exposures", "mix of 70%":
+        assert fact in page
+    assert str(tmp_path) not in page
+    assert '31.250%">5 µm' in page and '25.000%">2 µm' in page  # Of 16 µm, and of a crop's 8.
+    assert "U-Net: convolutional" in page and "Noise2Self" not in page
 
 
 def test_compare_ranks_a_network_above_a_filter(lab):

@@ -275,7 +275,7 @@ class Panel(QWidget):
         self._enable()
 
     def _show_findings(self, picture: Result) -> None:
-        if picture.trained_on and (picture.kind == MERGED or not picture.part):
+        if picture.trained_on and not picture.part:
             self.findings.show_report(picture.trained_on)
         elif picture.verdict:
             how = "part of this image" if picture.trained_on else "another image"

@@ -15,7 +15,6 @@ if TYPE_CHECKING:
     from napari_hush.checks import Report
 
 _COLOURS = "#3d94d1", WARNING, GOOD, "#b35fc4", MUTED
-_WORDS = {"training": "pixels it learns from", "validation": "pixels kept back to test it"}
 _BAND_POINTS = 500
 """Qt takes seconds to fill an outline with many more."""
 _FULL_CORRELATION = 0.5
@@ -51,6 +50,8 @@ class CurvesBox(QWidget):
         self.hide()
 
     def show_curves(self, curves: Curves) -> None:
+        from napari_hush.review.wording import CURVE_NAMES  # Its package loads torch.
+
         if list(curves.lines) != list(self.lines):
             self.plot.clear()
             colours = dict(zip(curves.lines, cycle(_COLOURS)))
@@ -60,7 +61,7 @@ class CurvesBox(QWidget):
             }
             self._best = self.plot.plot(symbol="o", symbolSize=8, symbolBrush=GOOD, symbolPen=None)
             keys = [
-                f'<font color="{c}">━&nbsp;{_WORDS.get(name, name)}</font>'
+                f'<font color="{c}">━&nbsp;{CURVE_NAMES.get(name, name)}</font>'
                 for name, c in colours.items()
             ]
             self._legend.say(" &nbsp; ".join([*keys, f'<font color="{GOOD}">●&nbsp;kept</font>']))

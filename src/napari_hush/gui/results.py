@@ -179,10 +179,9 @@ class Result:
                     self.failure = in_words(error)
             return self.verdict
 
-    @property
-    def findings(self) -> tuple[Any, ...]:
-        report = self.trained_on or self._report
-        return report.findings if report else ()
+    def checks(self) -> "Report":
+        """What was found in its source. For a merged image, that is in the repeats."""
+        return self.trained_on if self.trained_on and not self.part else self.report()
 
     @property
     def record(self) -> dict[str, Any]:
@@ -193,7 +192,7 @@ class Result:
         # The model's own findings are about the image that it was trained on.
         record.pop("findings", None)
         if picture.verdict:
-            record["findings"] = sorted({finding.code for finding in picture.findings})
+            record["findings"] = sorted({finding.code for finding in picture.checks().findings})
             record["verdict"] = picture.verdict.summary
         if picture.part:
             record["trained_on"] = {axis: list(span) for axis, span in picture.part.items()}

@@ -9,6 +9,7 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from napari_hush import io
+from napari_hush.errors import HushError
 from napari_hush.gui import arrays, offers
 from napari_hush.gui.canvas import places
 from napari_hush.gui.loading import load_engine
@@ -224,12 +225,18 @@ def other_form(picture: Result, stop: Event) -> Iterator[Any]:
 
 
 def save_report(result: Result, path: Path, overwrite: bool) -> Iterator[StatusLine]:
-    from napari_hush.review import html_report
+    from napari_hush.review import result_report
 
-    assert result.training and (verdict := result.assess())  # noqa: RUF018
     yield StatusLine("Writing the report", 0)
     io.check_output(path, overwrite, protect=result.noisy.sources)
-    io.write_text(path, html_report(result.training, verdict), overwrite)
+    if not (result.model and (verdict := result.assess())):
+        raise HushError(f"There is no verdict to report. {result.failure}")
+    image = result.source.image
+    merged = image.size("R") if result.kind == MERGED else 0
+    page = result_report(
+        result.model, [image], result.checks(), verdict, strength=result.strength, merged=merged
+    )
+    io.write_text(path, page, overwrite)
     yield StatusLine(f"Saved {path}")
 
 

@@ -1,7 +1,8 @@
 """After training: can the result be trusted, and which method did best?"""
 
 from napari_hush.review.comparison import Comparison
-from napari_hush.review.report import html_report, methods_paragraph
+from napari_hush.review.methods_text import methods_paragraph
+from napari_hush.review.report import html_report, result_report
 from napari_hush.review.verdict import Verdict, assess
 
-__all__ = ["Comparison", "Verdict", "assess", "html_report", "methods_paragraph"]
+__all__ = ["Comparison", "Verdict", "assess", "html_report", "methods_paragraph", "result_report"]

@@ -18,7 +18,7 @@ from napari_hush.model import Model
 from napari_hush.nets.filters import CONSERVATION_SPACING, conserve
 from napari_hush.nets.network import HALO, Network
 from napari_hush.nets.weights import build, weights_of
-from napari_hush.review.report import methods_paragraph
+from napari_hush.review.methods_text import methods_paragraph
 from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
 

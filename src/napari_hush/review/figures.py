@@ -1,6 +1,7 @@
-"""Pictures for the report, as HTML that needs no other file."""
+"""Pictures and plots for the report, as HTML that needs no other file."""
 
 import base64
+import math
 from collections.abc import Mapping, Sequence
 from html import escape
 from io import BytesIO
@@ -8,52 +9,101 @@ from io import BytesIO
 import numpy as np
 from PIL import Image as Picture
 
+Window = tuple[slice, slice]
+
 _COLOURS = "#1f77b4", "#d9701a", "#2c8c3c", "#a03ca0", "#555555"
-_WIDTH, _HEIGHT, _MARGIN = 300, 170, 60
-_LARGEST_SIDE = 512
+# The plot's area within its drawing. Labels lie to the left and below, and the key above.
+_WIDTH, _HEIGHT, _LEFT, _RIGHT, _TOP, _BOTTOM = 420, 270, 66, 404, 40, 224
+_FONT_SIZE = 13
+_KEYS_IN_A_ROW = 3
+_MOST_TICKS = 6
+_LONGEST_BAR = 1 / 3
+"""Of the picture's width."""
 
 
-def picture(plane: np.ndarray, low: float, high: float, caption: str, inset: str = "") -> str:
-    """The middle of a plane in grey, from `low` to `high`. `inset` is HTML to lay over it."""
-    top, left = (max(length - _LARGEST_SIDE, 0) // 2 for length in plane.shape)
-    plane = np.nan_to_num(plane[top : top + _LARGEST_SIDE, left : left + _LARGEST_SIDE], nan=low)
-    grey = np.clip((plane - low) / (high - low or 1), 0, 1) * 255
+def picture(plane: np.ndarray, limits: Sequence[float], caption: str, *overlays: str) -> str:
+    """A plane in grey, between two limits. `overlays` are HTML to lay over it."""
+    low, high = limits
+    grey = np.clip((np.nan_to_num(plane, nan=low) - low) / (high - low or 1), 0, 1) * 255
     png = BytesIO()
     Picture.fromarray(grey.astype(np.uint8)).save(png, "png")
     source = f"data:image/png;base64,{base64.b64encode(png.getvalue()).decode()}"
     image = f'<img alt="{escape(caption)}" src="{source}">'
-    return _figure(f'<div class="picture">{image}{inset}</div>', caption)
+    return _figure(f'<div class="picture">{image}{"".join(overlays)}</div>', caption)
 
 
-def plot(curves: Mapping[str, Sequence[tuple[float, float]]], across: str, caption: str) -> str:
-    curves = {name: points for name, points in curves.items() if len(points)}
-    if not curves:
+def scale_bar(pixels: int, step: float, unit: str | None) -> str:
+    """For a picture that is `pixels` wide, each of `step` units."""
+    length = max(
+        size for size in _round_numbers(pixels * step) if size <= _LONGEST_BAR * pixels * step
+    )
+    text = escape(f"{length:g} {unit or 'pixels'}")
+    return f'<div class="bar" style="width:{100 * length / step / pixels:.3f}%">{text}</div>'
+
+
+def outline(window: Window, shape: Sequence[int], label: str = "") -> str:
+    (top, height), (left, width) = (
+        (100 * part.start / size, 100 * (part.stop - part.start) / size)
+        for part, size in zip(window, shape, strict=True)
+    )
+    place = f"top:{top:.2f}%;left:{left:.2f}%;height:{height:.2f}%;width:{width:.2f}%"
+    return f'<div class="outline" style="{place}">{escape(label)}</div>'
+
+
+def plot(
+    curves: Mapping[str, Sequence[tuple[float, float]]], across: str, up: str, caption: str
+) -> str:
+    """Lines through finite (x, y) points. `across` and `up` name the axes."""
+    lines = {name: np.asarray(points, float) for name, points in curves.items() if len(points)}
+    if not lines:
         return ""
-    everything = np.concatenate([np.asarray(points, float) for points in curves.values()])
-    low, high = everything.min(0), everything.max(0)
-    size = np.array([_WIDTH - _MARGIN - 4, -(_HEIGHT - 36)])
-    corner = np.array([_MARGIN, _HEIGHT - 28])
-    parts = [
-        f'<path d="M{_MARGIN} 4V{corner[1]}H{_WIDTH}" fill="none" stroke="#888"/>',
-        _label(_MARGIN - 3, corner[1], f"{low[1]:.3g}", "end"),
-        _label(_MARGIN - 3, 14, f"{high[1]:.3g}", "end"),
-        _label(_MARGIN, corner[1] + 13, f"{low[0]:.4g}", "start"),
-        _label(_WIDTH, corner[1] + 13, f"{high[0]:.4g}", "end"),
-        _label((_WIDTH + _MARGIN) // 2, corner[1] + 13, across, "middle"),
+    x_ticks, y_ticks = map(_ticks, np.concatenate(list(lines.values())).T)
+
+    def x(value: float) -> float:
+        return round(float(np.interp(value, x_ticks[[0, -1]], (_LEFT, _RIGHT))), 1)
+
+    def y(value: float) -> float:
+        return round(float(np.interp(value, y_ticks[[0, -1]], (_BOTTOM, _TOP))), 1)
+
+    parts = [f'<path d="M{_LEFT} {_TOP}V{_BOTTOM}H{_RIGHT}" fill="none" stroke="#555"/>']
+    for tick in x_ticks:
+        parts.append(f'<path d="M{x(tick)} {_BOTTOM}v5" stroke="#555"/>')
+        parts.append(_label(x(tick), _BOTTOM + 19, f"{tick:g}", "middle"))
+    for tick in y_ticks:
+        parts.append(f'<path d="M{_LEFT} {y(tick)}H{_RIGHT}" stroke="#0002"/>')
+        parts.append(_label(_LEFT - 5, y(tick) + 4, f"{tick:g}", "end"))
+    parts.append(_label((_LEFT + _RIGHT) / 2, _HEIGHT - 8, across, "middle"))
+    title = _label(-(_TOP + _BOTTOM) / 2, _FONT_SIZE, up, "middle")
+    parts.append(f'<g transform="rotate(-90)">{title}</g>')
+    in_a_row = min(len(lines), _KEYS_IN_A_ROW)
+    for index, (name, points) in enumerate(lines.items()):
+        colour, (row, place) = _COLOURS[index % len(_COLOURS)], divmod(index, in_a_row)
+        line = " ".join(f"{x(a)},{y(b)}" for a, b in points)
+        parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2"/>')
+        start = _LEFT + place * (_RIGHT - _LEFT) / in_a_row
+        parts.append(_label(start, (row + 1) * (_FONT_SIZE + 2), f"— {name}", "start", colour))
+    drawing = f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}">{"".join(parts)}</svg>'
+    return _figure(drawing, caption)
+
+
+def _round_numbers(near: float) -> list[float]:
+    """1, 2 and 5 times the powers of ten from a hundredth of `near` up to it."""
+    power = math.floor(math.log10(near))
+    return [
+        digit * 10.0**exponent for exponent in range(power - 2, power + 1) for digit in (1, 2, 5)
     ]
-    for index, (name, points) in enumerate(curves.items()):
-        placed = corner + size * (np.asarray(points) - low) / np.where(high > low, high - low, 1)
-        line = " ".join(f"{x:.1f},{y:.1f}" for x, y in placed)
-        colour = _COLOURS[index % len(_COLOURS)]
-        parts.append(
-            f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="1.5"/>'
-        )
-        parts.append(_label(_WIDTH, 12 + 12 * index, name, "end", colour))
-    return _figure(f'<svg viewBox="0 0 {_WIDTH} {_HEIGHT}">{"".join(parts)}</svg>', caption)
 
 
-def _label(x: int, y: int, text: str, anchor: str, colour: str = "#555") -> str:
-    style = f'font-size="10" text-anchor="{anchor}" fill="{colour}"'
+def _ticks(values: np.ndarray) -> np.ndarray:
+    """Round numbers that span the values."""
+    low, high = float(values.min()), float(values.max())
+    high = high if high > low else low + (abs(low) or 1)
+    step = next(it for it in _round_numbers(high - low) if (high - low) / it <= _MOST_TICKS - 1)
+    return step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
+
+
+def _label(x: float, y: float, text: str, anchor: str, colour: str = "#333") -> str:
+    style = f'font-size="{_FONT_SIZE}" text-anchor="{anchor}" fill="{colour}"'
     return f'<text x="{x}" y="{y}" {style}>{escape(text)}</text>'
 
 

@@ -1,132 +1,207 @@
-"""One self-contained HTML page on a run, with a methods paragraph for a paper."""
+"""One self-contained HTML page on a result, fit for a paper's supplement."""
 
 from collections.abc import Iterable
+from datetime import date
 from html import escape
 
 import numpy as np
+from scipy import ndimage
 
 from napari_hush import __version__
-from napari_hush.checks import NoiseMeasurement
+from napari_hush.checks import NoiseMeasurement, Report
+from napari_hush.data.description import channel_name, described, spacing
+from napari_hush.data.image import Image
 from napari_hush.data.plan import Hole
 from napari_hush.method_names import METHODS
-from napari_hush.methods.classical import ClassicalFilter
 from napari_hush.model import Model
 from napari_hush.model.channel import Channel
 from napari_hush.pipeline.training import Training
-from napari_hush.review.figures import picture, plot
+from napari_hush.review.figures import Window, outline, picture, plot, scale_bar
+from napari_hush.review.methods_text import methods_paragraph, references
 from napari_hush.review.verdict import Excerpt, Verdict
+from napari_hush.review.wording import CURVE_NAMES, once_for_all_channels
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; color: #222 }
-figure { display: inline-block; width: 31%; margin: .5rem 1%; vertical-align: top }
-figcaption { font-size: 13px; color: #555 }
+th { text-align: left; padding-right: 1em; vertical-align: top }
+.row { display: flex; gap: 1%; break-inside: avoid; print-color-adjust: exact }
+.row > figure { flex: 1; max-width: 49% }
+figure { margin: .5rem 0 } figcaption { font-size: 13px; color: #444 }
 .picture { position: relative } img { display: block; width: 100%; image-rendering: pixelated }
-.hole { position: absolute; inset: 0; margin: auto; outline: 2px solid #d9701a }
-.good::marker { content: "\\2713  "; color: #2c8c3c } .doubt::marker { content: "!  "; color: #c33 }
+.outline, .bar { position: absolute; font-size: 12px; text-shadow: 0 0 3px #000 }
+.outline { outline: 2px solid #ffb000; color: #ffb000 }
+.bar { right: 4%; bottom: 4%; border-bottom: 4px solid #fff; color: #fff; white-space: nowrap;
+  display: flex; justify-content: flex-end }
+.good::marker { content: "\\2713  "; color: #2c8c3c }
+.warning::marker { content: "!  "; color: #c33 }
 """
-_TRAINED_BY = {
-    "noise2noise": "Noise2Noise training on the repeated exposures (Lehtinen et al., 2018)",
-    "blind-spot": "blind-spot training on the noisy data (Krull et al., 2019)",
-    "blind2unblind": "Blind2Unblind training on the noisy data (Wang et al., 2022)",
-    "supervised": "supervised training on pairs of noisy and clean images",
-    "synthetic": "training on images with calibrated synthetic noise (Guo et al., 2019)",
-}
+_LARGEST_SIDE = 512
+_CROP_SIDE = 64
+"""Small enough that single pixels show when four crops share the page's width."""
+_DISPLAYED_PERCENTILES = 0.1, 99.9
+_FULL_CORRELATION = 0.5
+"""Is drawn white, so that the faint correlations of real cameras show."""
 
 
 def html_report(training: Training, verdict: Verdict) -> str:
-    report, model, images = training.report, training.model, training.data.images
+    """The page on a training run: `result_report` of the images that it learned from."""
+    return result_report(training.model, training.data.images, training.report, verdict)
+
+
+def result_report(
+    model: Model,
+    images: list[Image],
+    report: Report,
+    verdict: Verdict,
+    *,
+    strength: float = 1,
+    merged: int = 0,
+) -> str:
+    """The page on any model's result.
+
+    Parameters
+    ----------
+    model : Model
+        The model that made the result.
+    images : list of Image
+        The raw data.
+    report : Report
+        The checks of those data.
+    verdict : Verdict
+        The verdict on the result.
+    strength : float
+        The share of the denoising that was applied.
+    merged : int
+        The number of repeats that were merged into one image, if any were.
+
+    Returns
+    -------
+    str
+        HTML that needs no other file.
+    """
+    image, channels = images[0], images[0].size("C")
+    findings = once_for_all_channels((it.message for it in report.findings), channels)
     sections = [
         "<h1>Denoising report</h1>",
-        _list(
-            (f"{i.name or 'Image'}: {i.axes}, {' x '.join(map(str, i.shape))}", "") for i in images
-        ),
+        _facts(images, strength, merged),
         f"<h2>Verdict</h2><p><b>{escape(verdict.summary)}</b></p>",
-        _list((item.message, "good" if item.is_good else "doubt") for item in verdict.evidence),
-        "<h2>The data</h2>",
-        _list((f.message, "") for f in report.findings) or "<p>No fault was found.</p>",
+        "<p>It is about the result at full strength.</p>" * (strength != 1),
     ]
-    names = images[0].channel_names
-    for index, channel in enumerate(model.channels):
+    for is_good, kind in (False, "warning"), (True, "good"):
+        messages = (it.message for it in verdict.evidence if it.is_good == is_good)
+        sections.append(_list(once_for_all_channels(messages, channels), kind))
+    sections += ["<h2>The data</h2>", _list(findings) or "<p>No fault was found.</p>"]
+    for index in range(channels):
+        channel = model.channels[index % len(model.channels)]
         plan = channel.denoiser.plan
-        title = names[index] if index < len(names) else f"Channel {index + 1}"
         sections += [
-            f"<h2>{escape(title)}: {METHODS[plan.method]}</h2><p>{escape(plan.reason)}</p>",
-            *_before_and_after(verdict.excerpts[index]),
-            *_noise(report.noise[index], plan.hole),
-            _learning(channel),
+            f"<h2>{escape(channel_name(image, index))}</h2>",
+            f"<p>{METHODS[plan.method]}: {escape(plan.reason)}</p>",
+            *_before_and_after(verdict.excerpts[index], image, strength),
+            _row(*_noise(report.noise[index], plan.hole), _learning(channel)),
         ]
-    sections.append(f"<h2>For your methods section</h2><p>{escape(methods_paragraph(model))}</p>")
+    codes = [finding.code for finding in report.findings]
+    paragraph = methods_paragraph(model, findings=codes, strength=strength, merged=merged)
+    sections += [
+        f"<h2>For your methods section</h2><p>{escape(paragraph)}</p>",
+        f"<h2>References</h2>{_list(references(paragraph))}",
+    ]
     head = f'<meta charset="utf-8"><title>Denoising report</title><style>{_STYLE}</style>'
     return f'<!doctype html><html lang="en">{head}<body>{"".join(sections)}</body></html>'
 
 
-def methods_paragraph(model: Model) -> str:
-    described = [_how(channel) for channel in model.channels]
-    if len(set(described)) == 1:
-        how = f"Each channel was processed with {described[0]}."
-    else:
-        how = " ".join(f"Channel {i} was processed with {d}." for i, d in enumerate(described, 1))
-    faults = ", ".join(code.replace("-", " ") for code in model.settings["findings"])
-    checked = (
-        f"Checks before training found: {faults}."
-        if faults
-        else "Checks before training found no fault."
+def _facts(images: list[Image], strength: float, merged: int) -> str:
+    """Files are named without their folders, since the page may be published."""
+    files = dict.fromkeys(path.name for image in images for path in image.sources)
+    facts = {
+        "Date": [date.today().isoformat()],
+        "Software": [f"napari-hush {__version__}"],
+        "Image": [f"{image.name or 'unnamed'}: {described(image)}" for image in images],
+        "File": list(files),
+        "Result": [f"{merged} repeats merged, " * bool(merged) + f"strength {strength:.0%}"],
+    }
+    rows = (
+        f"<tr><th>{name}</th><td>{'<br>'.join(map(escape, _shortened(lines)))}</td></tr>"
+        for name, lines in facts.items()
+        if lines
     )
-    unclipped = any(channel.denoiser.plan.unclipping for channel in model.channels)
-    bias = ", and then corrected for the bias of clipped values" if unclipped else ""
-    return (
-        f"Images were denoised with napari-hush {__version__} (seed {model.settings['seed']}). "
-        f"{checked} {how} Results were kept in the input's units, with their local mean intensity "
-        f"constrained to the input's{bias}."
-    )
+    return f"<table>{''.join(rows)}</table>"
 
 
-def _how(channel: Channel) -> str:
-    plan, network = channel.denoiser.plan, channel.denoiser.network
-    if isinstance(network, ClassicalFilter):
-        return (
-            f"a {network.name} filter of strength {network.strength}, chosen by its "
-            "J-invariant loss (Batson and Royer, 2019)"
-        )
-    how = "a convolutional network pretrained on simulated images only"
-    if steps := channel.history.kept_step:
-        how += f" and adapted by {steps} steps of {_TRAINED_BY[plan.method]}"
-    return how + (
-        f", using neighbouring planes along {plan.context_axis}" if plan.context_axis else ""
-    )
+def _shortened(lines: list[str], most: int = 12) -> list[str]:
+    return lines if len(lines) <= most else [*lines[:most], f"and {len(lines) - most} more"]
 
 
-def _list(items: Iterable[tuple[str, str]]) -> str:
-    rows = "".join(f'<li class="{kind}">{escape(text)}</li>' for text, kind in items)
+def _list(items: Iterable[str], kind: str = "") -> str:
+    rows = "".join(f'<li class="{kind}">{escape(text)}</li>' for text in items)
     return rows and f"<ul>{rows}</ul>"
 
 
-def _before_and_after(excerpt: Excerpt) -> list[str]:
-    removed = np.nan_to_num(excerpt.noisy - excerpt.denoised)
-    low, high = np.percentile(np.nan_to_num(excerpt.noisy), [0.1, 99.9])
-    return [
-        picture(excerpt.noisy, low, high, "Input"),
-        picture(excerpt.denoised, low, high, "Denoised"),
-        picture(removed, -3 * removed.std(), 3 * removed.std(), "Removed noise"),
+def _row(*figures: str) -> str:
+    return f'<div class="row">{"".join(figures)}</div>'
+
+
+def _before_and_after(excerpt: Excerpt, image: Image, strength: float) -> list[str]:
+    starts = (max(length - _LARGEST_SIDE, 0) // 2 for length in excerpt.noisy.shape)
+    middle = tuple(slice(start, start + _LARGEST_SIDE) for start in starts)
+    raw, full = (
+        np.nan_to_num(it[middle], posinf=0, neginf=0) for it in (excerpt.noisy, excerpt.denoised)
+    )
+    removed = strength * (raw - full)
+    denoised, limits = raw - removed, np.percentile(raw, _DISPLAYED_PERCENTILES).tolist()
+    step, unit = spacing(image, image.plane_axes[1])
+    crops = dict(zip("AB", _crops(full), strict=False))
+    marks = [outline(window, raw.shape, letter) for letter, window in crops.items()]
+    bar, spread = scale_bar(raw.shape[1], step, unit), 3 * float(removed.std())
+    enlarged = [
+        picture(plane[at], limits, f"{letter}, {name}", scale_bar(plane[at].shape[1], step, unit))
+        for letter, at in crops.items()
+        for name, plane in (("raw", raw), ("denoised", denoised))
     ]
+    whole = (
+        picture(raw, limits, f"Raw. Black is {limits[0]:.4g}, white {limits[1]:.4g}.", bar, *marks),
+        picture(denoised, limits, "Denoised, in the same greys.", bar, *marks),
+        picture(removed, (-spread, spread), f"What was removed, within ±{spread:.3g}.", bar),
+    )
+    return [_row(*whole), _row(*enlarged)]
+
+
+def _crops(denoised: np.ndarray) -> list[Window]:
+    """The window with the most structure, and one with faint structure, where faults show first."""
+    side = min(_CROP_SIDE, min(denoised.shape) // 2)
+    if side < 2:
+        return []
+    detail = np.abs(denoised - ndimage.uniform_filter(denoised, side // 4 + 1))
+    windows = [
+        (slice(top, top + side), slice(left, left + side))
+        for top in range(0, denoised.shape[0] - side + 1, side)
+        for left in range(0, denoised.shape[1] - side + 1, side)
+    ]
+    windows.sort(key=lambda window: float(detail[window].mean()))
+    return [windows[-1], windows[len(windows) // 2]]
 
 
 def _noise(noise: NoiseMeasurement | None, hole: Hole) -> list[str]:
     if noise is None:
         return []
     side = len(noise.autocorrelation)
-    height, width = (100 * min(extent or side, side) / side for extent in hole)
-    outline = f'<div class="hole" style="height:{height}%;width:{width}%"></div>'
-    caption = f"Noise variance: gain {noise.gain:.3g}, read noise {noise.read_noise:.3g}"
-    return [
-        plot(
-            {"measured": list(zip(noise.levels, noise.variances, strict=True))}, "signal", caption
-        ),
-        picture(noise.autocorrelation, 0, 0.5, "Noise autocorrelation, and the mask", outline),
-    ]
+    extents = (min(extent or side, side) for extent in hole)  # 0 is a whole line.
+    rows, columns = (slice((side - extent) // 2, (side + extent) // 2) for extent in extents)
+    measured = {"measured": list(zip(noise.levels, noise.variances, strict=True))}
+    caption = f"The raw image's noise: gain {noise.gain:.3g}, read noise {noise.read_noise:.3g}."
+    shared = picture(
+        noise.autocorrelation,
+        (0, _FULL_CORRELATION),
+        "The neighbours that share a pixel's noise (white), and those hidden in training.",
+        outline((rows, columns), (side, side)),
+    )
+    narrow = f'<div style="width:18%">{shared}</div>'
+    return [plot(measured, "brightness", "variance of the noise", caption), narrow]
 
 
 def _learning(channel: Channel) -> str:
     if channel.trials:
-        return plot(channel.curves(), "strength", "Held-out error of each filter")
-    return plot(channel.curves(), "step", "Change in error, %")
+        return plot(channel.curves(), "strength", "error", "How well each filter predicts pixels.")
+    curves = {CURVE_NAMES[name]: points for name, points in channel.curves().items()}
+    caption = "Most of the error is the image's own noise, so a small fall is a real gain."
+    return plot(curves, "training step", "change in error (%)", caption)

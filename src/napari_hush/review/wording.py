@@ -1,7 +1,9 @@
-"""Saying a thing once, though it was found in every channel."""
+"""Words that the panel and the report share."""
 
 import re
 from collections.abc import Iterable
+
+CURVE_NAMES = {"training": "pixels it learns from", "validation": "pixels kept for testing"}
 
 _CHANNEL = re.compile(r"Channel (\d+)(?: \(.*?\))?: (.*)", re.DOTALL)
 _NUMBER = re.compile(r"(\d+(?:[.,]\d+)*%?)")
