@@ -67,7 +67,8 @@ def test_a_dropped_file_has_its_calibration_names_and_colours(user, noisy, tmp_p
     first, second = user.viewer.open(tmp_path / "a.ome.zarr", plugin="napari-hush")
     assert user.names == ["a DAPI", "a <b>"]
     assert (list(first.scale), str(first.units[0])) == ([0.2, 0.2], "micrometer")
-    assert second.blending == "additive"
+    assert (first.colormap.name, second.blending) == ("blue", "additive")
+    np.testing.assert_allclose(second.colormap.colors[-1], (1, 0.5, 0, 1), atol=0.01)
     assert first.contrast_limits[1] < 2 * noisy().max()
     assert user.panel.data.choice().open().image.channel_names == image.channel_names
 

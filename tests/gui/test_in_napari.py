@@ -6,8 +6,13 @@ import threading
 
 import numpy as np
 import pytest
+from qtpy.QtCore import QPoint, Qt
 from qtpy.QtWidgets import QScrollArea
 
+import napari_hush as hush
+from napari_hush import io
+from napari_hush.data.description import spacing
+from napari_hush.gui import view
 from napari_hush.gui.parts import Fold
 
 
@@ -58,6 +63,80 @@ def test_a_still_stack_is_offered_as_repeats_and_merged(in_napari, noisy, error)
     assert panel.result.model.method == "noise2noise"
     assert error(merged.data) < error(result.data) < error(source.data)
     np.testing.assert_array_equal(merged.extent.world, source.extent.world[:, 1:])
+
+
+@pytest.mark.parametrize(("theme", "ndisplay"), [("dark", 2), ("light", 3)])
+def test_the_mouse_drags_the_wipe_and_a_key_flips(in_napari, noisy, qtbot, theme, ndisplay):
+    user, viewer = in_napari, in_napari.viewer
+    viewer.theme = theme
+    window = user.panel.window()
+    window.resize(1366, 768)
+    user.panel.method.method.choose("pretrained")
+    source = viewer.add_image(noisy(2), blending="additive", axis_labels=("z", "y", "x"))
+    user.denoise()
+    viewer.dims.ndisplay = ndisplay
+    viewer.reset_view()
+    canvas, camera = viewer.window._qt_viewer.canvas.native, view.camera(viewer)
+
+    def roughness():
+        """Of the screen a little to the left of its middle, and to the right."""
+        screen = viewer.screenshot(flash=False)[..., 0].astype(float)
+        middle = screen.shape[1] // 2
+        parts = screen[:, middle - 90 : middle - 20], screen[:, middle + 20 : middle + 90]
+        return np.array([np.abs(np.diff(part)).mean() for part in parts])
+
+    smooth = roughness()
+    qtbot.keyClick(canvas, Qt.Key.Key_H)
+    rough = roughness()
+    assert all(rough > 1.5 * smooth)
+    user.click(user.panel.results.wipe)
+    np.testing.assert_allclose(roughness(), [rough[0], smooth[1]], rtol=0.02)
+
+    centre, start = camera.center, canvas.rect().center()
+    qtbot.mousePress(canvas, Qt.MouseButton.LeftButton, pos=start)
+    qtbot.mouseMove(canvas, start + QPoint(120, 0))
+    user.wait(lambda: user.panel.canvas.wipe.position > source.data.shape[-1] / 2 + 5)
+    qtbot.mouseRelease(canvas, Qt.MouseButton.LeftButton, pos=start + QPoint(120, 0))
+    assert camera.center == centre
+    np.testing.assert_allclose(roughness(), rough, rtol=0.02)
+
+
+def test_a_click_says_whether_a_structure_is_real(in_napari, lab, qtbot):
+    user, box = in_napari, in_napari.panel.results.measure
+    user.panel.method.method.choose("pretrained")
+    user.viewer.add_image(lab.expose(20 + 15 * lab.blob(48, 48, 2, 97)))
+    user.denoise()
+    user.panel.results.measure_fold.unfold()
+    user.click(box.probe)
+    canvas = user.viewer.window._qt_viewer.canvas.native
+    for offset, is_real in (0, True), (round(35 * view.camera(user.viewer).zoom), False):
+        where = canvas.rect().center() + QPoint(offset, 0)
+        qtbot.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=where)
+        user.finish()
+        assert "pixels differ" in box.answer.text()
+        assert ("strongly support" in box.answer.text()) == is_real
+
+
+def test_from_a_dropped_nd2_to_a_calibrated_file(in_napari, shared_folder, answer, tmp_path):
+    user = in_napari
+    user.panel.method.method.choose("pretrained")
+    paths = sorted((shared_folder / "formats/nd2").glob("*.nd2"), key=lambda it: it.stat().st_size)
+    raw = next(it for path in paths for it in io.read_all(path)[:1] if it.size("C") == 2)
+    user.viewer.window._qt_viewer._qt_open([str(raw.sources[0])], stack=False)
+    answer(tmp_path / "saved.ome.tif")
+    user.denoise()
+    user.press(user.panel.results.save)
+    saved = hush.read(tmp_path / "saved.ome.tif")
+    for axis in raw.axes:
+        assert saved.size(axis) == raw.size(axis)
+        assert spacing(saved, axis) == pytest.approx(spacing(raw, axis))
+    for name in "channel_names", "channel_colors", "emission_nm", "objective":
+        assert getattr(saved, name) == getattr(raw, name)
+
+
+def test_the_two_panels_become_tabs(in_napari):
+    dock, _ = in_napari.viewer.window.add_plugin_dock_widget("napari-hush", "Denoise a folder")
+    in_napari.wait(lambda: dock.parent().tabifiedDockWidgets(dock) == [in_napari.panel.parent()])
 
 
 def test_closing_the_dock_stops_the_run(in_napari, noisy):

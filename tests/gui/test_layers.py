@@ -41,7 +41,7 @@ def test_kinds_of_layer(quick, noisy, kind):
     quick.viewer.dims.ndisplay = 3 if kind == "3d" else 2
     (result,) = quick.denoise()
     assert result.rgb == source.rgb == (kind == "rgb")
-    assert source.visible == (kind != "3d")
+    assert source.visible == (kind in ("rgb", "tiny"))
     expected = hush.denoise(pixels, method="pretrained", device="cpu")
     np.testing.assert_allclose(
         result.data[0] if result.multiscale else result.data, expected, atol=1e-3

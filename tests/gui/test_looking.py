@@ -64,7 +64,9 @@ def test_the_wipe_and_the_flip_change_the_screen_and_never_the_data(quick, two_c
 def test_the_eye_of_an_additive_result_swaps_it_with_its_source(quick, two_channels):
     (raw_1, result_1), (raw_2, result_2) = two_channels
     assert list(quick.viewer.layers) == [raw_1, result_1, raw_2, result_2]
-    assert (raw_1.visible, raw_2.visible) == (True, False)
+    assert not raw_2.visible
+    raw_1.visible = True  # An opaque result covers it.
+    assert result_1.visible
     result_2.visible = False
     assert raw_2.visible
     result_2.visible = True

@@ -163,6 +163,13 @@ class Canvas:
         if chunks or has_ended:
             self.events.progress()
 
+    def is_drawn(self, layer: Layer) -> bool:
+        """Whether the middle of the screen shows the result, and no longer raw pixels."""
+        result, position, _ = self._focus(layer)
+        if result.pixels is None or self.filler.filled or layer in self._outdated:
+            return False
+        return next(result.pixels.nearest(position, "", 1)) in result.pixels
+
     @property
     def is_idle(self) -> bool:
         return not self._is_polling

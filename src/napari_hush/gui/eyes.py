@@ -8,6 +8,7 @@ eye brings back what it replaced.
 from typing import Any
 from weakref import WeakKeyDictionary
 
+import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Image as Layer
 
@@ -29,7 +30,9 @@ class Eyes:
         for member in layer, *beneath:
             member.events.visible.connect(self._on_visible)
         layer.events.blending.connect(self._on_display)
-        if self._shows_through(layer) or layer.opacity < 1:
+        # A covered layer would still read each frame from its file, and slow the scrolling.
+        is_lazy = not isinstance(beneath[0].data, np.ndarray)
+        if self._shows_through(layer) or layer.opacity < 1 or is_lazy:
             self._set_visible(rivals, False)
 
     def _rivals(self, layer: Layer) -> list[Layer]:
