@@ -13,8 +13,9 @@ import numpy as np
 import tifffile
 from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
-from qtpy.QtWidgets import QApplication, QWidget
+from qtpy.QtWidgets import QApplication, QPushButton, QWidget
 
+from napari_hush.gui.view import camera
 from napari_hush.simulate import samples
 
 IMAGES = Path(__file__).resolve().with_name("images")
@@ -46,28 +47,41 @@ def main() -> None:
     window = dock.window()
     window.setGeometry(0, 0, 1366, 768)
 
+    results, measure = panel.results, panel.results.measure
+
+    def settle() -> None:
+        wait(lambda: panel.is_idle)
+        assert not panel.status.error.text(), panel.status.error.text()
+
     def open_sample(key: str) -> None:
         viewer.layers.clear()
         viewer.open_sample("napari-hush", key)
-        wait(lambda: panel.findings.method.isVisible())
+        settle()
 
-    def press(text: str) -> None:
-        panel.buttons[text].click()
-        wait(lambda: panel.worker.is_idle)
-        assert not panel.status.error.text(), panel.status.error.text()
+    def press(button: QPushButton) -> None:
+        button.click()
+        settle()
 
     open_sample("cells")
     panel.findings.noise_fold.unfold()
     shoot(window, "tutorial-checks")
     panel.findings.noise_fold.unfold(False)
-    press("Denoise")
-    # Cropping the result uncovers the input on the left, to show both in one picture.
-    result = viewer.layers[-1]
-    result.data, result.translate = result.data[:, 256:], (0, 256)
+    press(panel.denoise_button)
+    press(results.wipe)
     shoot(window, "panel")
-    panel.settings.steps.setValue(150)
+    press(results.wipe)
 
-    press("Compare")
+    results.measure_fold.unfold()
+    press(measure.line)
+    viewer.layers[-1].add_lines([[150, 330], [215, 345]], edge_width=3, edge_color="yellow")
+    camera(viewer).center, camera(viewer).zoom = (180, 340), 3.5
+    settle()
+    shoot(window, "tutorial-measure")
+    results.measure_fold.unfold(False)
+    viewer.reset_view()
+
+    panel.settings.steps.setValue(150)
+    press(panel.compare)
     panel.comparison.move(0, 0)
     for view in panel.comparison.views:
         view.setRange(xRange=(60, 220), yRange=(30, 190), padding=0)
@@ -75,17 +89,19 @@ def main() -> None:
     panel.comparison.close()
 
     open_sample("repeats")
-    press("Denoise")
-    press("Merge repeats")
-    panel.verdict.fold.unfold()
+    press(panel.denoise_button)
+    press(results.wipe)
+    results.evidence_fold.unfold()
     shoot(window, "tutorial-repeats")
-    panel.verdict.fold.unfold(False)
+    results.evidence_fold.unfold(False)
 
+    viewer.theme = "light"
     open_sample("stack")
-    panel.buttons["Denoise"].click()
-    wait(lambda: panel.status.bar.value() > 30 or panel.worker.is_idle)
+    press(panel.denoise_button)
+    viewer.dims.ndisplay = 3
+    press(results.wipe)
     shoot(window, "tutorial-stack")
-    wait(lambda: panel.worker.is_idle)
+    viewer.dims.ndisplay, viewer.theme = 2, "dark"
     dock.hide()
 
     dock, batch = viewer.window.add_plugin_dock_widget("napari-hush", "Denoise a folder")

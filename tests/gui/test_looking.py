@@ -89,6 +89,14 @@ def test_strength_acts_at_once_and_is_saved(quick, noisy, answer, tmp_path):
     np.testing.assert_allclose(layer.data, expected, rtol=1e-5)
 
 
+def test_pixels_that_the_user_puts_in_a_result_layer_stay(quick, noisy):
+    quick.viewer.add_image(noisy())
+    (layer,) = quick.denoise()
+    layer.data = own = layer.data - 100
+    quick.panel.canvas.wipe.flip(True)
+    assert layer.data is own
+
+
 def test_the_layer_is_there_before_the_model(user, noisy):
     source = user.viewer.add_image(noisy(), name="a")
     user.click(user.panel.denoise_button)

@@ -86,6 +86,38 @@ def test_the_last_run_makes_room_for_a_new_image_until_its_result_is_selected(us
     assert not user.panel.results.isHidden()
 
 
+def test_everything_follows_the_selected_result(quick, noisy, answer, tmp_path):
+    damaged = np.where(np.eye(80, 96), np.nan, noisy())
+    source = quick.viewer.add_image(damaged, name="damaged")
+    (first,) = quick.denoise()
+    quick.viewer.add_image(noisy(), name="sound")
+    quick.denoise()
+    assert "NaN" not in quick.panel.findings.findings.text()
+
+    quick.select(first)
+    assert quick.panel.data.image.layer is source
+    assert "NaN" in quick.panel.findings.findings.text()
+    (removed,) = quick.press(quick.panel.results.removed)
+    np.testing.assert_allclose(removed.data, np.nan_to_num(damaged - first.data), atol=1e-4)
+    answer(tmp_path / "report.html")
+    quick.press(quick.panel.results.report)
+    assert "damaged: 96 x 80" in (tmp_path / "report.html").read_text("utf-8")
+
+    quick.viewer.add_image(noisy(), name="third")
+    (applied,) = quick.press(quick.panel.apply_model)
+    assert first.metadata["napari-hush"]["findings"] == ["non-finite"]
+    assert "non-finite" not in applied.metadata["napari-hush"].get("findings", [])
+
+
+def test_a_run_that_ends_behind_another_image_says_so(quick, noisy):
+    quick.viewer.add_image(noisy(), name="a")
+    quick.click(quick.panel.denoise_button)
+    other = quick.viewer.add_image(noisy(), name="b")
+    quick.see_checks()
+    assert quick.panel.status.text.text() == "Done: a denoised."
+    assert quick.panel.data.image.layer is other
+
+
 def test_runs_and_panels_are_independent(user, noisy, qtbot):
     pixels = noisy()
     user.viewer.add_image(pixels, name="dim")

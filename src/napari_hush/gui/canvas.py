@@ -13,7 +13,7 @@ from qtpy.QtCore import QTimer
 from napari_hush.gui import view
 from napari_hush.gui.eyes import Eyes
 from napari_hush.gui.filler import Filler, Focus
-from napari_hush.gui.live import LivePixels, drawing, live_layer, live_levels
+from napari_hush.gui.live import LivePixels, drawing, is_drawing, live_layer, live_levels
 from napari_hush.gui.results import PLACES, REMOVED, RESULTS, Result
 from napari_hush.gui.sources import RECORD
 from napari_hush.gui.wipe import Wipe
@@ -44,7 +44,7 @@ class Canvas:
         for event in "point", "order", "ndisplay":
             getattr(viewer.dims.events, event).connect(self._follow)
         view.camera(viewer).events.center.connect(self._follow)
-        viewer.layers.events.removed.connect(self._follow)
+        viewer.layers.events.removed.connect(self._on_removed)
 
     @classmethod
     def of(cls, viewer: ViewerModel) -> "Canvas":
@@ -99,6 +99,7 @@ class Canvas:
                 layer.contrast_limits_range = under.contrast_limits_range
             RESULTS[layer], PLACES[layer], self._levels[layer] = result, at, levels
             layer.events.visible.connect(self._follow)
+            layer.events.data.connect(self._on_data)
             self._eyes.insert(layer, [under] if place else list(source.layers))
         self._redraw()
 
@@ -124,6 +125,17 @@ class Canvas:
                 layer.data = live
             else:
                 layer.refresh()
+
+    def _on_data(self, event: Any) -> None:
+        """A layer that someone gives other pixels is theirs, and we must not put ours back."""
+        if not is_drawing():
+            self._levels.pop(event.source, None)
+            RESULTS.pop(event.source, None)
+
+    def _on_removed(self, event: Any) -> None:
+        if not self.layers():
+            self.wipe.enable(False)
+        self._follow()
 
     def _focus(self, layer: Layer) -> Focus:
         live = self._levels[layer][0]

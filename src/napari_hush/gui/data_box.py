@@ -96,6 +96,7 @@ class DataBox(QWidget):
         self._layer: Layer | None = None
         self._listed: list[Layer] = []
         self._revision = 0
+        self._together: tuple[Layer, ...] = ()
         self.series, self.notes = Combo(), Text(colour=WARNING)
         self.kind.setToolTip("Repeats are exposures of one still scene. They are merged.")
         self.fold = Fold(
@@ -107,11 +108,16 @@ class DataBox(QWidget):
         self.image.currentIndexChanged.connect(self._on_layers)
         self.kind.currentIndexChanged.connect(self._on_kind)
         self.repeats.itemChanged.connect(self._announce)
-        self.all_channels.toggled.connect(self._announce)
+        self.all_channels.toggled.connect(self._on_all_channels)
         self._on_layers()
 
+    @property
+    def layer(self) -> Layer | None:
+        """The chosen one. Moving among the channels of one image chooses nothing new."""
+        return self._layer
+
     def choice(self) -> Choice:
-        layer = self.image.layer
+        layer = self.layer
         if layer is None:
             return Choice(())
         layers = self._ticked() if self.is_picking_repeats else [layer]
@@ -134,6 +140,7 @@ class DataBox(QWidget):
     def show_source(self, source: LayerImage) -> None:
         """The axes in words, once a worker has looked them up."""
         self._shape = source.layers[0].data.shape
+        self._together = source.layers if source.joined == "C" else ()
         self._show_axes(source.layer_axes, source.axes_origin)
         self.fold.setText(described(source.image))
         self.fold.show()
@@ -165,8 +172,9 @@ class DataBox(QWidget):
 
     def _on_layers(self) -> None:
         layer = self.image.layer
-        if layer is not self._layer or layer is None:
-            self._layer = layer
+        is_same_image = layer in self._together and self._layer in self.image.layers
+        if layer is None or not (layer is self._layer or is_same_image):
+            self._layer, self._together = layer, ()
             self._show_axes("", "")
             self._list_series()
             self.notes.say("")
@@ -178,6 +186,10 @@ class DataBox(QWidget):
                     event.connect(self._on_edit)
         self._list_repeats()
         self._announce()
+
+    def _on_all_channels(self) -> None:
+        self._together = ()
+        self._on_layers()
 
     def _list_series(self) -> None:
         origin = self._layer and origin_of(self._layer)

@@ -23,10 +23,14 @@ from napari_hush.io.lazy import Box, lengths, resolve, slices
 _thread = threading.local()
 
 
+def is_drawing() -> bool:
+    return getattr(_thread, "is_drawing", False)
+
+
 @contextmanager
 def drawing() -> Iterator[None]:
     """Inside, this thread's reads are for the screen."""
-    before, _thread.is_drawing = getattr(_thread, "is_drawing", False), True
+    before, _thread.is_drawing = is_drawing(), True
     try:
         yield
     finally:
@@ -83,7 +87,7 @@ class LivePixels:
         box, finish = resolve(index, self.shape)
         if not all(box):
             return np.empty(lengths(box), self.dtype)[finish]
-        if getattr(_thread, "is_drawing", False):
+        if is_drawing():
             return self._drawn(box)[finish]
         return self._shaped(self.result[slices(self._in_result(box))], box)[finish]
 

@@ -108,6 +108,8 @@ def measure(
         marked = {tuple(here.items()): found} if found else {}
     else:
         marked = outlines.regions()
+        if "R" not in image.axes:  # A merged image lies on the first repeat.
+            marked = {place: it for place, it in marked.items() if not dict(place).get("R")}
     if not marked:
         raise HushError("Nothing in this layer lies on the image yet.")
     yield StatusLine("Measuring", 0)

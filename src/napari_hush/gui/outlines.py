@@ -63,11 +63,11 @@ class Outlines:
         return cls(source, axes, areas, (corners[last], width))
 
     def regions(self) -> dict[Place, list[Region]]:
-        """Regions that all lie in one frame are followed through every frame."""
+        """Regions that all lie in one frame, repeat or channel are followed through every one."""
         found: dict[Place, list[Region]] = {}
         for place, region in self._labelled() if self.labels is not None else self._drawn():
             found.setdefault(place, []).append(region)
-        free = {"C"} | {axis for axis in "TR" if len({dict(it).get(axis) for it in found}) == 1}
+        free = {axis for axis in "TRC" if len({dict(it).get(axis) for it in found}) == 1}
         merged: dict[Place, list[Region]] = {}
         for place, regions in found.items():
             merged.setdefault(tuple(it for it in place if it[0] not in free), []).extend(regions)
@@ -91,14 +91,15 @@ class Outlines:
         return list(filter(None, regions)), points
 
     def bounds(self) -> dict[str, tuple[int, int]]:
-        """The spans of the plane that hold every area."""
-        regions = [region for _, region in self._drawn()]
-        if not regions:
+        """The spans of the plane that hold every area. Empty if none lies on the image."""
+        if not self.areas:
             return {}
-        rows = np.concatenate([region.rows for region in regions])
-        columns = np.concatenate([region.columns for region in regions])
-        pairs = zip(self.source.image.plane_axes, (rows, columns), strict=True)
-        return {axis: (int(it.min()), int(it.max()) + 1) for axis, it in pairs}
+        image, corners = self.source.image, np.concatenate([it for _, it in self.areas])
+        spans = {}
+        for axis, along in zip(image.plane_axes, self._in_plane(corners).T, strict=True):
+            first = max(math.ceil(along.min()), 0)
+            spans[axis] = first, min(math.floor(along.max()) + 1, image.size(axis))
+        return spans if all(first < end for first, end in spans.values()) else {}
 
     def _drawn(self) -> Iterator[tuple[Place, Region]]:
         image, layer_axes = self.source.image, self.source.layer_axes

@@ -1,6 +1,8 @@
 """The main panel: it hands the user's choices to a `Session`, and shows what comes back."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
+from threading import Event
 from typing import Any
 
 from napari.components import ViewerModel
@@ -33,7 +35,7 @@ from napari_hush.gui.result_box import ResultBox
 from napari_hush.gui.results import DENOISED, MERGED, RESULTS, Result
 from napari_hush.gui.session import Request, Session, assess, warm_up
 from napari_hush.gui.settings_box import MethodBox, SettingsBox
-from napari_hush.gui.sources import LayerImage
+from napari_hush.gui.sources import LayerImage, Origin
 from napari_hush.gui.updates import (
     Assessed,
     Checked,
@@ -75,7 +77,7 @@ class Panel(QWidget):
         self.data.wants_series.connect(self._open_series)
         self.worker.changed.connect(self._on_worker)
         self.worker.failed.connect(self._on_failure)
-        self.worker.closed.connect(self._drop_preview)
+        self.worker.closed.connect(self._on_closed)
         self.canvas.events.failed.connect(self._on_filling_failure)
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.layers.selection.events.active.connect(self._on_selection)
@@ -141,7 +143,7 @@ class Panel(QWidget):
         result = Result.awaited(earlier.source, earlier.kind == MERGED)
         self._start(partial(self.session.train_more, earlier, result, steps), result)
 
-    def _run(self, task: Any) -> None:
+    def _run(self, task: Callable[[Result, Event], Iterable[Any]]) -> None:
         """Start a task that makes a result of the chosen image. Repeats are merged."""
         try:
             source = self.session.open(self.data.choice())
@@ -153,13 +155,13 @@ class Panel(QWidget):
 
     def _compare(self) -> None:
         request = self._request()
-        layer = request.choice.layers[0]
+        layer = self.data.image.layer
         centre = view.centre(self._viewer)
 
-        def compare(stop: Any) -> Any:
+        def compare(stop: Event) -> Iterable[Any]:
             source = self.session.open(request.choice)
             position = view.position(self._viewer, layer, source.layer_axes, centre)
-            position[source.joined] = source.layers.index(layer)
+            position[source.joined] = source.layers.index(layer) if layer in source.layers else 0
             return offers.compare(
                 source, position, Request(request.choice, request.options).training_options(), stop
             )
@@ -172,7 +174,7 @@ class Panel(QWidget):
             self.method.method.choose(method)
             self.denoise()
 
-    def _open_series(self, origin: Any, index: int) -> None:
+    def _open_series(self, origin: Origin, index: int) -> None:
         self._start(lambda _: opening.open_series(origin, index))
 
     def _open_as_repeats(self, sources: list[LayerImage]) -> None:
@@ -204,6 +206,8 @@ class Panel(QWidget):
                 self.status.show_device(update)
             case LayerImage():
                 self._show_source(update)
+            case Checked() | Curves() if self._preview and self._preview is not self.result:
+                pass  # She has turned to something else meanwhile.
             case Checked():
                 self.findings.show_report(update.report)
                 if (axis := update.report.offered_repeat_axis) and not self.worker.is_busy:
@@ -284,7 +288,7 @@ class Panel(QWidget):
             self.findings.say("")
 
     def _on_choice(self) -> None:
-        layer = self.data.image.layer
+        layer = self.data.layer
         if layer is not self._chosen:
             self._chosen = layer
             self._on_image(layer)
@@ -305,6 +309,7 @@ class Panel(QWidget):
         if not self.worker.is_busy and not self.status.error.text():
             self.status.show_status(StatusLine(""))
         self.part.show_source(None)
+        self.findings.say("")
         self.offer.hide()
         results = (RESULTS[it] for it in reversed(self.canvas.layers()))
         own = (it for it in results if it.kind in (DENOISED, MERGED) and layer in it.source.layers)
@@ -343,6 +348,12 @@ class Panel(QWidget):
 
     def _on_filling_failure(self, event: Any) -> None:
         self.status.show_error(in_words(event.error))
+
+    def _on_closed(self) -> None:
+        """Results stay, but nothing that only the panel could switch off."""
+        self._drop_preview()
+        self._select(None)
+        self.canvas.wipe.enable(False)
 
     def _drop_preview(self) -> None:
         preview, self._preview = self._preview, None

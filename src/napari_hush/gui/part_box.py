@@ -1,5 +1,6 @@
 """Limiting training to a drawn region, or to a range of frames."""
 
+from contextlib import suppress
 from typing import Any
 
 from napari.components import ViewerModel
@@ -7,6 +8,7 @@ from napari.layers import Shapes
 from qtpy.QtCore import QSignalBlocker, Signal
 from qtpy.QtWidgets import QLabel, QSpinBox, QWidget
 
+from napari_hush.errors import HushError
 from napari_hush.gui.data_box import LayerCombo
 from napari_hush.gui.outlines import Outlines, add_drawing
 from napari_hush.gui.parts import button, field, fill
@@ -61,7 +63,9 @@ class PartBox(QWidget):
 
     def spans(self) -> dict[str, tuple[int, int]]:
         layer, source = self.region.layer, self._source
-        spans = Outlines.of(layer, source).bounds() if layer and source else {}
+        spans = {}
+        with suppress(HushError):  # Shapes that cannot lie on the image limit nothing.
+            spans = Outlines.of(layer, source).bounds() if layer and source else {}
         first, last = sorted([self.first.value(), self.last.value()])
         if (first, last) != (0, self.last.maximum()):
             spans[self._axis] = first, last + 1

@@ -88,12 +88,15 @@ class Wipe:
             return
         if abs(self._under_mouse(event) - self.position) * camera.zoom > _GRIP:
             return
-        event.handled = True
-        yield
-        while event.type == "mouse_move":
-            event.handled, self.position = True, self._under_mouse(event)
-            self._redraw()
+        camera.mouse_pan = False
+        try:
             yield
+            while event.type == "mouse_move":
+                self.position = self._under_mouse(event)
+                self._redraw()
+                yield
+        finally:
+            camera.mouse_pan = True
 
     def _under_mouse(self, event: Any) -> float:
         point = np.array(event.position, float)

@@ -31,7 +31,7 @@ figure { margin: .5rem 0 } figcaption { font-size: 13px; color: #444 }
 .outline, .bar { position: absolute; font-size: 12px; text-shadow: 0 0 3px #000 }
 .outline { outline: 2px solid #ffb000; color: #ffb000 }
 .bar { right: 4%; bottom: 4%; border-bottom: 4px solid #fff; color: #fff; white-space: nowrap;
-  display: flex; justify-content: flex-end }
+  text-align: center }
 .good::marker { content: "\\2713  "; color: #2c8c3c }
 .warning::marker { content: "!  "; color: #c33 }
 """
