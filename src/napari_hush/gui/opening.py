@@ -26,10 +26,8 @@ _COLORMAPS = {
 
 
 def get_reader(path: str | list[str]) -> Callable[[Any], list[LayerData]] | None:
-    """napari's hook. A folder is ours only if it is a zarr store or a stack of planes."""
-    first = Path(path if isinstance(path, str) else path[0])
-    is_ours = io.is_zarr(first) or io.is_plane_folder(first) if first.is_dir() else first.exists()
-    return read_layers if is_ours else None
+    """napari's hook. It may pass a web address, which we do not read."""
+    return read_layers if Path(path if isinstance(path, str) else path[0]).exists() else None
 
 
 def read_layers(path: str | list[str]) -> list[LayerData]:

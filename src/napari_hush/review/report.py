@@ -31,7 +31,7 @@ figure { margin: .5rem 0 } figcaption { font-size: 13px; color: #444 }
 .outline, .bar { position: absolute; font-size: 12px; text-shadow: 0 0 3px #000 }
 .outline { outline: 2px solid #ffb000; color: #ffb000 }
 .bar { right: 4%; bottom: 4%; border-bottom: 4px solid #fff; color: #fff; white-space: nowrap;
-  text-align: center }
+  text-align: center; background: #0008 }
 .good::marker { content: "\\2713  "; color: #2c8c3c }
 .warning::marker { content: "!  "; color: #c33 }
 """
@@ -95,7 +95,7 @@ def result_report(
         channel = model.channels[index % len(model.channels)]
         plan = channel.denoiser.plan
         sections += [
-            f"<h2>{escape(channel_name(image, index))}</h2>",
+            f"<h2>Pictures of {escape(channel_name(image, index))}</h2>",
             f"<p>{METHODS[plan.method]}: {escape(plan.reason)}</p>",
             *_before_and_after(verdict.excerpts[index], image, strength),
             _row(*_noise(report.noise[index], plan.hole), _learning(channel)),
