@@ -1,115 +1,98 @@
-"""Which images a list of paths holds, and where the result of each goes."""
+"""Where the result of each image goes, and how a change to its files is noticed."""
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from napari_hush import io
+from napari_hush.batch.inputs import RESULT_MARK, Entry
 from napari_hush.data.image import Image
-from napari_hush.data.inputs import as_images, gives_list
 from napari_hush.errors import HushError
 
-SUFFIXES = ".ome.tif", ".ome.tiff", ".ome.zarr", ".tif", ".tiff", ".zarr"
-_NOT_WRITTEN = ".png", ".jpg", ".jpeg", ".nd2", ".czi", ".lif", ".lsm", ".npy", ".h5"
+_DIGEST_DIGITS = 16
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
+    entry: Entry
     image: Image
     output: Path
+    fingerprint: str
+    """Changes when the input does."""
 
-    @cached_property
-    def fingerprint(self) -> str:
-        """Changes when the input does."""
-        stamps = [(p.name, p.stat().st_size, p.stat().st_mtime_ns) for p in self.image.sources]
-        return digest([self.image.name, self.image.axes, self.image.shape, stamps])
+    @property
+    def name(self) -> str:
+        return (self.entry.subfolder / self.image.name).as_posix()
+
+
+class OutputNames:
+    """`output` is a folder, or a file name, to which several images add their own names."""
+
+    def __init__(self, output: Path, suffix: str) -> None:
+        self._output, self._own_suffix = output, io.output_suffix(output)
+        if not self._own_suffix and not output.is_dir() and _is_format(output):
+            choices = ", ".join(format.suffixes[0] for format in io.OUTPUT_FORMATS.values())
+            raise HushError(f"Cannot write {output.name}. Use {choices} or a folder.")
+        self._suffix = suffix
+        self._given: dict[tuple[Path, str], Path] = {}
+        self._taken: set[str] = set()
+
+    @property
+    def is_folder(self) -> bool:
+        return self._own_suffix is None
+
+    def jobs(self, opened: list[tuple[Entry, Image]]) -> list[Job]:
+        """An image that is seen again, because its file has grown, keeps its output."""
+        sources = {path for _, image in opened for path in image.sources}
+        stamps = {path: stamp([path]) for path in sources}  # A plate's store serves all its wells.
+        is_alone = len(opened) == 1 and not self.is_folder
+        return [
+            Job(
+                entry,
+                image,
+                self._output if is_alone else self._path(entry, image),
+                digest([image.name, image.axes, image.shape, [stamps[p] for p in image.sources]]),
+            )
+            for entry, image in opened
+        ]
+
+    def _path(self, entry: Entry, image: Image) -> Path:
+        if (key := (entry.path, image.name)) not in self._given:
+            name, number = image.name, 1
+            while str(path := self._named(entry.subfolder, name)).casefold() in self._taken:
+                number += 1
+                name = f"{image.name}_{number}"
+            self._taken.add(str(path).casefold())
+            self._given[key] = path
+        return self._given[key]
+
+    def _named(self, subfolder: Path, name: str) -> Path:
+        if suffix := self._own_suffix:
+            start = self._output.name.removesuffix(suffix)
+            return self._output.parent / subfolder / f"{start}_{name}{suffix}"
+        return self._output / subfolder / f"{name}{RESULT_MARK}{self._suffix}"
 
 
 def digest(plain_data: Any) -> str:
-    return hashlib.sha256(json.dumps(plain_data, sort_keys=True).encode()).hexdigest()[:16]
+    text = json.dumps(plain_data, sort_keys=True, default=str)
+    return hashlib.sha256(text.encode()).hexdigest()[:_DIGEST_DIGITS]
 
 
-def image_suffix(path: Path) -> str | None:
-    """The suffix that makes `path` an output file; None for a folder of outputs."""
-    if path.suffix.lower() in _NOT_WRITTEN:
-        raise HushError(f"Cannot write {path.name}. Use .ome.tif, .tif, .ome.zarr or a folder.")
-    matches = (path.name[-len(s) :] for s in SUFFIXES if path.name.lower().endswith(s))
-    return next(matches, None)
+def stamp(paths: Iterable[Path]) -> str:
+    """Changes when one of the files does, or anything inside a store."""
+    states = []
+    for path in sorted(paths):
+        with suppress(OSError):  # It may vanish meanwhile, which is a change too.
+            for file in sorted(path.rglob("*")) if path.is_dir() and io.is_store(path) else [path]:
+                if not file.is_dir():
+                    status = file.stat()
+                    states.append((file.name, status.st_size, status.st_mtime_ns))
+    return digest(states)
 
 
-def open_images(
-    inputs: Sequence[Path], axes: str | None, series: int | None, as_stacks: bool
-) -> Iterator[Image | tuple[Path, HushError]]:
-    """Every series of every input, or a path with the reason why it cannot be read.
-
-    A folder stands for its files; with `as_stacks`, one of numbered planes is one image.
-    """
-    opened: list[Image] = []
-    for given in inputs:
-        try:
-            paths = _members(given, as_stacks)
-        except HushError as error:
-            paths = []
-            yield given, error
-        for path in paths:
-            try:
-                opened += io.read_all(path) if series is None else [io.read(path, series)]
-            except HushError as error:
-                yield path, error
-    if len(opened) > 1 and not gives_list(opened, axes) and len({i.axes for i in opened}) == 1:
-        yield from as_images(opened, axes)
-        return
-    for image in opened:
-        try:
-            yield as_images(image, axes)[0]
-        except HushError as error:
-            yield image.sources[0], HushError(f"{image.name}: {error}")
-
-
-def assign_outputs(images: Sequence[Image], output: Path, suffix: str) -> list[Job]:
-    """`output` is a folder, or a file name, to which several images add their own names."""
-    if own_suffix := image_suffix(output):
-        if len(images) == 1:
-            return [Job(images[0], output)]
-        folder, suffix, pattern = (
-            output.parent,
-            own_suffix,
-            (output.name.removesuffix(own_suffix) + "_", ""),
-        )
-    else:
-        folder, pattern = output, ("", "_denoised")
-    jobs, taken = [], set()
-    for image in images:
-        name, number = image.name, 1
-        while name.casefold() in taken:
-            number += 1
-            name = f"{image.name}_{number}"
-        taken.add(name.casefold())
-        jobs.append(Job(image, folder / (name.join(pattern) + suffix)))
-    return jobs
-
-
-def _members(path: Path, as_stacks: bool) -> list[Path]:
-    if not path.is_dir() or io.is_zarr(path) or (as_stacks and io.is_plane_folder(path)):
-        return [path]
-    found = io.find_images(path)
-    # Results that an earlier run left among its inputs are not denoised again.
-    fresh = [member for member in found if not _is_result(member)]
-    if not found:
-        raise HushError(f"The folder {path} holds no image files.")
-    return fresh or found
-
-
-def _is_result(path: Path) -> bool:
-    return "_denoised" in path.name and "job" in provenance_of(path)
-
-
-def provenance_of(path: Path) -> dict[str, Any]:
-    try:
-        return io.read_provenance(path) or {}
-    except HushError:
-        return {}
+def _is_format(path: Path) -> bool:
+    return path.suffix.lower() in io.READABLE_SUFFIXES

@@ -1,10 +1,11 @@
 """Denoise many files with one model. A bad file is reported, and the rest go on."""
 
 import math
+import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import Any, Literal
@@ -12,38 +13,80 @@ from typing import Any, Literal
 import numpy as np
 
 from napari_hush import io
-from napari_hush.batch.jobs import (
-    Job,
-    assign_outputs,
-    digest,
-    image_suffix,
-    open_images,
+from napari_hush.batch import summary
+from napari_hush.batch.inputs import (
+    Entry,
+    Found,
+    find_inputs,
+    open_entries,
     provenance_of,
+    require_images,
 )
+from napari_hush.batch.jobs import Job, OutputNames, digest
+from napari_hush.batch.models import model_file
+from napari_hush.batch.outcome import Outcome
+from napari_hush.batch.watching import QUIET_SECONDS, Watcher
 from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.model import Model, load
+from napari_hush.model import Model
 from napari_hush.pipeline.training import Training
 
-
-@dataclass(frozen=True)
-class Outcome:
-    name: str
-    state: Literal["written", "already done", "failed"]
-    detail: str
-    """The output's path, or what went wrong."""
+_LOOKS_PER_QUIET_TIME = 5
+_IDLE_SHARE = 0.9
+"""Of the time, while a large folder is watched. Looking must not slow the microscope's disk."""
+_RECIPE_DIGITS = 6
 
 
 @dataclass(frozen=True)
 class BatchProgress:
-    stage: Literal["Training", "Denoising"]
+    stage: Literal["Planned", "Training", "Denoising", "Watching"]
+    """At "Planned", every refusal is among the outcomes, and no work has been done yet."""
     name: str
     fraction: float
     """Of this stage."""
 
 
+@dataclass
+class _Group:
+    """The images with one number of channels, which share a model."""
+
+    model: Model | None
+    file: Path | None = None
+    jobs: list[Job] = field(default_factory=list)
+
+
 class BatchRun:
-    """Run it again after an interruption, and it goes on with the same model where it left off."""
+    """Run it again after an interruption, and it goes on with the same model where it left off.
+
+    Parameters
+    ----------
+    inputs : sequence of Path
+        Files, stores and folders.
+    output : Path
+        A file or a folder. A folder also gets the model, and a table of the results.
+    model : Model, optional
+        Without one, a model is trained on a sample of all the images.
+    axes, series
+        As for `napari_hush.denoise` and `io.read`.
+    merge : bool
+        Write one image from all repeats.
+    source_type : bool
+        Write the input's type in place of float32.
+    suffix : str
+        Chooses the format of the outputs in a folder.
+    overwrite : bool
+        Train anew, and replace earlier results.
+    scheduler : str, optional
+        The address of a dask cluster to predict on.
+    subfolders : bool
+        Search folders to any depth.
+    watch : bool
+        Go on until stopped, and denoise each file once it has been unchanged for `quiet_seconds`.
+    also_reads, also_writes : sequence of Path
+        The caller's own inputs and outputs, which are checked together with the run's.
+    **options
+        Those of `Training`.
+    """
 
     def __init__(
         self,
@@ -58,88 +101,212 @@ class BatchRun:
         suffix: str = ".ome.tif",
         overwrite: bool = False,
         scheduler: str | None = None,
+        subfolders: bool = False,
+        watch: bool = False,
+        quiet_seconds: float = QUIET_SECONDS,
+        also_reads: Sequence[Path] = (),
+        also_writes: Sequence[Path] = (),
         **options: Any,
     ) -> None:
-        """`output` is a file or a folder. Without a `model`, the options are `Training`'s."""
         self._inputs, self._output = list(inputs), output
+        self._names = OutputNames(output, suffix)
+        if watch and not self._names.is_folder:
+            raise HushError("Watching gives a result for each file, so its output is a folder.")
         self._given, self._options = model, options
-        self._axes, self._series, self._suffix = axes, series, suffix
+        self._axes, self._series, self._subfolders = axes, series, subfolders
         self._merge, self._source_type, self._overwrite = merge, source_type, overwrite
-        self._scheduler = scheduler
+        self._scheduler, self._quiet_seconds = scheduler, quiet_seconds
+        self._watcher = Watcher(quiet_seconds) if watch else None
+        self._also_reads, self._also_writes = also_reads, also_writes
+        self._device = options.get("device", "auto")
         self._client: Any = None
         self._protected = io.Inputs(())
-        self.jobs: list[Job] = []
-        self.outcomes: list[Outcome] = []
+        self._groups: dict[int, _Group] = {}
+        self._latest: dict[tuple[Path, str], Outcome] = {}
+        self._own_outputs: set[Path] = set()
+        self.log: list[Outcome] = []
+        """Every outcome in turn. A file that is watched may have several."""
+        self.conflicts: list[Path] = []
+        """The outputs that exist and were made otherwise, which `overwrite` would replace."""
         self.models: list[Model] = []
+        self.model_files: list[Path] = []
         self.trainings: list[Training] = []
+        self.warnings: list[str] = []
+
+    @property
+    def outcomes(self) -> list[Outcome]:
+        """The latest of each image."""
+        return list(self._latest.values())
 
     @property
     def failures(self) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.state == "failed"]
 
+    @property
+    def summaries(self) -> list[Path]:
+        """The tables of a folder's results."""
+        suffixes = (".csv", ".html") if self._names.is_folder else ()
+        return [self._beside_results(f"summary{suffix}") for suffix in suffixes]
+
     def run(self, stop: Event | None = None) -> Iterator[BatchProgress]:
         stop = stop or Event()
-        self.outcomes, self.models, self.trainings = [], [], []
-        by_channels = defaultdict(list)
-        for job in self._find_jobs():
-            by_channels[job.image.size("C")].append(job)
+        found = self._find()
+        if not self._watcher or not all(path.exists() for path in self._inputs):
+            require_images(found, self._inputs)
         with ExitStack() as resources:
             if self._scheduler:
                 from napari_hush.batch.cluster import connect
 
                 self._client = resources.enter_context(connect(self._scheduler))
-            for jobs in sorted(by_channels.values(), key=len, reverse=True):
-                model = self._given or self._remembered(jobs)
-                if model is None:
-                    model = yield from self._train(jobs, stop)
-                if stop.is_set():
-                    return
-                if model is not None:
-                    self.models.append(model)
-                    yield from self._write_all(model, jobs, stop)
+            yield from self._round(found, [] if self._watcher else found.entries, stop)
+            while self._watcher and not stop.is_set():
+                began = time.monotonic()
+                found = self._find()
+                ready = self._watcher.finished(found.entries)
+                pause = (time.monotonic() - began) * _IDLE_SHARE / (1 - _IDLE_SHARE)
+                if ready:
+                    yield from self._round(found, ready, stop)
+                yield BatchProgress("Watching", "", 0)
+                stop.wait(max(pause, self._quiet_seconds / _LOOKS_PER_QUIET_TIME))
 
-    def _find_jobs(self) -> list[Job]:
-        images = []
-        paths: list[Path] = []
-        is_one_file = image_suffix(self._output) is not None
-        for found in open_images(self._inputs, self._axes, self._series, as_stacks=is_one_file):
-            if isinstance(found, Image):
-                images.append(found)
-                paths += found.sources
-            else:
-                paths.append(found[0])
-                self._fail(found[0].name, found[1])
-        self._protected = io.Inputs(paths)
-        self.jobs = assign_outputs(images, self._output, self._suffix)
-        ready = []
-        for job in self.jobs:
-            is_resumable = not is_one_file and "job" in provenance_of(job.output)
-            try:
-                io.check_output(
-                    job.output, self._overwrite or is_resumable, job.image.sources, self._protected
-                )
-                ready.append(job)
-            except HushError as error:
-                self._fail(job.image.name, error)
-        return ready
+    def _find(self) -> Found:
+        is_folder = self._names.is_folder
+        return find_inputs(
+            self._inputs, as_stacks=not is_folder, subfolders=self._subfolders, output=self._output
+        )
 
-    def _train(self, jobs: list[Job], stop: Event) -> Generator[BatchProgress, None, Model | None]:
-        """Jobs whose pixels turn out to be unreadable are reported, and removed from `jobs`."""
-        while jobs:
+    def _round(self, found: Found, entries: list[Entry], stop: Event) -> Iterator[BatchProgress]:
+        """Check everything that will be read and written, then train, then denoise."""
+        groups = self._plan(found, entries)
+        yield BatchProgress("Planned", "", 0)
+        try:
+            for group in groups:
+                if group.model is None:
+                    yield from self._train(group, stop, is_alone=len(groups) == 1)
+                if group.model is not None and not stop.is_set():
+                    yield from self._write_all(group, stop)
+        finally:
+            if any(outcome.output for outcome in self.outcomes):
+                self._write_summaries()
+
+    def _plan(self, found: Found, entries: list[Entry]) -> list[_Group]:
+        for path, reason in found.skipped.items():
+            if path not in (*self.summaries, *self.model_files) and path not in self._own_outputs:
+                self._note(Outcome(path.name, "skipped", reason, path))
+        for path, error in found.failures.items():
+            self._note(Outcome(path.name, "failed", str(error), path))
+        jobs = self._names.jobs(list(self._open(entries)))
+        sources = [path for job in jobs for path in job.image.sources]
+        self._protected = io.Inputs([*found.protected(), *sources, *self._also_reads])
+        io.check_distinct([*self._also_writes, *self.summaries, *(job.output for job in jobs)])
+        if not self._groups:
+            for path in self._also_writes:
+                io.check_output(path, self._overwrite, protect=self._protected)
+            for path in self.summaries:
+                self._check_summary(path)
+
+        by_channels = defaultdict(list)
+        for job in jobs:
+            by_channels[job.image.size("C")].append(job)
+        groups = []
+        for channels, members in sorted(by_channels.items(), key=lambda item: -len(item[1])):
+            group = self._group(channels, members)
+            made_by = group.model.fingerprint() if group.model else None
+            group.jobs = [job for job in members if self._can_write(job, made_by)]
+            groups += [group] if group.jobs else []
+        return groups
+
+    def _open(self, entries: list[Entry]) -> Iterator[tuple[Entry, Image]]:
+        for entry, opened in open_entries(entries, self._axes, self._series):
+            name = (entry.subfolder / entry.path.name).as_posix()
+            if isinstance(opened, Image):
+                self._latest.pop((entry.path, ""), None)
+                yield entry, opened
+                continue
+            self._note(Outcome(name, "failed", str(opened), entry.path))
+            if self._watcher:
+                self._watcher.try_again(entry)
+
+    def _group(self, channels: int, jobs: list[Job]) -> _Group:
+        """It has a model if one was given, or was trained on these images before."""
+        if channels not in self._groups:
+            group = self._groups[channels] = _Group(self._given)
+            if self._given and self._names.is_folder:
+                name = f"model_{self._given.fingerprint()[:_RECIPE_DIGITS]}.safetensors"
+                group.file = self._beside_results(name)
+            elif self._names.is_folder:
+                options = {name: it for name, it in self._options.items() if name != "device"}
+                paths = [path.resolve() for path in self._inputs]
+                recipe = digest([options, paths, self._axes, self._series, channels])
+                stem = self._beside_results(f"model_{recipe[:_RECIPE_DIGITS]}")
+                group.file, earlier = model_file(stem, jobs, self._device)
+                group.model = None if self._overwrite else earlier
+            self._adopt(group)
+        return self._groups[channels]
+
+    def _adopt(self, group: _Group) -> None:
+        if group.model:
+            self.models.append(group.model)
+            if group.file and group.file not in self.model_files:
+                self.model_files.append(group.file)
+
+    def _can_write(self, job: Job, made_by: str | None) -> bool:
+        if made_by and self._is_done(job, made_by):
+            return True
+        try:
+            # Everything else is tried first, so that a conflict is the only obstacle.
+            io.check_image_output(job.output, job.image, self._dtype(job), True, self._protected)
+            if job.output.exists() and not self._may_replace(job):
+                self.conflicts.append(job.output)
+                io.check_output(job.output, overwrite=False)
+        except HushError as error:
+            self._fail(job, error)
+            return False
+        return True
+
+    def _train(self, group: _Group, stop: Event, is_alone: bool) -> Iterator[BatchProgress]:
+        """Jobs that turn out to be unreadable are reported, and removed from the group."""
+        while group.jobs and not stop.is_set():
             try:
-                training = Training([job.image for job in jobs], **self._options)
+                training = Training([self._as_trained(job) for job in group.jobs], **self._options)
+                if self._merge:
+                    training.model.averaged(self._as_trained(group.jobs[0]))  # Refuses early.
                 for progress in training.run(stop):
                     yield BatchProgress("Training", training.report.method, progress.fraction)
-            except HushError:
-                if not self._drop_unreadable(jobs):
+            except HushError as error:
+                if self._drop_unreadable(group.jobs):
+                    continue
+                if is_alone and not self._watcher:
                     raise
-                continue
+                for job in group.jobs:
+                    self._fail(job, error)
+                return
+            if stop.is_set():
+                return
+            training.model.settings["inputs"] = [job.fingerprint for job in group.jobs]
+            if group.file:
+                training.model.save(group.file)
+            group.model = training.model
             self.trainings.append(training)
-            training.model.settings["inputs"] = [job.fingerprint for job in jobs]
-            if not stop.is_set() and (path := self._memory(jobs)):
-                training.model.save(path)
-            return training.model
-        return None
+            self._adopt(group)
+            yield BatchProgress("Training", training.report.method, 1)
+            return
+
+    def _as_trained(self, job: Job) -> Image:
+        """`Training` takes a list for the repeats of Noise2Noise, but these are separate images.
+
+        So each movie's own frames are its repeats, as they are for a single one. Stacks of
+        slices are repeats of each other only if they were named one by one.
+        """
+        image = job.image
+        if self._options.get("method") != "noise2noise" or self._options.get("target"):
+            return image
+        kinds = "T" if job.entry.path in self._inputs else "TZF"
+        stacked = [it for it in kinds if it not in image.plane_axes and image.size(it) > 1]
+        is_one_of_several = len(self._groups[image.size("C")].jobs) > 1
+        if stacked and is_one_of_several and "R" not in image.axes:
+            return replace(image, axes=image.axes.replace(stacked[0], "R"))
+        return image
 
     def _drop_unreadable(self, jobs: list[Job]) -> bool:
         count = len(jobs)
@@ -149,69 +316,101 @@ class BatchRun:
                     pass
             except HushError as error:
                 jobs.remove(job)
-                self._fail(job.image.name, error)
+                self._fail(job, error)
         return len(jobs) < count
 
-    def _memory(self, jobs: list[Job]) -> Path | None:
-        """Where the model of a folder's run is kept, so that a second run can resume with it."""
-        if image_suffix(self._output):
-            return None
-        options = {name: _plain(value) for name, value in self._options.items() if name != "device"}
-        paths = [str(path.resolve()) for path in self._inputs]
-        recipe = digest([options, paths, self._axes, self._series, jobs[0].image.size("C")])
-        return self._output / f".model-{recipe}.safetensors"
-
-    def _remembered(self, jobs: list[Job]) -> Model | None:
-        path = self._memory(jobs)
-        if path is None or self._overwrite or not path.exists():
-            return None
-        model = load(path, self._options.get("device", "auto"))
-        is_same_data = set(model.settings["inputs"]) & {job.fingerprint for job in jobs}
-        return model if is_same_data else None
-
-    def _write_all(self, model: Model, jobs: list[Job], stop: Event) -> Iterator[BatchProgress]:
-        sizes = [math.prod(job.image.shape) for job in jobs]
-        done, total, made_by = 0, sum(sizes), model.fingerprint()
-        for job, size in zip(jobs, sizes, strict=True):
+    def _write_all(self, group: _Group, stop: Event) -> Iterator[BatchProgress]:
+        assert group.model
+        if group.file and not group.file.exists():  # One that was given is kept here too.
+            group.model.save(group.file)
+        sizes = [math.prod(job.image.shape) for job in group.jobs]
+        done, total, made_by = 0, sum(sizes), group.model.fingerprint()
+        for job, size in zip(group.jobs, sizes, strict=True):
             try:
-                with closing(self._write(model, made_by, job)) as fractions:
-                    for fraction in fractions:
-                        if stop.is_set():
-                            return
-                        yield BatchProgress(
-                            "Denoising", job.image.name, (done + size * fraction) / total
-                        )
+                if self._is_done(job, made_by):
+                    self._succeed(job, "already done")
+                else:
+                    with closing(self._write(group, made_by, job)) as fractions:
+                        for fraction in fractions:
+                            if stop.is_set():
+                                return
+                            share = (done + size * fraction) / total
+                            yield BatchProgress("Denoising", job.name, share)
+                    self._succeed(job, "written")
             except HushError as error:
-                self._fail(job.image.name, error)
+                self._fail(job, error)
             done += size
-            yield BatchProgress("Denoising", job.image.name, done / total)
+            yield BatchProgress("Denoising", job.name, done / total)
 
-    def _write(self, model: Model, made_by: str, job: Job) -> Generator[float, None, None]:
-        identity = digest([made_by, job.fingerprint, self._merge, self._source_type])
-        if not self._overwrite and provenance_of(job.output).get("job") == identity:
-            self.outcomes.append(Outcome(job.image.name, "already done", str(job.output)))
-            return
-        image = model.averaged(job.image) if self._merge else job.image
+    def _write(self, group: _Group, made_by: str, job: Job) -> Generator[float, None, None]:
+        model = group.model
+        assert model
+        image = model.averaged(self._as_trained(job)) if self._merge else job.image
+        provenance = {
+            **model.provenance,
+            "source": job.image.name,
+            "job": self._identity(job, made_by),
+            "model": group.file.name if group.file else "",
+        }
         with io.create(
             job.output,
             image,
-            dtype=job.image.data.dtype if self._source_type else np.float32,
-            provenance={**model.provenance, "source": job.image.name, "job": identity},
-            overwrite=self._overwrite,
+            dtype=self._dtype(job),
+            provenance=provenance,
+            overwrite=self._may_replace(job),
             protect=self._protected,
-        ) as sink:
+        ) as writer:
             if self._client:
                 from napari_hush.batch.cluster import write_on_cluster
 
-                device = self._options.get("device", "auto")
-                yield from write_on_cluster(self._client, model, image, sink, device)
+                yield from write_on_cluster(self._client, model, image, writer, self._device)
             else:
-                yield from model.write(image, sink)
-        self.outcomes.append(Outcome(job.image.name, "written", str(job.output)))
+                yield from model.write(image, writer)
 
-    def _fail(self, name: str, error: HushError) -> None:
-        self.outcomes.append(Outcome(name, "failed", str(error)))
+    def _identity(self, job: Job, made_by: str) -> str:
+        return digest([made_by, job.fingerprint, self._merge, self._source_type])
 
+    def _is_done(self, job: Job, made_by: str) -> bool:
+        if self._overwrite or not self._names.is_folder:
+            return False
+        return provenance_of(job.output).get("job") == self._identity(job, made_by)
 
-def _plain(option: Any) -> Any:
-    return [str(item) for item in option] if isinstance(option, list | tuple) else str(option)
+    def _may_replace(self, job: Job) -> bool:
+        """A watched file that has grown replaces the result that this run made of it."""
+        return self._overwrite or job.output in self._own_outputs
+
+    def _dtype(self, job: Job) -> np.dtype:
+        return np.dtype(job.image.data.dtype if self._source_type else np.float32)
+
+    def _beside_results(self, ending: str) -> Path:
+        first = self._inputs[0].resolve()
+        is_one = len(self._inputs) == 1
+        return self._output / f"{(first.stem if is_one else first.parent.name)}_{ending}"
+
+    def _check_summary(self, path: Path) -> None:
+        io.check_output(path, self._overwrite or summary.is_summary(path), protect=self._protected)
+
+    def _write_summaries(self) -> None:
+        for path in self.summaries:
+            try:
+                self._check_summary(path)
+                summary.write(path, self.outcomes)
+            except HushError as error:  # A spreadsheet has it open. The results matter more.
+                self.warnings += [] if str(error) in self.warnings else [str(error)]
+
+    def _succeed(self, job: Job, state: Literal["written", "already done"]) -> None:
+        self._own_outputs.add(job.output)
+        pictures = summary.thumbnails(job.image, io.read(job.output)) if self.summaries else ()
+        record = provenance_of(job.output)
+        path = job.entry.path
+        self._note(Outcome(job.name, state, str(job.output), path, job.image, record, pictures))
+
+    def _fail(self, job: Job, error: HushError) -> None:
+        self._note(Outcome(job.name, "failed", str(error), job.entry.path, job.image))
+
+    def _note(self, outcome: Outcome) -> None:
+        key = outcome.source, outcome.name if outcome.image else ""
+        earlier = self._latest.get(key)
+        if outcome.output or not earlier or earlier.detail != outcome.detail:
+            self._latest[key] = outcome
+            self.log.append(outcome)

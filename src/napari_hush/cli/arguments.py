@@ -1,10 +1,15 @@
 """The command's arguments. What it does is in `commands`, which is slow to import."""
 
 import argparse
+import glob
 import sys
 from pathlib import Path
 
+from natsort import natsorted
+
 from napari_hush import HushError, __version__
+from napari_hush.cli.console import accept_any_text, say
+from napari_hush.io import OUTPUT_FORMATS
 from napari_hush.method_names import METHODS
 from napari_hush.runtime.threads import wait_briefly
 
@@ -22,9 +27,10 @@ def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser, commands = _parser()
     wait_briefly()
+    accept_any_text()
     try:
         if not arguments or not (arguments[0] in commands or arguments[0].startswith("-")):
-            paths = [Path(argument) for argument in arguments]
+            paths = _expanded([Path(argument) for argument in arguments])
             if missing := [path for path in paths if not path.exists()]:
                 parser.error(f"{missing[0]} is neither a file nor one of {', '.join(commands)}")
             from napari_hush.gui.launch import launch
@@ -32,15 +38,28 @@ def main(arguments: list[str] | None = None) -> int:
             launch(paths)
             return 0
         options = parser.parse_args(arguments)
+        for name in "inputs", "target", "clean":
+            if patterns := getattr(options, name, None):
+                setattr(options, name, _expanded(patterns))
         from napari_hush.cli import commands as actions
 
         return getattr(actions, options.command)(options)
     except HushError as error:
-        print(f"napari-hush: {error}", file=sys.stderr)
+        say(f"napari-hush: {error}", is_error=True)
         return 1
     except KeyboardInterrupt:
-        print("napari-hush: interrupted; unfinished files were removed.", file=sys.stderr)
+        say("napari-hush: interrupted; unfinished files were removed.", is_error=True)
         return _INTERRUPTED
+
+
+def _expanded(paths: list[Path]) -> list[Path]:
+    """Windows' shells pass on `*.tif` as it is. Brackets are part of a name."""
+    found = []
+    for path in paths:
+        pattern = str(path.expanduser()).replace("[", "[[]")
+        matches = [] if path.exists() else glob.glob(pattern)  # noqa: PTH207
+        found += [Path(match) for match in natsorted(matches)] or [path]
+    return found
 
 
 def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
@@ -55,6 +74,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("inputs", nargs="+", type=Path, metavar="INPUT", help="files, stores or folders")
     add("--axes", help=_AXES)
     add("--series", type=int, metavar="N", help="only this series of a file (default: all)")
+    add("--subfolders", action="store_true", help="search folders to any depth")
     add("--device", default="auto", help="auto, cpu, cuda, cuda:N or mps")
 
     learning = argparse.ArgumentParser(add_help=False, parents=[reading])
@@ -67,15 +87,18 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("--noise", nargs=3, type=float, metavar=("GAIN", "OFFSET", "READ"), help="for synthetic")
     add("--overwrite", action="store_true", help="replace earlier outputs; never an input")
 
+    suffixes = [format.suffixes[0] for format in OUTPUT_FORMATS.values()]
+    formats = [suffix.removeprefix(".") for suffix in suffixes]
     add = commands.add_parser("denoise", parents=[learning], help="train and denoise").add_argument
-    add("-o", "--output", type=Path, required=True, help=".tif, .ome.tif, .ome.zarr, or a folder")
+    add("-o", "--output", type=Path, required=True, help=f"{', '.join(suffixes)} or a folder")
     add("--method", choices=METHODS, default="auto")
     add("--model", type=Path, metavar="FILE", help="use this model, and do not train")
     add("--save-model", type=Path, metavar="FILE")
     add("--report", type=Path, metavar="FILE", help="save an HTML report on the training")
     add("--merge", action="store_true", help="write one image that uses all repeats")
     add("--dtype", choices=("float32", "source"), default="float32")
-    add("--format", choices=("ome.tif", "tif", "ome.zarr"), default="ome.tif", help="in a folder")
+    add("--format", choices=formats, default=formats[0], help="in a folder")
+    add("--watch", action="store_true", help="denoise new files as they are finished, until Ctrl-C")
     add("--scheduler", metavar="ADDRESS", help="predict on this dask.distributed cluster")
 
     add = commands.add_parser("check", parents=[reading], help="examine the data").add_argument

@@ -1,33 +1,31 @@
 """What the command does: arguments in, progress and words out. Each returns the exit status."""
 
 import json
-import sys
 from argparse import Namespace
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
-from tqdm import tqdm
-
 from napari_hush import api, io
-from napari_hush.batch import BatchProgress, BatchRun
-from napari_hush.batch.jobs import assign_outputs, open_images
+from napari_hush.batch import BatchProgress, BatchRun, Outcome
+from napari_hush.batch.inputs import Entry, find_inputs, open_entries, require_images
+from napari_hush.batch.jobs import OutputNames
+from napari_hush.batch.summary import counts
 from napari_hush.checks import Report
+from napari_hush.cli.console import say, with_progress
 from napari_hush.data.image import Image
 from napari_hush.errors import HushError
+from napari_hush.method_names import METHODS
 from napari_hush.model import load
+from napari_hush.model.file import require_replaceable
 from napari_hush.noise.data_sheet import NoiseModel
+from napari_hush.pipeline.training import Training
 from napari_hush.review import Comparison, assess, html_report
 from napari_hush.runtime.device import idle_gpu_advice
-
-_BAR = "{desc}: {percentage:3.0f}%|{bar}| {elapsed}, {remaining} left"
 
 
 def denoise(options: Namespace) -> int:
     if options.model and options.report:
         raise HushError("A report describes training, and --model does none. Drop one of them.")
-    for path in options.save_model, options.report:
-        _require_free(path, options)
     run = BatchRun(
         options.inputs,
         options.output,
@@ -39,83 +37,113 @@ def denoise(options: Namespace) -> int:
         suffix=f".{options.format}",
         overwrite=options.overwrite,
         scheduler=options.scheduler,
+        subfolders=options.subfolders,
+        watch=options.watch,
+        also_reads=[*_examples(options), *filter(None, [options.model])],
+        also_writes=list(filter(None, [options.save_model, options.report])),
         method=options.method,
         **_training_options(options),
     )
-    try:
-        _show(run.run())
-    finally:
-        # Whatever happens to the images, hours of training are not lost with them.
-        if options.save_model and run.models:
-            run.models[0].save(options.save_model)
-
-    _say_guesses(job.image for job in run.jobs)
-    for training in run.trainings:
-        verdict = assess(training)
-        print(
-            *_in_words(training.report),
-            f"Device: {training.model.device}",
-            verdict.summary,
-            sep="\n",
-        )
-        if options.report and training is run.trainings[0]:
-            io.write_text(options.report, html_report(training, verdict), overwrite=True)
-    if options.report and not run.trainings:
-        print("No report was written, because no model was trained in this run.")
     if options.device == "auto" and (advice := idle_gpu_advice()):
-        print(advice)
-    for outcome in run.outcomes:
-        stream = sys.stderr if outcome.state == "failed" else sys.stdout
-        print(f"{outcome.name}: {outcome.state}: {outcome.detail}", file=stream)
+        say(advice)
+    if options.watch:
+        say("Watching for files. Press Ctrl-C to stop.")
+    said = trained = warned = 0
+    unsaved = options.save_model
+    for progress in with_progress(run.run()):
+        if unsaved and progress.stage == "Planned":
+            require_replaceable(unsaved)
+        if unsaved and run.models:  # At once: whatever follows, the training is not lost.
+            run.models[0].save(unsaved)
+            unsaved = None
+        for training in run.trainings[trained:]:
+            _say_training(training, options.report if training is run.trainings[0] else None)
+        for outcome in run.log[said:]:
+            _say_outcome(outcome)
+        for warning in run.warnings[warned:]:
+            say(warning, is_error=True)
+        said, trained, warned = len(run.log), len(run.trainings), len(run.warnings)
+    for outcome in run.log[said:]:
+        _say_outcome(outcome)
+    for warning in run.warnings[warned:]:
+        say(warning, is_error=True)
+
+    if options.report and not run.trainings:
+        say("No report was written, because no model was trained in this run.")
+    if run.summaries and any(outcome.output for outcome in run.outcomes):
+        say(*(f"Model: {path}" for path in run.model_files), f"Table: {run.summaries[-1]}")
+        say(f"{counts(run.outcomes)}.")
     return 1 if run.failures else 0
 
 
 def check(options: Namespace) -> int:
-    images = _images(options)
+    images = [image for _, image in _open(options)[0]]
     report = api.check(images, device=options.device)
     if options.json:
-        print(json.dumps(report.as_dict(), indent=2))
+        say(json.dumps(report.as_dict(), indent=2))
     else:
-        _say_guesses(images)
-        print(*_in_words(report), sep="\n")
+        lines = [f"{finding.code}: {finding.message}" for finding in report.findings]
+        say(*(lines or ["No fault was found in the data."]), *_method_in_words(report))
     return 0
 
 
 def compare(options: Namespace) -> int:
-    images = _images(options)
-    comparison = Comparison(images, **_training_options(options))
-    _show(BatchProgress("Training", method, fraction) for method, fraction in comparison.run())
-    print(comparison.note)
+    opened, read = _open(options)
+    protected = io.Inputs([*read, *_examples(options)])
+    jobs = {
+        method: OutputNames(options.output / f"{method}.ome.tif", "").jobs(opened)
+        for method in (METHODS if options.output else ())
+    }
+    for job in (job for own in jobs.values() for job in own):
+        io.check_image_output(job.output, job.image, overwrite=options.overwrite, protect=protected)
+    comparison = Comparison([image for _, image in opened], **_training_options(options))
+    list(with_progress(BatchProgress("Training", *state) for state in comparison.run()))
+    say(comparison.note)
     for entry in comparison.entries:
-        score = f"{entry.rank}. " if entry.rank else ""
-        print(
-            score + entry.method + (f" (relative error {entry.error:.3f})" if entry.error else "")
-        )
-        if options.output:
-            for job in assign_outputs(images, options.output / f"{entry.method}.ome.tif", ""):
-                keywords = {"provenance": entry.model.provenance, "overwrite": options.overwrite}
-                with io.create(job.output, job.image, **keywords) as sink:
-                    _show(
-                        BatchProgress("Denoising", job.image.name, f)
-                        for f in entry.model.write(job.image, sink)
-                    )
+        rank = f"{entry.rank}. " if entry.rank else ""
+        say(rank + entry.method + (f" (relative error {entry.error:.3f})" if entry.error else ""))
+        for job in jobs.get(entry.method, ()):
+            keywords = {"provenance": entry.model.provenance, "overwrite": options.overwrite}
+            with io.create(job.output, job.image, protect=protected, **keywords) as writer:
+                fractions = entry.model.write(job.image, writer)
+                list(with_progress(BatchProgress("Denoising", job.name, f) for f in fractions))
     return 0
 
 
 def export(options: Namespace) -> int:
     from napari_hush.review.bioimageio import export_model
 
+    io.check_output(options.output, options.overwrite, protect=[options.model])
     export_model(load(options.model, "cpu"), options.output, overwrite=options.overwrite)
     return 0
 
 
-def _images(options: Namespace) -> list[Image]:
-    images = []
-    for found in open_images(options.inputs, options.axes, options.series, as_stacks=True):
-        if not isinstance(found, Image):
-            raise found[1]
-        images.append(found)
-    return images
+def _open(options: Namespace) -> tuple[list[tuple[Entry, Image]], list[Path]]:
+    """Every image of the inputs, and all their files. Here one that is unreadable is an error."""
+    found = find_inputs(options.inputs, as_stacks=True, subfolders=options.subfolders)
+    require_images(found, options.inputs)
+    for error in found.failures.values():
+        raise error
+    remarks = [f"{path.name}: skipped: {reason}" for path, reason in found.skipped.items()]
+    opened = []
+    for entry, image in open_entries(found.entries, options.axes, options.series):
+        if isinstance(image, HushError):
+            raise image
+        opened.append((entry, image))
+        remarks += [f"{image.name}: {note}" for note in image.notes]
+    for axes in dict.fromkeys(image.axes for _, image in opened if image.axes_guessed):
+        remarks += [
+            f"The file does not name its axes, so {axes} was guessed. Correct it with --axes."
+        ]
+    for remark in remarks:
+        say(remark, is_error=getattr(options, "json", False))
+    return opened, found.protected()
+
+
+def _examples(options: Namespace) -> list[Path]:
+    """Every file that --target and --clean read."""
+    paths = [*(options.target or ()), *(options.clean or ())]
+    return [source for path in paths for source in io.read(path).sources]
 
 
 def _training_options(options: Namespace) -> dict[str, Any]:
@@ -130,42 +158,32 @@ def _training_options(options: Namespace) -> dict[str, Any]:
     }
 
 
-def _require_free(path: Path | None, options: Namespace) -> None:
-    if path:
-        inputs = [*options.inputs, *(options.target or ()), *(options.clean or ()), options.output]
-        io.check_output(path, options.overwrite, protect=inputs)
+def _say_training(training: Training, report_file: Path | None) -> None:
+    verdict = assess(training)
+    say(
+        *(f"{finding.code}: {finding.message}" for finding in training.report.findings),
+        *_method_in_words(training.report),
+        f"Device: {training.model.device}",
+        verdict.summary,
+    )
+    if report_file:
+        io.write_text(report_file, html_report(training, verdict), overwrite=True)
 
 
-def _say_guesses(images: Iterable[Image]) -> None:
-    for axes in dict.fromkeys(image.axes for image in images if image.axes_guessed):
-        print(f"The file does not name its axes, so {axes} was guessed. Correct it with --axes.")
+def _say_outcome(outcome: Outcome) -> None:
+    details = [*outcome.findings, outcome.verdict] if outcome.output else []
+    say(
+        f"{outcome.name}: {outcome.state}: {outcome.detail}",
+        *(f"  {detail}" for detail in details if detail),
+        is_error=outcome.state == "failed",
+    )
 
 
-def _in_words(report: Report) -> list[str]:
-    lines = [f"{finding.code}: {finding.message}" for finding in report.findings]
-    lines = [
-        *(lines or ["No fault was found in the data."]),
-        f"Method: {report.method}. {report.reason}",
-    ]
+def _method_in_words(report: Report) -> list[str]:
+    lines = [f"Method: {report.method}. {report.reason}"]
     if axis := report.offered_repeat_axis:
         lines.append(
             f"The planes along {axis} show one scene. "
             "Name that axis R to use Noise2Noise, or to merge them."
         )
     return lines
-
-
-def _show(statuses: Iterable[BatchProgress]) -> None:
-    """One progress bar for each stage."""
-    bar, stage = None, None
-    try:
-        for status in statuses:
-            if bar is None or status.stage != stage:
-                if bar is not None:
-                    bar.close()
-                bar, stage = tqdm(total=1, desc=status.stage, bar_format=_BAR), status.stage
-            bar.set_description_str(f"{status.stage} {status.name}", refresh=False)
-            bar.update(status.fraction - bar.n)
-    finally:
-        if bar is not None:
-            bar.close()

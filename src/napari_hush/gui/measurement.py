@@ -1,10 +1,8 @@
 """Measuring what the user marked, raw and denoised side by side. No Qt."""
 
-import csv
 import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from io import StringIO
 from threading import Event
 from typing import Any
 
@@ -16,6 +14,7 @@ from napari_hush.errors import HushError
 from napari_hush.gui.outlines import Outlines
 from napari_hush.gui.results import Result
 from napari_hush.gui.updates import StatusLine
+from napari_hush.io.tables import as_csv, as_text
 from napari_hush.measuring import Region, Regions, Table, joined, measure_regions, planes, support
 from napari_hush.measuring.support import REACH
 
@@ -73,17 +72,8 @@ class Measured:
             "denoised mean": table["denoised"],
             "denoising strength": [self.strength] * count,
         }
-        text = StringIO()
-        writer = csv.writer(text, lineterminator="\n")
-        writer.writerow(columns)
-        for row in zip(*columns.values(), strict=True):
-            writer.writerow(_cell(value) for value in row)
-        return "\N{BYTE ORDER MARK}" + text.getvalue()  # Without it, Excel garbles µ.
-
-
-def as_text(name: str) -> str:
-    """A spreadsheet would run a name that begins like a formula."""
-    return f"'{name}" if name.lstrip().startswith(("=", "+", "-", "@")) else name
+        rows = zip(*columns.values(), strict=True)
+        return as_csv([columns, *(map(_cell, row) for row in rows)])
 
 
 def _cell(value: Any) -> Any:

@@ -1,7 +1,7 @@
 """Microscopy files to and from `Image`. Each format's library loads when a file needs it."""
 
 from napari_hush.io.destination import Inputs, can_write_in, check_distinct, check_output
-from napari_hush.io.folders import find_images, list_folder
+from napari_hush.io.folders import find_images, list_folder, set_members
 from napari_hush.io.formats import (
     OUTPUT_FORMATS,
     READABLE_SUFFIXES,
@@ -11,7 +11,7 @@ from napari_hush.io.formats import (
 )
 from napari_hush.io.reading import is_plane_folder, read, read_all, read_fields, read_provenance
 from napari_hush.io.staging import write_bytes, write_text
-from napari_hush.io.writing import ImageWriter, bands, create, write
+from napari_hush.io.writing import ImageWriter, bands, check_image_output, create, write
 
 __all__ = [
     "OUTPUT_FORMATS",
@@ -21,6 +21,7 @@ __all__ = [
     "bands",
     "can_write_in",
     "check_distinct",
+    "check_image_output",
     "check_output",
     "create",
     "find_images",
@@ -33,6 +34,7 @@ __all__ = [
     "read_all",
     "read_fields",
     "read_provenance",
+    "set_members",
     "write",
     "write_bytes",
     "write_text",

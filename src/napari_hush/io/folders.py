@@ -51,7 +51,7 @@ def list_folder(folder: Path) -> Listing:
     # An index claims its files before they can be taken for images of their own.
     for path in sorted(images, key=lambda path: path.suffix.lower() != ".nd"):
         if path.name not in covered:
-            sets[path] = {path, *_set_members(path)}
+            sets[path] = set_members(path)
             covered |= {member.name for member in sets[path]}
     others = [path for path in entries if path.name not in covered]
     return Listing(
@@ -86,8 +86,9 @@ def _why_skipped(path: Path) -> str:
     return conversion_advice(path) or "Its name is not that of an image file."
 
 
-def _set_members(path: Path) -> list[Path]:
+def set_members(path: Path) -> set[Path]:
+    """All the files that are opened with `path`, as far as its header can be read."""
     if path.suffix.lower() in _SET_SUFFIXES:
         with suppress(HushError), reading(path):
-            return reader_of(path).set_members(path)
-    return []
+            return {path, *reader_of(path).set_members(path)}
+    return {path}

@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike, DTypeLike
 
 from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.io.destination import Inputs, check_output
+from napari_hush.io.destination import Inputs, check_output, check_space
 from napari_hush.io.failures import writing
 from napari_hush.io.formats import OUTPUT_FORMATS, output_format
 from napari_hush.io.layout import Layout
@@ -89,10 +89,7 @@ def create(
     path = absolute(path)
     layout = Layout(like)
     provenance = json.loads(json.dumps(provenance or {}))  # Fails now, not after the work.
-    with writing(path):
-        format = output_format(path, format)
-        stored = stored_type(dtype, format)
-    check_output(path, overwrite, like.sources, protect)
+    format, stored = check_image_output(path, like, dtype, overwrite, protect, format)
     open_output = import_module(
         f"napari_hush.io.writers.{OUTPUT_FORMATS[format].writer}"
     ).open_output
@@ -112,6 +109,23 @@ def create(
             with suppress(OSError):  # Closing on a full disk must not hide the first error.
                 output.__exit__(type(error), error, error.__traceback__)
             raise
+
+
+def check_image_output(
+    path: Path,
+    like: Image,
+    dtype: DTypeLike = np.float32,
+    overwrite: bool = False,
+    protect: Iterable[Path] | Inputs = (),
+    format: str | None = None,
+) -> tuple[str, np.dtype]:
+    """Refuse now what `create` would refuse. Returns the format, and the type that it stores."""
+    with writing(path):
+        format = output_format(path, format)
+        stored = _stored_type(dtype, format)
+        check_output(path, overwrite, like.sources, protect)
+        check_space(path, prod(like.shape) * stored.itemsize)
+    return format, stored
 
 
 def write(
@@ -208,8 +222,7 @@ def _described(image: Any, like: Image | str | os.PathLike[str] | None) -> Image
     )
 
 
-def stored_type(dtype: DTypeLike, format: str) -> np.dtype:
-    """The type that a format stores for `dtype`. It raises if there is none."""
+def _stored_type(dtype: DTypeLike, format: str) -> np.dtype:
     name = np.dtype(dtype).name.replace("bool", "uint8")
     if name not in OUTPUT_FORMATS[format].dtypes:
         raise HushError(

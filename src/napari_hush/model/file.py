@@ -29,9 +29,13 @@ _LOST_SECTOR = bytes(512)
 
 
 def write_model(path: Path, channels: list[Channel], settings: dict[str, Any]) -> None:
+    require_replaceable(path)
+    write_bytes(path, encode(channels, settings), overwrite=True)
+
+
+def require_replaceable(path: Path) -> None:
     if path.exists() and not _is_model(path):
         raise HushError(f"{path} exists and is not a napari-hush model. Choose another name.")
-    write_bytes(path, encode(channels, settings), overwrite=True)
 
 
 def encode(channels: list[Channel], settings: dict[str, Any]) -> bytes:

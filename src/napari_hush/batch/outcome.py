@@ -1,0 +1,48 @@
+"""What became of each file of a run."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from napari_hush.data.image import Image
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    name: str
+    state: Literal["written", "already done", "failed", "skipped"]
+    detail: str
+    """The output's path, or why there is none."""
+    source: Path
+    image: Image | None = None
+    """The input, if it could be opened."""
+    record: Mapping[str, Any] = field(default_factory=dict)
+    """The result's provenance."""
+    thumbnails: tuple[bytes, ...] = ()
+    """Raw and denoised, as PNG."""
+
+    @property
+    def output(self) -> Path | None:
+        return Path(self.detail) if self.state in ("written", "already done") else None
+
+    @property
+    def verdict(self) -> str:
+        """In a sentence or two; for a file without a result, the reason."""
+        return self.record.get("verdict", "") if self.output else self.detail
+
+    @property
+    def rating(self) -> str:
+        """The verdict in a word or two."""
+        if not self.output:
+            return self.state
+        return "passed" if self.record.get("is_trusted") else "use with care"
+
+    @property
+    def findings(self) -> list[str]:
+        """What the checks found in this image, and what its reader left out or guessed."""
+        if self.image is None:
+            return []
+        guess = f"The file does not name its axes, so {self.image.axes} was guessed."
+        is_guess = self.image.axes_guessed and len(self.image.axes) > 2
+        return [*self.image.notes, *[guess] * is_guess, *self.record.get("finding_messages", ())]

@@ -1,0 +1,127 @@
+"""The table of a folder's results, as CSV and as HTML that needs no other file."""
+
+import base64
+from collections.abc import Sequence
+from html import escape
+from io import BytesIO
+from pathlib import Path
+
+import numpy as np
+from PIL import Image as Picture
+
+from napari_hush import __version__, io
+from napari_hush.batch.outcome import Outcome
+from napari_hush.data.image import Image
+from napari_hush.io.tables import as_csv, as_text
+
+_COLUMNS = "file", "result", "rating", "verdict", "finding codes", "findings", "model"
+_GENERATOR = '<meta name="generator" content="napari-hush">'
+_LONGEST_FIRST_LINE = 200
+_THUMBNAIL_SIDE = 128
+"""A thumbnail is a crop at full size. Shrinking would average the noise away."""
+_SEARCHED_SIDE = 8 * _THUMBNAIL_SIDE
+_CONTRAST_PERCENTILES = 0.5, 99.8
+_ORDER = "failed", "use with care", "passed", "skipped"
+"""What needs a look comes first, so that a long list cannot bury it."""
+_STYLE = """body { font: 14px sans-serif; margin: 2em; color: #222 }
+table { border-collapse: collapse } img { image-rendering: pixelated; display: block }
+td, th { padding: 6px 10px; text-align: left; vertical-align: top; border-top: 1px solid #ccc }
+ul { margin: 4px 0; padding-left: 18px } small { color: #666 }
+.failed, .use { color: #b3500a } .passed { color: #1e7a3c }"""
+
+
+def by_urgency(outcomes: Sequence[Outcome]) -> list[Outcome]:
+    return sorted(outcomes, key=lambda outcome: _ORDER.index(outcome.rating))
+
+
+def counts(outcomes: Sequence[Outcome]) -> str:
+    """Such as "12 denoised, 2 to use with care, 1 failed"."""
+    ratings = [outcome.rating for outcome in outcomes]
+    words = {"use with care": "to use with care", "failed": "failed", "skipped": "skipped"}
+    others = [f"{ratings.count(key)} {text}" for key, text in words.items() if key in ratings]
+    return ", ".join([f"{sum(bool(outcome.output) for outcome in outcomes)} denoised", *others])
+
+
+def thumbnails(raw: Image, denoised: Image) -> tuple[bytes, ...]:
+    """The same crop of both, at one contrast: the most varied, in the first channel's middle."""
+    region: dict[str, int | slice] = {axis: raw.size(axis) // 2 for axis in "TZ"}
+    region |= dict.fromkeys("FRC", 0)
+    for axis in raw.plane_axes:
+        start = max(raw.size(axis) - _SEARCHED_SIDE, 0) // 2
+        region[axis] = slice(start, start + _SEARCHED_SIDE)
+    planes = [
+        np.nan_to_num(image.read(region, raw.plane_axes).astype(float), posinf=0, neginf=0)
+        for image in (raw, denoised)
+    ]
+    rows, columns = (
+        [slice(at, at + _THUMBNAIL_SIDE) for at in range(0, last + 1, _THUMBNAIL_SIDE // 2)]
+        for last in (max(length - _THUMBNAIL_SIDE, 0) for length in planes[0].shape)
+    )
+    crop = max(((y, x) for y in rows for x in columns), key=lambda at: planes[1][at].std())
+    low, high = np.percentile(planes[1][crop], _CONTRAST_PERCENTILES)
+    return tuple(_png((plane[crop] - low) / (high - low or 1)) for plane in planes)
+
+
+def is_summary(path: Path) -> bool:
+    """Whether a file is one that `write` made, and so may replace."""
+    if not path.is_file():
+        return False
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        first_line = file.readline(_LONGEST_FIRST_LINE).strip()
+    return first_line == ",".join(_COLUMNS) or _GENERATOR in first_line
+
+
+def write(path: Path, outcomes: Sequence[Outcome]) -> None:
+    """Write the table in the form that the suffix names."""
+    is_csv = path.suffix == ".csv"
+    text = _csv(path.parent, outcomes) if is_csv else _html(path.stem, by_urgency(outcomes))
+    io.write_text(path, text, overwrite=True)
+
+
+def _csv(folder: Path, outcomes: Sequence[Outcome]) -> str:
+    rows = [
+        (
+            # With its suffix, a name such as 007 or 1-2 is not taken for a number or a date.
+            (Path(outcome.name).parent / outcome.source.name).as_posix(),
+            outcome.output.relative_to(folder).as_posix() if outcome.output else "",
+            outcome.rating,
+            outcome.verdict,
+            " ".join(outcome.record.get("findings", ())),
+            " ".join(outcome.findings),
+            outcome.record.get("model", ""),
+        )
+        for outcome in outcomes
+    ]
+    return as_csv([_COLUMNS, *(map(as_text, row) for row in rows)])
+
+
+def _html(title: str, outcomes: Sequence[Outcome]) -> str:
+    heads = "".join(f"<th>{head}</th>" for head in ("Image", "Raw", "Denoised", "Verdict"))
+    return (
+        f'<!doctype html><html lang="en"><meta charset="utf-8">{_GENERATOR}\n'
+        f"<title>{escape(title)}</title><style>{_STYLE}</style>\n<h1>{escape(title)}</h1>"
+        f"<p>{counts(outcomes)}, by napari-hush {__version__}. The pictures are one crop of the "
+        "first channel, at full size and at one contrast.</p>\n"
+        f"<table><tr>{heads}</tr>\n{''.join(map(_row, outcomes))}</table></html>\n"
+    )
+
+
+def _row(outcome: Outcome) -> str:
+    pictures = [
+        f'<img alt="{name}" src="data:image/png;base64,{base64.b64encode(png).decode()}">'
+        for name, png in zip(("raw", "denoised"), outcome.thumbnails, strict=False)
+    ]
+    findings = "".join(f"<li>{escape(finding)}</li>" for finding in outcome.findings)
+    cells = (
+        f"{escape(outcome.name)}<br><small>{escape(outcome.source.name)}</small>",
+        *(pictures or ["", ""]),
+        f'<b class="{outcome.rating}">{outcome.rating.capitalize()}</b><br>'
+        f"{escape(outcome.verdict)}<ul>{findings}</ul>",
+    )
+    return f"<tr>{''.join(f'<td>{cell}</td>' for cell in cells)}</tr>\n"
+
+
+def _png(brightness: np.ndarray) -> bytes:
+    file = BytesIO()
+    Picture.fromarray((255 * brightness.clip(0, 1)).astype(np.uint8)).save(file, "png")
+    return file.getvalue()
