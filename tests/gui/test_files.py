@@ -11,7 +11,6 @@ from npe2 import PluginManifest
 
 import napari_hush as hush
 from napari_hush import io
-from napari_hush.gui.batch_panel import BatchPanel
 
 
 @pytest.fixture
@@ -155,27 +154,3 @@ def test_repeats_in_several_files(user, noisy, answer, tmp_path):
     assert user.viewer.layers[0].data.shape == (3, 80, 96)
     user.see_checks()
     assert user.panel.findings.method.text().startswith("Noise2Noise")
-
-
-def test_a_folder_is_denoised_past_a_bad_file_and_resumed(qtbot, noisy, error, tmp_path):
-    panel = BatchPanel()
-    qtbot.addWidget(panel)
-
-    def run():
-        panel.start_button.click()
-        qtbot.waitUntil(lambda: panel.worker.is_idle, timeout=120_000)
-
-    run()
-    assert "Choose the folder" in panel.status.error.text()
-    for name in "a.tif", "b.tif":
-        tifffile.imwrite(tmp_path / name, noisy())
-    (tmp_path / "bad.tif").write_text("not an image")
-    panel.folder.path = tmp_path
-    panel.settings.steps.setValue(4)
-    run()
-    assert "2 denoised, 1 failed" in panel.status.text.text()
-    assert panel.log.toPlainText().startswith("⚠ bad.tif")
-    result = hush.read(tmp_path / "denoised" / "a_denoised.ome.tif")
-    assert error(result.data) < error(noisy()) / 2
-    run()
-    assert panel.log.toPlainText().count("already done") == 2

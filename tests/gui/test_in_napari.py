@@ -178,7 +178,7 @@ from napari_hush.gui.batch_panel import BatchPanel
 from napari_hush.gui.panel import Panel
 application, viewer = QApplication([]), ViewerModel()
 viewer.add_image(samples.cells()[0][0])
-panels = Panel(viewer), BatchPanel()
+panels = Panel(viewer), BatchPanel(viewer)
 assert "torch" not in sys.modules
 panels[0].settings.steps.setValue(1_000_000)
 panels[0].denoise()  # Python must still be able to exit.

@@ -148,7 +148,7 @@ class BatchRun:
         suffixes = (".csv", ".html") if self._names.is_folder else ()
         return [self._beside_results(f"summary{suffix}") for suffix in suffixes]
 
-    def run(self, stop: Event | None = None) -> Iterator[BatchProgress]:
+    def run(self, stop: Event | None = None) -> Generator[BatchProgress, None, None]:
         stop = stop or Event()
         found = self._find()
         if not self._watcher or not all(path.exists() for path in self._inputs):

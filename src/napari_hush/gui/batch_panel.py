@@ -1,29 +1,32 @@
-"""The batch panel: one model for a whole folder."""
+"""The folder panel: one model for many files, and a verdict on each."""
 
-from collections.abc import Iterator
-from pathlib import Path
-from threading import Event
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
-from qtpy.QtWidgets import QCheckBox, QLineEdit, QPlainTextEdit, QWidget
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QCheckBox, QLineEdit, QWidget
 
-from napari_hush.errors import HushError
 from napari_hush.gui.actions import MODEL_FILTER
-from napari_hush.gui.loading import load_engine
+from napari_hush.gui.batch_table import BatchTable
+from napari_hush.gui.batch_task import Conflicts, FolderRequest, Table, denoise_folder, open_pair
+from napari_hush.gui.opening import Opened
 from napari_hush.gui.parts import (
     MUTED,
+    WARNING,
     Combo,
     Fold,
     StatusBox,
     Text,
+    button,
     column,
     fill_scrolling,
     form,
     main_buttons,
     row,
 )
+from napari_hush.gui.results import RESULTS, Result
 from napari_hush.gui.saving import IMAGE_KINDS
-from napari_hush.gui.session import with_advice
 from napari_hush.gui.settings_box import PathEdit, SettingsBox
 from napari_hush.gui.updates import Device, StatusLine
 from napari_hush.gui.worker import Worker
@@ -31,12 +34,32 @@ from napari_hush.method_names import METHODS
 
 
 class BatchPanel(QWidget):
-    def __init__(self) -> None:
+    def __init__(self, napari_viewer: ViewerModel) -> None:
         super().__init__()
-        self.worker = Worker(self, self._show)
+        # napari's proxy wraps each layer anew, and layers are told apart by identity here.
+        self._viewer = getattr(napari_viewer, "__wrapped__", napari_viewer)
+        # Rows can be opened while the folder is being denoised.
+        self.worker, self.opener = Worker(self, self._show), Worker(self, self._show)
+        self._opened: list[Any] = []
+        self._build()
+        self.worker.changed.connect(self._enable)
+        for worker in self.worker, self.opener:
+            worker.failed.connect(self.status.show_error)
+        self.table.wants_opening.connect(self._open)
+        self._viewer.layers.events.removed.connect(self._offer_model)
+        self._viewer.layers.selection.events.changed.connect(self._offer_model)
+        self.reuse.toggled.connect(self._enable)
+        self._offer_model()
+
+    def _build(self) -> None:
         self.folder = PathEdit("d", "the folder to denoise")
         self.output = PathEdit("d", "its subfolder 'denoised'")
         self.model = PathEdit("r", "train on the folder", MODEL_FILTER)
+        self.reuse = QCheckBox("Use the model I just trained")
+        self._reused = Text(colour=MUTED)
+        self.subfolders = QCheckBox("Include subfolders")
+        self.watch = QCheckBox("Keep watching for new files")
+        self.watch.setToolTip("Denoises each file once the microscope has finished writing it.")
         self.method = Combo({name: it for name, it in METHODS.items() if name != "supervised"})
         self.format, self.axes = Combo(IMAGE_KINDS), QLineEdit()
         self.axes.setPlaceholderText("from each file")
@@ -46,20 +69,35 @@ class BatchPanel(QWidget):
         self.settings = SettingsBox({"Method": self.method, "Axes": self.axes})
         buttons = main_buttons("Denoise folder", self.denoise, self.worker.stop)
         self.start_button, self.stop_button = buttons
-        self.status, self.log = StatusBox(), QPlainTextEdit()
-        self.log.setReadOnly(True)
-        self.log.hide()
-        paths = {"Images": self.folder, "Results": self.output, "Model": self.model}
-        self._inputs = form({**paths, "Format": self.format})
+        self.status, self.table, self.remarks = StatusBox(), BatchTable(), Text(colour=MUTED)
+        self.question = Text(colour=WARNING)
+        self.replace_button = button("Replace them", partial(self._answer, True))
+        self.keep_button = button("Keep them", partial(self._answer, False), "Denoises the rest.")
+        self._asking = column(self.question, row(self.replace_button, self.keep_button))
+        self._asking.hide()
+        fields = {"Images": self.folder, "Results": self.output, "Format": self.format}
+        self._inputs = column(
+            form({**fields, "Model": self.model}),
+            *(self.reuse, self._reused, self.subfolders, self.watch),
+        )
         self._expert = Fold("Expert settings", column(self.settings, self.merge, self.overwrite))
         note = Text("One model denoises every file, so their brightness stays comparable.", MUTED)
-        fill_scrolling(self, note, self._inputs, row(*buttons), self.status, self.log, self._expert)
-        self.worker.changed.connect(self._enable)
-        self.worker.failed.connect(self.status.show_error)
-        self._enable()
+        fill_scrolling(
+            self,
+            *(note, self._inputs, row(*buttons), self._asking, self.status),
+            *(self.table, self.remarks, self._expert),
+        )
 
     def denoise(self) -> None:
-        paths = self.folder.path, self.output.path, self.model.path
+        self._start(self._request())
+
+    def enterEvent(self, event: Any) -> None:
+        self._offer_model()  # No event of the viewer says that training has ended.
+
+    def showEvent(self, event: Any) -> None:
+        self._offer_model()
+
+    def _request(self) -> FolderRequest:
         options = {
             **self.settings.options(),
             "method": self.method.currentData(),
@@ -68,74 +106,64 @@ class BatchPanel(QWidget):
             "merge": self.merge.isChecked(),
             "source_type": self.settings.source_type.isChecked(),
             "overwrite": self.overwrite.isChecked(),
+            "subfolders": self.subfolders.isChecked(),
+            "watch": self.watch.isChecked(),
         }
-        self.status.show_status(StatusLine("Looking at the files", 0))
-        self._show("")
-        self.worker.start(lambda stop: denoise_folder(*paths, options, stop))
+        trained = self._trained() if self.reuse.isChecked() else None
+        model = trained.model if trained else self.model.path
+        return FolderRequest(self.folder.path, self.output.path, model, options)
 
-    def _show(self, update: StatusLine | Device | str) -> None:
+    def _start(self, request: FolderRequest) -> None:
+        self._asking.hide()
+        self.status.show_status(StatusLine("Looking at the files", 0))
+        self._show(Table([], ""))
+        self._asked_about = request
+        self.worker.start(partial(denoise_folder, request))
+
+    def _answer(self, overwrite: bool) -> None:
+        """The answer holds for the run that was asked about, whatever the fields say now."""
+        options = self._asked_about.options | {"overwrite": overwrite}
+        self._start(replace(self._asked_about, options=options, may_ask=False))
+
+    def _open(self, outcome: Any) -> None:
+        self.opener.start(lambda _: open_pair(outcome), gives_way=True)
+
+    def _trained(self) -> Result | None:
+        """The selected result, or else the newest."""
+        layers = [*self._viewer.layers.selection, *reversed(self._viewer.layers)]
+        results = (RESULTS[layer].picture for layer in layers if layer in RESULTS)
+        return next((result for result in results if result.is_final and result.model), None)
+
+    def _offer_model(self, event: Any = None) -> None:
+        trained = self._trained()
+        self.reuse.setVisible(trained is not None)
+        if trained is None:
+            self.reuse.setChecked(False)
+        self._enable()
+
+    def _show(self, update: Any) -> None:
         match update:
             case StatusLine():
                 self.status.show_status(update)
             case Device():
                 self.status.show_device(update)
-            case str():
-                self.log.setPlainText(update)
-                self.log.setVisible(bool(update))
+            case Table():
+                self.table.show_outcomes(update.outcomes)
+                self.remarks.say(update.remarks)
+            case Conflicts([first, *others]):
+                names = first.name + f" and {len(others)} more" * bool(others)
+                self.question.say(f"Results that were made otherwise are in the way: {names}.")
+                self._asking.show()
+            case Opened():
+                for layer in (it for it in self._opened if it in self._viewer.layers):
+                    self._viewer.layers.remove(layer)
+                self._opened = update.add_to(self._viewer)
+                self._viewer.reset_view()
 
     def _enable(self) -> None:
-        for widget in self._inputs, self._expert, self.start_button:
+        for widget in self._inputs, self._expert, self.start_button, self._asking:
             widget.setEnabled(not self.worker.is_busy)
         self.stop_button.setEnabled(self.worker.is_busy)
-
-
-def denoise_folder(
-    folder: Path | None,
-    output: Path | None,
-    model: Path | None,
-    options: dict[str, Any],
-    stop: Event,
-) -> Iterator[StatusLine | Device | str]:
-    """Yields progress, the device, and the log so far."""
-    if folder is None:
-        raise HushError("Choose the folder that holds your images.")
-    load_engine()
-    from napari_hush.batch import BatchRun
-    from napari_hush.model import load
-    from napari_hush.runtime.device import describe
-    from napari_hush.training.self_test import choose_device
-
-    yield with_advice(describe(choose_device(options["device"])))
-    output = output or folder / "denoised"
-    loaded = load(model, options["device"]) if model else None
-    run = BatchRun([folder], output, model=loaded, **options)
-    logged = -1
-    for status in run.run(stop):
-        yield StatusLine(status.stage, status.fraction, METHODS.get(status.name, status.name))
-        if logged != len(run.outcomes) + len(run.trainings):
-            logged = len(run.outcomes) + len(run.trainings)
-            yield _log(run)
-    yield _log(run)
-    done, failed = len(run.outcomes) - len(run.failures), len(run.failures)
-    summary = f"{done} denoised" + (f", {failed} failed" if failed else "")
-    ending = "Stopped" if stop.is_set() else "Done"
-    resume = "\nPress Denoise folder to go on." if stop.is_set() else ""
-    yield StatusLine(
-        f"{ending}: {summary}." + f" The results are in\n{output}" * bool(done) + resume
-    )
-
-
-def _log(run: Any) -> str:
-    """Failures come first, so that a long list cannot bury them."""
-    lines = [f"⚠ {outcome.name}: {outcome.detail}" for outcome in run.failures]
-    guesses = dict.fromkeys(job.image.axes for job in run.jobs if job.image.axes_guessed)
-    lines += [
-        f"⚠ Some files do not name their axes, so {axes} was guessed. Expert settings can set them."
-        for axes in guesses
-        if len(axes) > 2
-    ]
-    for report in (training.report for training in run.trainings):
-        lines += [f"{METHODS[report.method]}: {report.reason}"]
-        lines += [f"• {finding.message}" for finding in report.findings]
-    lines += [f"✓ {it.name}: {it.state}" for it in run.outcomes if it.state != "failed"]
-    return "\n".join(lines)
+        trained = self._trained() if self.reuse.isChecked() else None
+        self.model.setEnabled(trained is None)
+        self._reused.say(f"It made {trained.name}." if trained else "")

@@ -1,0 +1,101 @@
+"""What the folder panel runs in its worker. No Qt."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+from napari_hush import io
+from napari_hush.errors import HushError
+from napari_hush.gui.loading import load_engine
+from napari_hush.gui.opening import Opened, layer_data
+from napari_hush.gui.session import with_advice
+from napari_hush.gui.updates import StatusLine
+from napari_hush.method_names import METHODS
+
+if TYPE_CHECKING:
+    from napari_hush.batch import BatchRun, Outcome
+    from napari_hush.model import Model
+
+
+@dataclass(frozen=True)
+class FolderRequest:
+    folder: Path | None
+    output: Path | None
+    model: "Path | Model | None"
+    options: dict[str, Any]
+    """Those of `BatchRun`."""
+    may_ask: bool = True
+    """Whether to stop and ask, before any work, if earlier results are in the way."""
+
+
+@dataclass(frozen=True)
+class Table:
+    outcomes: "list[Outcome]"
+    remarks: str
+    """How the model was made and where it is, and any warning."""
+
+
+@dataclass(frozen=True)
+class Conflicts:
+    paths: list[Path]
+
+
+def denoise_folder(request: FolderRequest, stop: Event) -> Iterator[Any]:
+    if request.folder is None:
+        raise HushError("Choose the folder that holds your images.")
+    load_engine()
+    from napari_hush.batch import BatchRun
+    from napari_hush.batch.summary import counts
+    from napari_hush.model import load
+    from napari_hush.runtime.device import describe
+    from napari_hush.training.self_test import choose_device
+
+    device, model = request.options["device"], request.model
+    yield with_advice(describe(choose_device(device)))
+    output = request.output or request.folder / "denoised"
+    model = load(model, device) if isinstance(model, Path) else model
+    run = BatchRun([request.folder], output, model=model, **request.options)
+    shown, may_ask = None, request.may_ask
+    with closing(run.run(stop)) as updates:
+        for progress in updates:
+            may_ask &= progress.stage in ("Planned", "Watching")  # Not once the work has begun.
+            if may_ask and run.conflicts:
+                yield StatusLine("")
+                yield Conflicts(run.conflicts)
+                return
+            if shown != (state := (len(run.log), len(run.models), len(run.warnings))):
+                shown = state
+                yield _table(run)
+            if progress.stage == "Watching":
+                yield StatusLine(f"Watching for new files: {counts(run.outcomes)} so far.")
+            elif progress.stage != "Planned":
+                name = METHODS.get(progress.name, progress.name)
+                yield StatusLine(progress.stage, progress.fraction, name)
+    yield _table(run)
+    has_results = any(outcome.output for outcome in run.outcomes)
+    yield StatusLine(
+        f"{'Stopped' if stop.is_set() else 'Done'}: {counts(run.outcomes)}."
+        + f" The results and their table are in\n{output}" * has_results
+        + "\nPress Denoise folder to go on." * stop.is_set()
+    )
+
+
+def open_pair(outcome: "Outcome") -> Iterator[Opened]:
+    """A row's raw image, and over it the result at the same contrast."""
+    assert outcome.image and outcome.output
+    raw, denoised = layer_data(outcome.image), layer_data(io.read(outcome.output))
+    for (_, before, _), (_, after, _) in zip(raw, denoised, strict=False):
+        if len(raw) == len(denoised) and not before["rgb"]:
+            before["contrast_limits"] = after["contrast_limits"]
+    yield Opened(raw + denoised)
+
+
+def _table(run: "BatchRun") -> Table:
+    from napari_hush.batch.summary import by_urgency
+
+    remarks = [f"{METHODS[it.report.method]}: {it.report.reason}" for it in run.trainings]
+    remarks += [f"Model: {path.name}" for path in run.model_files]
+    return Table(by_urgency(run.outcomes), "\n".join([*run.warnings, *remarks]))
