@@ -14,7 +14,8 @@ from napari_hush.checks import examine
 from napari_hush.data.image import Image
 from napari_hush.data.sampling import sample
 from napari_hush.nets.weights import pretrained
-from napari_hush.predict.denoiser import Denoiser, Normalisation
+from napari_hush.noise.scaling import Normalisation
+from napari_hush.predict.denoiser import Denoiser
 from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
 

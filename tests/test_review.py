@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import date
 from html.parser import HTMLParser
 
@@ -6,9 +7,13 @@ import pytest
 from scipy import ndimage
 
 import napari_hush as hush
+from napari_hush.assessment import measures
 from napari_hush.methods.classical import ClassicalFilter
-from napari_hush.review import Comparison, assess, html_report, measures, result_report
+from napari_hush.review import Comparison, assess, html_report, result_report
 from napari_hush.review.wording import once_for_all_channels
+from napari_hush.simulate.rng import Rng
+from napari_hush.training.loop import descend
+from napari_hush.training.patches import Part
 
 
 def trained(*arguments, **options):
@@ -41,25 +46,27 @@ def test_a_result_that_equals_its_input_is_no_success(lab):
     assert "identity" in doubts(verdict) and "almost the same" in verdict.summary
 
 
-def test_a_blurred_result_is_doubted(lab):
-    training = trained(lab.expose(lab.scene(peak=200)), method="pretrained")
-    training.model.channels[0].denoiser.network = ClassicalFilter("Gaussian", 4.5)
-    assert doubts(assess(training)) >= {"structure", "intensity", "held-out"}
+def test_a_blurred_result_is_held_back_and_doubted(lab):
+    noisy = lab.expose(truth := lab.scene(peak=200))
+    training = trained(noisy, method="pretrained")
+    denoiser = training.model.channels[0].denoiser
+    denoiser.network = ClassicalFilter("Gaussian", 4.5)
+    assert lab.gain(training.model.predict(noisy), noisy, truth) > -1
+    denoiser.plan = replace(denoiser.plan, noise_curve=())
+    assert lab.gain(training.model.predict(noisy), noisy, truth) < -3
+    assert doubts(assess(training)) >= {"excess", "structure", "intensity", "spots"}
 
 
 def test_memorised_noise_is_noticed(lab):
     noisy = lab.expose(lab.scene(48), 2)
-    training = hush.Training(noisy, "RYX", method="noise2noise")
-    objective, network = training.objective(0), training.model.channels[0].denoiser.network
+    training = trained(noisy, "RYX", method="noise2noise", steps=5)
     assert "memorisation" not in doubts(assess(training))
-
-    from napari_hush.simulate.rng import Rng
-    from napari_hush.training.loop import descend
-    from napari_hush.training.patches import Part
-
+    # Training itself would not keep such weights, so they are made here and handed to it.
+    objective, network = training.objective(0), training.model.channels[0].denoiser.network
     rng = Rng(0, objective.source.device)
     batches = (objective.batch(rng, 4, Part.TRAINING) for _ in range(250))
     list(descend(network, batches, objective.loss, lambda _: 2e-3))
+    list(training.run())
     assert "memorisation" in doubts(assess(training))
 
 

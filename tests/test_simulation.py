@@ -1,20 +1,23 @@
+from itertools import islice
+
 import numpy as np
 import pytest
 import torch
 from safetensors.torch import load_file
 
 from napari_hush import pretrain
-from napari_hush.nets.weights import PRETRAINED_FILE, build
+from napari_hush.nets.weights import NETWORKS, build, shipped_file
 from napari_hush.noise import calibration
 from napari_hush.simulate.acquisitions import acquire
 from napari_hush.simulate.camera import jpeg
 from napari_hush.simulate.fields import filtered, gaussian
 from napari_hush.simulate.rng import Rng
+from napari_hush.training.loop import descend
 
 
 @pytest.mark.parametrize("frames", [1, 5])
 def test_simulated_noise_has_mean_zero_and_the_stated_deviation(frames):
-    noisy, truth, deviation, _ = acquire(Rng(0), 40, frames, 64)
+    noisy, truth, deviation, *_ = acquire(Rng(0), 40, frames, 64)
     error = noisy[:, frames // 2, None] - truth
     scale = deviation.square().mean((1, 2, 3)).sqrt()
     assert abs((error.mean((1, 2, 3)) / scale).mean()) < 0.02
@@ -57,6 +60,22 @@ def test_the_pretraining_command_makes_a_network_that_has_learned(tmp_path):
     assert after < before - 0.02
 
 
-def test_the_shipped_weights_are_small_and_finite():
-    assert PRETRAINED_FILE.stat().st_size < 2e6
-    assert all(np.isfinite(w.numpy()).all() for w in load_file(PRETRAINED_FILE).values())
+def test_pretraining_that_is_cut_short_leaves_the_weights_alone(tmp_path, monkeypatch):
+    def interrupted(*arguments):
+        yield from islice(descend(*arguments), 2)
+        raise KeyboardInterrupt
+
+    (output := tmp_path / "guided.safetensors").write_bytes(b"shipped")
+    monkeypatch.setattr(pretrain, "descend", interrupted)
+    monkeypatch.setattr(pretrain, "_STEPS_PER_CHECKPOINT", 1)
+    options = "--network guided --batch 2 --size 32 --device cpu --output"
+    with pytest.raises(KeyboardInterrupt):
+        pretrain.main([*options.split(), str(output)])
+    assert output.read_bytes() == b"shipped"
+    build(load_file(f"{output}.checkpoint"), torch.device("cpu"), "guided")
+
+
+@pytest.mark.parametrize("name", NETWORKS)
+def test_the_shipped_weights_are_small_and_finite(name):
+    assert shipped_file(name).stat().st_size < 2e6
+    assert all(np.isfinite(w.numpy()).all() for w in load_file(shipped_file(name)).values())

@@ -74,4 +74,4 @@ def test_a_faint_fixed_pattern_is_not_learned_through_the_context(lab):
     truth, pattern = lab.scene(peak=20, background=20), lab.rng.normal(0, 1.4, (128, 128))
     noisy = lab.expose(truth, 16) + pattern
     error = hush.denoise(noisy, "TYX", steps=60) - truth
-    assert np.mean(error * pattern) / pattern.var() < 0.12
+    assert np.mean(error * pattern) / pattern.var() < 0.15

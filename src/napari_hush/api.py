@@ -30,6 +30,8 @@ def train(
     return training.model
 
 
-def denoise(source: ImageLike, axes: str | None = None, **options: Any) -> Any:
+def denoise(
+    source: ImageLike, axes: str | None = None, *, strength: float = 1.0, **options: Any
+) -> Any:
     """`train`, then predict: float32, in the source's shape and units; a list for a list."""
-    return train(source, axes, **options).predict(source, axes)
+    return train(source, axes, **options).predict(source, axes, strength=strength)

@@ -8,8 +8,10 @@ from napari_hush.data.image import Image
 from napari_hush.data.plan import Plan
 from napari_hush.nets.network import HALO
 from napari_hush.nets.weights import build, pretrained, weights_of
-from napari_hush.predict.denoiser import Denoiser, Normalisation
+from napari_hush.noise.scaling import Normalisation
+from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.predictor import Predictor
+from napari_hush.predict.quantities import DenoisedValue
 
 CPU = torch.device("cpu")
 exact = build(weights_of(pretrained(CPU)), CPU)
@@ -18,7 +20,7 @@ exact.precision = torch.float32
 
 def predictor(image, network=exact, **plan):
     denoiser = Denoiser(network, CPU, Normalisation(20, 4), Plan(**plan))
-    return Predictor([denoiser] * image.size("C"), image)
+    return Predictor([denoiser] * image.size("C"), image, [DenoisedValue()] * image.size("C"))
 
 
 def run(predictor, image):

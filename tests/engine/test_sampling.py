@@ -4,7 +4,8 @@ import torch
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Plan
 from napari_hush.data.sampling import sample
-from napari_hush.predict.denoiser import Denoiser, Normalisation
+from napari_hush.noise.scaling import Normalisation
+from napari_hush.predict.denoiser import Denoiser
 from napari_hush.simulate.rng import Rng
 from napari_hush.training.patches import Part, PatchSource
 
@@ -50,7 +51,7 @@ def test_held_out_pixels_are_never_trained_on():
 
 def test_context_patches_come_from_the_same_place_in_the_adjacent_planes():
     patches = numbered_source(context_axis="Z").draw(Rng(0), 50, Part.HELD_OUT)
-    means, counts = (part[:, :2] for part in patches.context)
+    means, counts = (part[:, :2] for part in patches.context[:2])
     distances = (means - patches.image).abs()[(counts > 0).expand_as(means)]
     assert set(distances.tolist()) == {70 * 80}
     plane = patches.image[:, 0, 0, 0] // (70 * 80)

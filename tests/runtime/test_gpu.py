@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 import tifffile
 import torch
-from napari_hush.train import loop, self_test
 from torch.overrides import TorchFunctionMode, wrap_torch_function
 
 from napari_hush import api
 from napari_hush.cli import main
 from napari_hush.nets.weights import pretrained
 from napari_hush.runtime import device, turns
+from napari_hush.training import loop, self_test
 from napari_hush.training.batch import Batch
 
 CPU, GPU = torch.device("cpu"), torch.device("cpu", 1)

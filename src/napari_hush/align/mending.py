@@ -3,11 +3,13 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from napari_hush.align.matching import match_all
 from napari_hush.data.arrays import shifted
 from napari_hush.data.plan import Plan
 from napari_hush.data.sampling import Stack
+from napari_hush.noise.ripple import without_ripples
 
 
 def mend(stack: Stack, plan: Plan) -> Stack:
@@ -19,6 +21,7 @@ def mend(stack: Stack, plan: Plan) -> Stack:
         spots = np.array(plan.hot_pixels) - stack.origin
         rows, columns = spots[((spots >= 0) & (spots < pixels.shape[-2:])).all(1)].T
         pixels[..., rows, columns] = np.nan
+    pixels = without_ripples(torch.from_numpy(pixels), plan.ripples).numpy()
     if plan.repeat_axis is None or len(pixels) < 2:
         return replace(stack, pixels=pixels)
     used = np.arange(len(pixels)) == 0
@@ -28,3 +31,11 @@ def mend(stack: Stack, plan: Plan) -> Stack:
             aligned = shifted(repeats[index], match.shift)
             repeats[index] = match.mended(repeats[0], aligned) if match.is_usable else np.nan
     return replace(stack, pixels=pixels if used.all() else pixels[used])
+
+
+def mean_of_others(repeats: np.ndarray) -> np.ndarray:
+    """For each repeat, the mean of the others; NaN where none of them has a value."""
+    known = ~np.isnan(repeats)
+    values = np.where(known, repeats, 0)
+    others = known.sum(0, dtype=np.float32) - known
+    return (values.sum(0) - values) / np.where(others > 0, others, np.nan)

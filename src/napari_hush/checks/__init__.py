@@ -1,7 +1,19 @@
 """What the data is like, and which method suits it."""
 
-from napari_hush.checks.examination import examine
+from napari_hush.checks.examination import examine, plan_channel, read_noise
 from napari_hush.checks.pairs import mend_pair
-from napari_hush.checks.report import Finding, NoiseMeasurement, Report
+from napari_hush.checks.report import Finding, Report, channel_label
+from napari_hush.checks.survey import Survey
+from napari_hush.noise.measurement import NoiseMeasurement
 
-__all__ = ["Finding", "NoiseMeasurement", "Report", "examine", "mend_pair"]
+__all__ = [
+    "Finding",
+    "NoiseMeasurement",
+    "Report",
+    "Survey",
+    "channel_label",
+    "examine",
+    "mend_pair",
+    "plan_channel",
+    "read_noise",
+]

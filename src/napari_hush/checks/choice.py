@@ -16,11 +16,18 @@ _CORRELATED = (
     "Neighbouring pixels share their noise, which would mislead a blind spot, "
     "so the network learns from simulated specimens with noise like yours."
 )
+_BOUNDED = "The noise cannot be measured, so training could not tell it from the specimen."
 _TOO_LITTLE = "The image is constant or too small to learn from, so it is not trained on."
 
 
 def choose(
-    plan: Plan, named: str, *, is_measurable: bool, has_targets: bool, has_clean: bool
+    plan: Plan,
+    named: str,
+    *,
+    is_measurable: bool,
+    is_bounded: bool,
+    has_targets: bool,
+    has_clean: bool,
 ) -> tuple[str, str]:
     """The method and the reason for it. A method that the user names is kept, if it can run."""
     if not is_measurable:
@@ -28,7 +35,9 @@ def choose(
     if has_targets or has_clean or plan.repeat_axis:
         method = "supervised" if has_targets else "synthetic" if has_clean else "noise2noise"
         reason = _REASONS[method]
-    elif plan.hole == (1, 1):
+    elif is_bounded:
+        method, reason = "pretrained", _BOUNDED
+    elif plan.is_white:
         method, reason = "blind-spot", _REASONS["blind-spot"]
     else:
         method, reason = "synthetic", _CORRELATED

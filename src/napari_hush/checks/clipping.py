@@ -17,14 +17,18 @@ _NOTABLE_BIAS = 0.004
 _NOTABLE_SATURATION = 0.0009
 _NOTABLE_ZEROS = 0.01
 _MISSING_PIXELS = 4.5
+_STRAYS = 1e-4
+"""This share of the pixels may lie beyond a limit: they were edited, or are faulty."""
+_PILE_OVER_STRAYS = 100
+"""No tail of noise falls by this factor from one grey level to the next."""
 
 Table = list[tuple[float, float]]
 
 
-def find_clipping(
-    survey: Survey, noise: NoiseMeasurement, plan: Plan
-) -> tuple[Plan, list[Finding]]:
-    values, findings = survey.finite, []
+def check_clipping(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
+    noise = survey.noise
+    assert noise is not None
+    values, findings = _without_strays(survey.finite), []
     floor = pile(values)
     ceiling = float(values.max()) if pile(-values) is not None or _ends_abruptly(values) else None
     lower: Table = []
@@ -58,6 +62,16 @@ def find_clipping(
     return replace(plan, floor=floor, ceiling=ceiling, unclipping=(*lower, *upper)), findings
 
 
+def _without_strays(values: np.ndarray) -> np.ndarray:
+    """A few pixels beyond a pile do not show that the detector goes there."""
+    few = int(_STRAYS * len(values)) + 1
+    for sign in 1, -1:
+        edge = np.partition(sign * values, few)[few]
+        if np.sum(sign * values == edge) > _PILE_OVER_STRAYS * few:
+            values = values[sign * values >= edge]
+    return values
+
+
 def pile(values: np.ndarray) -> float | None:
     """The lowest value, if more pixels have it than the tail of any noise would put there."""
     lowest = values.min()
@@ -82,7 +96,7 @@ def _ends_abruptly(values: np.ndarray) -> bool:
 
 def _reaches_down_to(survey: Survey, floor: float) -> bool:
     """Photons leave a gap above zero; noise that was cut off does not."""
-    planes = [split.pixels - floor for split in survey.splits]
+    planes = [np.maximum(split.pixels - floor, 0) for split in survey.splits]
     above = np.concatenate([it[..., 1:-1][it[..., :-2] + it[..., 2:] == 0] for it in planes])
     if np.sum(above > 0) <= 30:
         above = np.concatenate([it[..., 1:][it[..., :-1] == 0] for it in planes])
@@ -96,7 +110,7 @@ def _reaches_down_to(survey: Survey, floor: float) -> bool:
 
 def _darkest(survey: Survey, floor: float) -> Iterator[np.ndarray]:
     """Values above the floor in ever darker regions, leaving out those that are blank."""
-    planes = [known(split.pixels - floor) for split in survey.splits]
+    planes = [known(split.pixels - floor).clip(0) for split in survey.splits]
     values = np.concatenate([part.ravel() for part in planes]).astype(float)
     local = np.concatenate([box(box(part), 3).ravel() for part in planes])
     for limit in np.quantile(local[local > 0][::7], [0.4, 0.15]):

@@ -1,17 +1,18 @@
 """Run every check on every channel."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import torch
 
 from napari_hush.align.matching import Match, match_all
-from napari_hush.checks import correlation
+from napari_hush.checks.blinking import check_blinking
 from napari_hush.checks.choice import choose
-from napari_hush.checks.clipping import find_clipping
-from napari_hush.checks.hot_pixels import find_hot_pixels
+from napari_hush.checks.clipping import check_clipping
+from napari_hush.checks.hot_pixels import check_hot_pixels
+from napari_hush.checks.motion import check_motion
 from napari_hush.checks.neighbours import RELATED, likeness
-from napari_hush.checks.noise import measure_noise
+from napari_hush.checks.noise import check_noise, check_ripples, covering_hole
 from napari_hush.checks.repeats import are_pairs, are_still, no_pairs_error, repeat_findings
 from napari_hush.checks.report import Finding, NoiseMeasurement, Report, channel_label
 from napari_hush.checks.sharing import (
@@ -20,14 +21,23 @@ from napari_hush.checks.sharing import (
     measure_sharing,
     sharing_findings,
 )
-from napari_hush.checks.stripes import Stripes, find_stripes, stripes_finding
+from napari_hush.checks.stripes import check_stripes
 from napari_hush.checks.survey import Run, Survey
 from napari_hush.data.image import Image
-from napari_hush.data.plan import Hole, Plan
+from napari_hush.data.plan import Choices, Plan
 from napari_hush.data.sampling import LARGEST_VALUE
 from napari_hush.errors import HushError
+from napari_hush.noise.stripes import Stripes
+
+Check = Callable[[Survey, Plan], tuple[Plan, list[Finding]]]
+"""It gets the plan so far, and gives it back with its own decisions."""
+NOISE_CHECKS: tuple[Check, ...] = check_ripples, check_noise, check_stripes
+"""These need no network. They say what the noise is, and so which network the others use."""
+SENSOR_CHECKS: tuple[Check, ...] = check_hot_pixels, check_clipping
+STACK_CHECKS: tuple[Check, ...] = check_blinking, check_motion
 
 _SMALLEST_SIDE = 32
+"""A smaller image holds too few pixels to learn from, or to find faults in."""
 
 
 def examine(
@@ -38,14 +48,17 @@ def examine(
     repeat_axis: str | None = None,
     has_targets: bool = False,
     has_clean: bool = False,
+    choices: Choices = Choices(),  # noqa: B008
 ) -> Report:
     """Check a bounded sample of the images, and plan how to denoise each channel."""
     if repeat_axis and not any(repeat_axis in image.axes for image in images):
         raise HushError(
             f"The repeats are said to lie along {repeat_axis}, but the axes are {images[0].axes}."
         )
+    large = list(filter(_is_large, images))
     channels = [
-        _Channel(images, index, device, repeat_axis or "R") for index in range(images[0].size("C"))
+        _Channel(Survey(large or images, index, device, choices, repeat_axis or "R"))
+        for index in range(images[0].size("C"))
     ]
     measured = [channel for channel in channels if channel.noise]
     findings, plans = [], []
@@ -59,6 +72,7 @@ def examine(
             channel.plan,
             method,
             is_measurable=bool(channel.noise),
+            is_bounded=bool(channel.noise and channel.noise.is_bounded),
             has_targets=has_targets,
             has_clean=has_clean,
         )
@@ -72,25 +86,56 @@ def examine(
     return Report(tuple(findings), tuple(plans), noise, offers[0] if offers else None)
 
 
+def read_noise(survey: Survey) -> tuple[Plan, tuple[str, ...]]:
+    """Only what the noise is, which is quick; and which of grain and stripes are undecided."""
+    plan, findings = _run(survey, Plan(blank=survey.blank), NOISE_CHECKS)
+    return plan, Report(tuple(findings), (), ()).undecided
+
+
+def plan_channel(survey: Survey) -> Plan:
+    """Every decision but the method."""
+    return _Channel(survey).plan
+
+
+def _run(survey: Survey, plan: Plan, checks: Sequence[Check]) -> tuple[Plan, list[Finding]]:
+    findings = []
+    for check in checks:
+        plan, found = check(survey, plan)
+        findings += found
+        survey.follow(plan)
+    return plan, findings
+
+
+def _is_large(image: Image) -> bool:
+    return min(map(image.size, image.plane_axes)) >= _SMALLEST_SIDE
+
+
 class _Channel:
     """What is learned about one channel, check by check."""
 
-    def __init__(
-        self, images: Sequence[Image], index: int, device: torch.device, repeat_axis: str
-    ) -> None:
+    def __init__(self, survey: Survey) -> None:
         self.findings: list[Finding] = []
         self.noise: NoiseMeasurement | None = None
         self.others: list[Match] = []
         self.still_axes: list[str] = []
-        self._stripes: list[Stripes] = []
-        self._local_hole: Hole = (1, 1)
-        large = [it for it in images if min(map(it.size, it.plane_axes)) >= _SMALLEST_SIDE]
-        survey = Survey(large or images, index, device)
         self.plan = Plan(blank=survey.blank)
-        if self._check_values(survey) and large:
-            self._check_planes(survey)
-            self._check_repeats(survey, repeat_axis)
-            self._check_stacks(survey, repeat_axis)
+        has_values = self._check_values(survey)
+        if survey.noise is None:
+            return
+        if not (has_values and _is_large(survey.images[0])):
+            # Too little to find faults in, but the network is still held to the noise.
+            self.plan = replace(self.plan, noise_curve=survey.noise.curve, is_white=True)
+            return
+        self._run(survey, NOISE_CHECKS + SENSOR_CHECKS)
+        self.noise = survey.noise
+        self._local_hole = covering_hole(survey.noise)
+        self._check_repeats(survey, survey.repeat_axis)
+        self._check_stacks(survey, survey.repeat_axis)
+        self._run(survey, STACK_CHECKS)
+
+    def _run(self, survey: Survey, checks: Sequence[Check]) -> None:
+        self.plan, findings = _run(survey, self.plan, checks)
+        self.findings += findings
 
     def _check_values(self, survey: Survey) -> bool:
         """Whether there is any noise to measure."""
@@ -108,26 +153,6 @@ class _Channel:
             return False
         return values.size >= _SMALLEST_SIDE**2 // 2
 
-    def _check_planes(self, survey: Survey) -> None:
-        residuals = plain = [split.residual for split in survey.splits]
-        table = local = correlation.autocorrelation(residuals)
-        self._stripes = find_stripes(residuals)
-        if self._stripes:
-            self.findings.append(stripes_finding(self._stripes))
-            for stripes in self._stripes:
-                plain = [stripes.removed(planes) for planes in plain]
-            local = correlation.autocorrelation(plain)
-        hole = self._local_hole = correlation.covering_hole(local, survey.finite.size)
-        if hole != (1, 1):
-            self.findings.append(correlation.correlation_finding(local, hole))
-        # Hiding whole rows and whole columns at once would hide everything.
-        hole = self._stripes[0].widened(hole) if self._stripes else hole
-        self.plan = replace(self.plan, hole=hole, isotropic=correlation.is_isotropic(table, hole))
-        self.noise = measure_noise(survey, table)
-        for check in find_hot_pixels, find_clipping:
-            self.plan, findings = check(survey, self.noise, self.plan)
-            self.findings += findings
-
     def _check_repeats(self, survey: Survey, axis: str) -> None:
         runs = survey.runs(axis, self.plan, 16, 4 * survey.budget, from_first=True)
         matches = [list(match_all(run.planes, self.plan.hole)) for run in runs]
@@ -140,7 +165,7 @@ class _Channel:
             for run, of_run in zip(runs, matches, strict=True)
         ]
         runs = [run for run in runs if len(run.planes) > 1]
-        sharing = measure_sharing(runs, are_repeats=True)
+        sharing = measure_sharing(runs, survey.noise, are_repeats=True)
         is_wide = self._local_hole != (1, 1)
         leaks = sharing.leaks(LEAKING_THROUGH_WIDE_HOLES if is_wide else LEAKING_SHARE)
         self.findings += sharing_findings(sharing, are_repeats=True, is_acted_on=leaks)
@@ -163,7 +188,7 @@ class _Channel:
                 continue
             if not (runs := survey.runs(axis, self.plan, 8, 3 * survey.budget // 2)):
                 continue
-            sharing = measure_sharing(runs)
+            sharing = measure_sharing(runs, survey.noise)
             alike = likeness(survey, runs)
             if axis != "F" and alike > RELATED:
                 told = {finding.code for finding in self.findings}
@@ -180,7 +205,7 @@ class _Channel:
                     self.still_axes.append(axis)
 
     def _shared_stripes(self, survey: Survey, run: Run, least: float) -> Stripes | None:
-        if not self._stripes:
+        if not survey.camera_stripes:
             return None
         residuals = survey.split(run.planes[[0, -1], :256, :256]).residual
-        return next((it for it in self._stripes if it.shared(residuals) > least), None)
+        return next((it for it in survey.camera_stripes if it.shared(residuals) > least), None)

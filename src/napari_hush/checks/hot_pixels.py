@@ -20,13 +20,15 @@ _LOWEST = 4.0
 _CLEAR = 6.0
 _EXTREME = 25.0
 _CERTAIN_DRIFT = 3.0  # Stricter than for alignment, because a real spot would be erased.
+_SHOULDER_SHARE = 0.005
+"""Of a spike's height. A bead a quarter of a pixel wide puts 2% on each pixel beside it."""
 _RING = np.abs(np.indices((5, 5)) - 2).max(0) == 2
 _SHOULDERS = np.abs(np.indices((5, 5)) - 2).sum(0) == 1
 
 
-def find_hot_pixels(
-    survey: Survey, noise: NoiseMeasurement, plan: Plan
-) -> tuple[Plan, list[Finding]]:
+def check_hot_pixels(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
+    noise = survey.noise
+    assert noise is not None
     planes, origin, shape = _spread_planes(survey, plan)
     spikes = _Spikes(planes, noise)
     if not spikes.is_lone.any():
@@ -35,7 +37,10 @@ def find_hot_pixels(
     if len(planes) > 1 and not is_hot[spikes.is_lone].all():
         is_hot |= _scene_changes(spikes.removed(planes), plan)
     is_hot &= spikes.is_lone
-    kept = int(np.sum(spikes.is_clear & ~is_hot))
+    # Among many sharp spots that do have a blur, a few without are no cause for doubt.
+    kept = int(np.sum(spikes.is_clear & ~is_hot)) * int(
+        spikes.is_lone.mean() > 0.5 and not noise.is_bounded
+    )
     doubt = (
         f"{kept} lone {'pixel is' if kept == 1 else 'pixels are'} very bright with no optical "
         "blur, but could be specimen, and so kept. To tell, take a dark frame or move the stage: "
@@ -73,7 +78,10 @@ class _Spikes:
         heights, ground = self._values - self._shoulders, np.median(around[..., _RING], -1)
         self._height = heights.mean(0)
         self._deviation = np.sqrt(noise.variance(ground.mean(0)))
-        leeway = 0.05 * self._height + 1.8 * self._deviation / math.sqrt(len(planes))
+        uneven = np.minimum(
+            0.05 * self._height, _SHOULDER_SHARE * self._height + 2 * self._deviation
+        )
+        leeway = uneven + 1.8 * self._deviation / math.sqrt(len(planes))
         has_no_shoulders = (self._shoulders - ground).mean(0) < leeway
         # Variance over mean is at most one photon, and a few photons in the dark are no spike.
         above_black = noise.levels.mean() - np.fmin.reduce(planes[0], None, initial=noise.levels[0])

@@ -1,39 +1,84 @@
-"""Noise against brightness: the camera's gain and read noise."""
+"""The noise's level and kind: whether grain, stripes and waves are noise or specimen."""
+
+from dataclasses import replace
 
 import numpy as np
 
-from napari_hush.checks.report import NoiseMeasurement
+from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data.arrays import TINY, fit_line
+from napari_hush.data.plan import Hole, Plan
+from napari_hush.noise.measurement import NoiseMeasurement
+from napari_hush.noise.ripple import find_ripples
 
-_BINS = 24
-_FEWEST_PIXELS = 30
+_WORTH_HIDING = 0.1
+"""Pixels whose noise correlates less than this give away under 1% of each other's."""
+_ISOTROPIC = 0.1
+"""Correlations along rows and columns that differ by less may be swapped."""
+ASSUMED = (
+    "{} removed because you chose so. The image does not show that this is noise, so look at what "
+    "was removed for features of your specimen."
+)
+_BOUNDED = (
+    "The specimen has detail down to single pixels nearly everywhere, so the noise cannot be "
+    "measured, and little is removed. A second exposure, or a stack, would show the noise."
+)
+_UNDECIDED_GRAIN = (
+    "The whole image is grainy, and nothing shows whether that is specimen or noise. It is kept. "
+    "If you know that it is noise, choose so for the grain."
+)
 
 
-def _by_level(signal: np.ndarray, *quantities: np.ndarray) -> list[np.ndarray]:
-    """The count, and the mean of the signal and of each quantity, in bins of brightness."""
-    low, high = np.quantile(signal[:: signal.size // 30000 | 1], [0.002, 0.9995])
-    # Finer steps in the dark, where most pixels are.
-    position = np.sqrt(np.clip((signal - low) / (high - low + TINY), 0, 1))
-    bins = (position * (_BINS - 1e-3)).astype(np.intp)
-    counts = np.bincount(bins)
-    full = counts >= min(_FEWEST_PIXELS, counts.max())
-    means = [np.bincount(bins, values)[full] / counts[full] for values in (signal, *quantities)]
-    return [counts[full], *means]
-
-
-def measure_noise(survey: Survey, autocorrelation: np.ndarray) -> NoiseMeasurement:
-    pixels = survey.pooled("pixels")
-    at_limit = (pixels == pixels.min()) | (pixels == pixels.max())
-    counts, levels, variances, clipped = _by_level(
-        survey.pooled("signal"), survey.pooled("variance"), at_limit
+def check_noise(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
+    noise = survey.noise
+    assert noise is not None
+    plan = replace(
+        plan, noise_curve=noise.curve, is_white=noise.is_white, is_sharp=noise.has_fine_specimen
     )
-    # Clipping calms the noise, so those levels count for little.
-    weights = np.sqrt(counts) * np.where(clipped < 0.05, 1, 1e-3)
-    weights /= (variances / (variances.mean() + TINY) + 0.05) ** 2
-    gain, intercept = fit_line(levels, variances, weights)
-    if gain <= 0 or np.ptp(levels) < np.sqrt(variances.mean()):
-        gain, intercept = 0.0, float(np.average(variances, weights=weights))
-    offset = max(float(levels[0]), -intercept / gain if gain else -np.inf)
-    read_noise = max(gain * offset + intercept, 0) ** 0.5
-    return NoiseMeasurement(gain, offset, read_noise, levels, variances, autocorrelation)
+    findings = [Finding("noise-bounded", _BOUNDED)] if noise.is_bounded else []
+    if noise.grain == "undecided":
+        findings.append(Finding("undecided-grain", _UNDECIDED_GRAIN))
+    if noise.origin == "choice":
+        findings.append(Finding("assumed-noise", ASSUMED.format("The grain is")))
+    if not noise.is_white:
+        table, hole = noise.autocorrelation, covering_hole(noise)
+        is_isotropic = hole[0] == hole[1] and np.abs(table - table.T).max() < _ISOTROPIC
+        plan = replace(plan, hole=hole, isotropic=bool(is_isotropic))
+        findings.append(_correlation_finding(noise, hole))
+    return plan, findings
+
+
+def check_ripples(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
+    if not survey.frames or survey.noise is None:
+        return plan, []
+    ripples = find_ripples(survey.frames[0], survey.noise, survey.choices.stripes)
+    message = (
+        "A fine wave runs across the frames and moves between them, as electrical interference "
+        "does. It is as strong in dark areas as in bright ones, so it is subtracted."
+    )
+    return replace(plan, ripples=ripples), [Finding("ripple", message)] if ripples else []
+
+
+def covering_hole(noise: NoiseMeasurement) -> Hole:
+    """The smallest odd rectangle that holds every lag at which the noise is correlated."""
+    if noise.is_white:
+        return 1, 1
+    table = noise.autocorrelation
+    middle = len(table) // 2
+    lines = table[middle + 1 :, middle], table[middle, middle + 1 :]
+    limit = min(_WORTH_HIDING, max(line[0] for line in lines))
+    height, width = (2 * int(np.cumprod(line >= limit).sum()) + 1 for line in lines)
+    return height, width
+
+
+def _correlation_finding(noise: NoiseMeasurement, hole: Hole) -> Finding:
+    middle = len(noise.autocorrelation) // 2
+    strongest = max(noise.autocorrelation[[middle, middle + 1], [middle + 1, middle]], key=abs)
+    where, cause = "between neighbouring pixels", "colour interpolation, resampling or compression"
+    if 1 in hole:
+        where, cause = f"along {'rows' if hole[0] == 1 else 'columns'}", "a fast line scan"
+    return Finding(
+        "spatial-correlation",
+        f"The noise is shared {where} (correlation {strongest:.2f}), as after {cause}, so it "
+        "looks like fine grain. That grain is removed. If it is your specimen, choose so for "
+        "the grain.",
+    )

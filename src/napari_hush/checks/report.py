@@ -5,10 +5,9 @@ from dataclasses import asdict, dataclass
 from statistics import mode
 from typing import Any
 
-import numpy as np
-
 from napari_hush.data.image import Image
-from napari_hush.data.plan import Plan
+from napari_hush.data.plan import Choices, Plan
+from napari_hush.noise.measurement import NoiseMeasurement
 
 
 @dataclass(frozen=True)
@@ -26,26 +25,6 @@ def channel_label(image: Image, channel: int) -> str:
     return f"Channel {channel + 1}{name}: "
 
 
-@dataclass(frozen=True, eq=False)
-class NoiseMeasurement:
-    """Variance = gain * (level - offset) + read_noise ** 2, in the image's units.
-
-    An image cannot tell the camera's offset from background light, so `offset` is the darkest
-    level seen and `read_noise` is all the noise there.
-    """
-
-    gain: float
-    offset: float
-    read_noise: float
-    levels: np.ndarray
-    variances: np.ndarray
-    autocorrelation: np.ndarray
-    """Square, with lag 0 in the middle."""
-
-    def variance(self, level: np.ndarray | float) -> np.ndarray:
-        return self.gain * np.maximum(level - self.offset, 0) + self.read_noise**2
-
-
 @dataclass(frozen=True)
 class Report:
     findings: tuple[Finding, ...]
@@ -55,6 +34,12 @@ class Report:
     """One per channel; None where it is constant or too small to measure."""
     offered_repeat_axis: str | None = None
     """A T, Z or F axis whose planes measure as repeats of one scene."""
+
+    @property
+    def undecided(self) -> tuple[str, ...]:
+        """Which of "grain" and "stripes" were kept because they could be specimen or noise."""
+        codes = {finding.code for finding in self.findings}
+        return tuple(name for name in Choices._fields if f"undecided-{name}" in codes)
 
     @property
     def method(self) -> str:
@@ -67,6 +52,11 @@ class Report:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain data that is strict JSON."""
-        fields = {"method": self.method, "reason": self.reason, **asdict(self)}
+        fields = {
+            "method": self.method,
+            "reason": self.reason,
+            "undecided": self.undecided,
+            **asdict(self),
+        }
         text = json.dumps(fields, default=lambda array: array.tolist())
         return json.loads(text, parse_constant=lambda _: None)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Run
 from napari_hush.data.arrays import TINY, average, box, known
 from napari_hush.data.sampling import binned
+from napari_hush.noise.measurement import NoiseMeasurement
 
 _NOTABLE_SHARE = 0.04
 _NOTABLE_IN_THE_MEAN = 0.08
@@ -33,7 +35,9 @@ class Sharing:
         return self.fixed + self.carried > limit or self.has_copies
 
 
-def measure_sharing(runs: Sequence[Run], *, are_repeats: bool = False) -> Sharing:
+def measure_sharing(
+    runs: Sequence[Run], noise: NoiseMeasurement | None, *, are_repeats: bool = False
+) -> Sharing:
     near: list[float] = []
     far: list[float] = []
     blocks, faint = 0, []
@@ -54,6 +58,10 @@ def measure_sharing(runs: Sequence[Run], *, are_repeats: bool = False) -> Sharin
     carried = float((beside - fixed) * (beside - max(fixed, 0) > 0.15 + chance))
     if fixed <= max(_NOTABLE_SHARE, chance):
         fixed = 0.0 if carried else min(faint)
+    if noise and noise.has_fine_specimen:
+        # Detail as fine as noise that lasts from frame to frame is then the specimen's.
+        beside_each_other = (pair for run in runs for pair in pairwise(run.planes))
+        return Sharing(has_copies=any(np.array_equal(*pair) for pair in beside_each_other))
     return Sharing(fixed, carried, has_copies=max(near) >= _COPY)
 
 

@@ -14,17 +14,21 @@ from napari_hush.align.mending import mend
 from napari_hush.checks.blank import find_blank
 from napari_hush.data.arrays import TINY, average, known, window
 from napari_hush.data.image import Image
-from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import Stack, binned, read_stack, sample
+from napari_hush.data.plan import Choices, Plan
+from napari_hush.data.sampling import Stack, binned, has_run, read_stack, sample
 from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS
-from napari_hush.nets.weights import pretrained
-from napari_hush.predict.denoiser import Denoiser, Normalisation
+from napari_hush.noise.measurement import NoiseMeasurement, measure_noise
+from napari_hush.noise.scaling import Normalisation
+from napari_hush.noise.stripes import Stripes, find_stripes
+from napari_hush.predict.denoiser import Denoiser
 
 _PIXELS = 512 * 512
 _CHANNELS_AT_FULL_SIZE = 4
 _MOST_PLACES = 32
 _PLACES_PER_AXIS = 4
 _NOISE_FREE = 0.005
+_FRAMES = 10
+"""Half of them are consecutive, which gives four differences to measure the noise in."""
 
 
 @dataclass(frozen=True)
@@ -66,28 +70,88 @@ class Run:
 
 
 class Survey:
-    def __init__(self, images: Sequence[Image], channel: int, device: torch.device) -> None:
+    def __init__(
+        self,
+        images: Sequence[Image],
+        channel: int,
+        device: torch.device,
+        choices: Choices = Choices(),  # noqa: B008
+        repeat_axis: str = "R",
+    ) -> None:
         self.images, self.channel, self._device = images, channel, device
+        self.choices, self.repeat_axis = choices, repeat_axis
         self.budget = int(_PIXELS * min(_CHANNELS_AT_FULL_SIZE / images[0].size("C"), 1))
         stacks = sample(images, channel, self.budget)
         if stacks[0].pixels.size > self.budget:
             side = max(math.isqrt(self.budget), 64)
             stacks = [replace(stacks[0], pixels=stacks[0].pixels[..., :side, :side])]
-        self.stacks = stacks[:: math.ceil(len(stacks) / _MOST_PLACES)]
+        stacks = stacks[:: math.ceil(len(stacks) / _MOST_PLACES)]
+        # A copy of a plane is no further evidence.
+        self.stacks = list({stack.pixels.tobytes(): stack for stack in stacks}.values())
         values = np.concatenate([stack.pixels.ravel() for stack in self.stacks])
         self.size, self.missing = values.size, int(np.isnan(values).sum())
-        self.blank, self.dead_pixels = find_blank([stack.pixels[0, 0] for stack in self.stacks])
+        self.blank, self.dead_pixels = find_blank(self.planes)
+        self._plan = Plan(blank=self.blank)
         if self.blank is not None:
-            self.stacks = [mend(stack, Plan(blank=self.blank)) for stack in self.stacks]
+            self.stacks = [mend(stack, self._plan) for stack in self.stacks]
             values = values[values != self.blank]
         self.finite = values[~np.isnan(values)]
 
+    @property
+    def planes(self) -> list[np.ndarray]:
+        return [stack.pixels[0, 0] for stack in self.stacks]
+
+    @cached_property
+    def axis(self) -> str | None:
+        """The one along which planes are likeliest to show one scene."""
+        axes = (
+            axis for axis in (self.repeat_axis, "T", "Z") for it in self.images if has_run(it, axis)
+        )
+        return next(axes, None)
+
+    @cached_property
+    def frames(self) -> list[np.ndarray]:
+        """Runs of planes along that axis."""
+        runs = self.runs(self.axis, self._plan, _FRAMES, 2 * self.budget) if self.axis else []
+        return [run.planes for run in runs]
+
+    @cached_property
+    def noise(self) -> NoiseMeasurement | None:
+        if not self.finite.size or self.finite.min() == self.finite.max():
+            return None
+        axis = "R" if self.axis == self.repeat_axis else self.axis
+        return measure_noise(self.planes, self.frames, axis, self.choices.grain)
+
+    @cached_property
+    def stripes(self) -> list[Stripes]:
+        assert self.noise is not None
+        planes = max(self._by_shape(), key=np.size)
+        found = find_stripes(planes, self.frames, self.noise, "T" in self.images[0].plane_axes)
+        choice = self.choices.stripes
+        if choice == "auto":
+            return found
+        return [replace(it, reading=choice, is_assumed=it.reading != choice) for it in found]
+
+    @property
+    def camera_stripes(self) -> list[Stripes]:
+        return [stripes for stripes in self.stripes if stripes.reading == "noise"]
+
+    def follow(self, plan: Plan) -> None:
+        """Look at the data as this plan will: less its ripples, and with its network."""
+        if plan.ripples != self._plan.ripples:
+            self.stacks = [mend(stack, plan) for stack in self.stacks]
+            del self.frames, self.noise
+        self._plan = plan
+
     @cached_property
     def splits(self) -> list[Split]:
+        return [self.split(planes) for planes in self._by_shape()]
+
+    def _by_shape(self) -> list[np.ndarray]:
         by_shape = defaultdict(list)
-        for stack in self.stacks:
-            by_shape[stack.pixels.shape].append(stack.pixels[0, 0])
-        return [self.split(np.stack(planes)) for planes in by_shape.values()]
+        for plane in self.planes:
+            by_shape[plane.shape].append(plane)
+        return [np.stack(planes) for planes in by_shape.values()]
 
     def split(self, planes: np.ndarray) -> Split:
         result = self._denoiser(planes)
@@ -102,25 +166,29 @@ class Survey:
 
     @cached_property
     def _denoiser(self) -> Denoiser:
-        # A few hot pixels must not shift the mean, which the network takes brightness from.
-        low, high = np.quantile(self.finite[:: self.finite.size // 30000 | 1], [0.001, 0.999])
-        tamed = [replace(stack, pixels=stack.pixels.clip(low, high)) for stack in self.stacks]
-        scaling = Normalisation.of(tamed if high > low else self.stacks)
-        return Denoiser(pretrained(self._device), self._device, scaling)
+        curve = self._plan.noise_curve
+        plan = Plan(noise_curve=curve, is_white=self._plan.is_white)
+        return Denoiser.untrained(plan, Normalisation.of(self.stacks, curve), self._device)
 
     def runs(
-        self, axis: str, plan: Plan, most_planes: int, pixels: int, from_first: bool = False
+        self,
+        axis: str,
+        plan: Plan,
+        most_planes: int,
+        pixels: int,
+        from_first: bool = False,
+        places: int = _PLACES_PER_AXIS,
     ) -> list[Run]:
         """About `pixels` along an axis, from a few places with specimen, without hot pixels."""
         # All axes together take the time of one.
         pixels //= max(sum(self.images[0].size(it) > 1 for it in "RTZF"), 1)
-        places: dict[object, Stack] = {}
+        found: dict[object, Stack] = {}
         for stack in self._fullest_first:
             image = self.images[stack.image]
-            if image.size(axis) > 1 and axis not in image.plane_axes:
+            if has_run(image, axis):
                 elsewhere = sorted(set(image.axes) - {axis, *image.plane_axes})
-                places.setdefault((stack.image, *(stack.region[it] for it in elsewhere)), stack)
-        chosen = list(places.values())[: min(_PLACES_PER_AXIS, max(pixels // 2**17, 1))]
+                found.setdefault((stack.image, *(stack.region[it] for it in elsewhere)), stack)
+        chosen = list(found.values())[: min(places, max(pixels // 2**17, 1))]
         runs = []
         for stack in chosen:
             length, at = self.images[stack.image].size(axis), stack.region[axis]

@@ -92,6 +92,11 @@ class Image:
         return tuple(self.data.shape)
 
     @property
+    def exposures(self) -> int:
+        """How many repeats each pixel is the mean of."""
+        return getattr(self.data, "exposures", 1)
+
+    @property
     def plane_axes(self) -> str:
         """The two axes that are denoised as a picture: YX, or what a scan has in their place."""
         present = [axis for axis in "XYZT" if axis in self.axes]

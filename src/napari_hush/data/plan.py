@@ -1,12 +1,38 @@
 """What the checks decided for one channel. Training and prediction act on it; models store it."""
 
 from dataclasses import dataclass
+from typing import Literal, NamedTuple, get_args
+
+from napari_hush.errors import HushError
 
 Hole = tuple[int, int]
 """Height and width, both odd, of what is hidden around each scored pixel."""
 
 WHOLE_LINE = 0
 """A hole's height or width that hides the entire column or row."""
+
+Curve = tuple[tuple[float, float], ...]
+"""Pairs of a rising brightness and a value. It is linear between them, and level beyond."""
+
+Ripple = tuple[float, float, float]
+"""Cycles a pixel down and across, and the amplitude, of a wave of interference."""
+
+Choice = Literal["auto", "noise", "specimen"]
+
+
+class Choices(NamedTuple):
+    """What the user says that grain and stripes are."""
+
+    grain: Choice = "auto"
+    stripes: Choice = "auto"
+
+
+def checked_choices(grain: Choice, stripes: Choice) -> Choices:
+    choices = Choices(grain, stripes)
+    for name, choice in choices._asdict().items():
+        if choice not in get_args(Choice):
+            raise HushError(f"The {name} must be auto, noise or specimen, not {choice!r}.")
+    return choices
 
 
 @dataclass(frozen=True)
@@ -39,3 +65,23 @@ class Plan:
     floor: float | None = None
     ceiling: float | None = None
     """Where the detector clips. Results are held between the two."""
+
+    noise_curve: Curve = ()
+    """The measured variance of the noise. What is removed never exceeds what it explains."""
+    is_white: bool = False
+    """Whether pixels share no noise, so that the guided network can be told its level."""
+    kept_lines: tuple[int, ...] = ()
+    """Lines along these axes of a plane (1 for rows) are specimen, and each keeps its light."""
+    ripples: tuple[Ripple, ...] = ()
+    has_blinking_pixels: bool = False
+    """Whether lone pixels that flash for a moment are the sensor's, however bright they are."""
+    is_sharp: bool = False
+    """Whether the specimen has detail down to single pixels."""
+    is_given: bool = False
+    """Whether a data sheet or clean references say what is noise, in place of the measurement."""
+    exposures: int = 1
+    """`noise_curve` is that of the mean of so many repeats."""
+
+    uses_still: bool = False
+    """Whether the mean of a long movie informs each of its frames."""
+    is_shaking: bool = False

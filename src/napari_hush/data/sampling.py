@@ -31,6 +31,15 @@ class Stack:
     origin: tuple[int, int]
     """Row and column of the first pixel in its plane."""
 
+    @property
+    def window(self) -> tuple[range, range]:
+        (top, left), (height, width) = self.origin, self.pixels.shape[-2:]
+        return range(top, top + height), range(left, left + width)
+
+    def span(self, axis: str) -> range:
+        part = self.region[axis]
+        return range(part.start, part.stop) if isinstance(part, slice) else range(part, part + 1)
+
 
 def sample(
     images: Sequence[Image],
@@ -58,6 +67,19 @@ def sample(
     return [
         read_stack(images[index], index, region, repeat_axis, depth_axis) for index, region in cells
     ]
+
+
+def has_run(image: Image, axis: str) -> bool:
+    """Whether the image has several planes along `axis`."""
+    return axis not in image.plane_axes and image.size(axis) > 1
+
+
+def spread_runs(frames: range, most: int, length: int) -> list[range]:
+    """Runs of `length` consecutive frames: all of them, or about `most` that are evenly spread."""
+    runs = [frames[start : start + length] for start in range(0, len(frames), length)]
+    if len(frames) <= most:
+        return runs
+    return [runs[i] for i in np.linspace(0, len(runs) - 1, most // length).round().astype(int)]
 
 
 def read_stack(

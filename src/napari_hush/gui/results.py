@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from napari_hush.checks import Report
     from napari_hush.model import Model
     from napari_hush.pipeline.training import Training
-    from napari_hush.predict.denoiser import Quantity
+    from napari_hush.predict.quantities import Quantity
     from napari_hush.review import Verdict
 
 RESULTS: "WeakKeyDictionary[Layer, Result]" = WeakKeyDictionary()

@@ -7,22 +7,22 @@ mask, which samples that image at a sixteenth of the cost.
 import torch
 from torch import Tensor
 
-from napari_hush.methods.method import Method
+from napari_hush.methods.blind import BlindMethod
 from napari_hush.nets.network import Network
 from napari_hush.simulate.rng import Rng
 from napari_hush.training.batch import START, Batch, Clock
 from napari_hush.training.patches import Part
 
 
-class Blind2Unblind(Method):
+class Blind2Unblind(BlindMethod):
     def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:
         batch = self.blinded(rng, super().batch(rng, count, part))
         beta = 2 + 18 * max(clock.progress - 0.4, 0) / 0.6
-        return batch._replace(extra=batch.image.new_full((), beta))
+        return batch._replace(beta=batch.image.new_full((), beta))
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
-        assert batch.extra is not None
-        noisy, beta = batch.target, batch.extra
+        assert batch.beta is not None
+        noisy, beta = batch.target, batch.beta
         blind = network(batch.image, batch.hidden, batch.context).image
         with torch.no_grad():
             seeing = network(batch.image, batch.missing, batch.context).image

@@ -12,11 +12,11 @@ from operator import itemgetter
 import torch
 from torch import Tensor
 
-from napari_hush.methods.method import Method
+from napari_hush.methods.blind import BlindMethod
 from napari_hush.methods.training_data import calibrated_noise
 from napari_hush.nets.filters import box
 from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS, Network
-from napari_hush.nets.weights import pretrained
+from napari_hush.predict.denoiser import NetworkLike
 from napari_hush.simulate.calibrated import CalibratedNoise
 from napari_hush.simulate.rng import Rng
 from napari_hush.training.batch import START, Batch, Clock
@@ -29,7 +29,7 @@ _SEEING_SHARE_ON_A_CPU = 0.25
 _OUTLIER_DEVIATIONS = 5
 
 
-class BlindSpot(Method):
+class BlindSpot(BlindMethod):
     effort = 0.5
 
     @cached_property
@@ -45,7 +45,7 @@ class BlindSpot(Method):
         if batch.context is not None and part is Part.TRAINING:
             # It stays anchored on added one-frame spots, or a still movie would unteach them.
             flashes = self._noise.flashes(rng, box(batch.image))
-        return batch._replace(extra=torch.cat([torch.where(flashes > 0, 2, earliness), flashes], 1))
+        return batch._replace(flashes=flashes, anchoring=torch.where(flashes > 0, 2, earliness))
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
         noisy, blind = batch.target, network(batch.image, batch.hidden, batch.context)
@@ -63,17 +63,19 @@ class BlindSpot(Method):
         # The posterior is a quiet target, so a few patches teach it as well as all.
         few = slice(math.ceil(len(noisy) * _SEEING_SHARE_ON_A_CPU) if noisy.is_cpu else None)
         shown = batch.map(itemgetter(few))._replace(target=posterior[few])
-        seeing = _seeing_loss(network, shown, trust[few], weight[few])
+        seeing = _seeing_loss(network, self.validator.start, shown, trust[few], weight[few])
         return batch.mean(trust * (surprise + likelihood)) + seeing
 
 
-def _seeing_loss(network: Network, batch: Batch, trust: Tensor, weight: Tensor) -> Tensor:
+def _seeing_loss(
+    network: Network, pretrained: NetworkLike, batch: Batch, trust: Tensor, weight: Tensor
+) -> Tensor:
     """With nothing hidden: follow the target, and stay near the pretrained network."""
-    assert batch.extra is not None
-    anchoring, flashes = batch.extra.chunk(2, 1)
+    anchoring, flashes = batch.anchoring, batch.flashes
+    assert anchoring is not None and flashes is not None
     unmasked = batch.image + flashes, batch.missing, batch.context
     seeing = network(*unmasked).image
     with torch.no_grad():
-        start = pretrained(network.device)(*unmasked).image
+        start = pretrained(*unmasked).image
     taught = 2 * batch.mean(trust * (flashes == 0) * (seeing - batch.target).square())
     return taught + (anchoring * weight * (seeing - start).square()).mean()

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import product
 
 import numpy as np
 import skimage
@@ -12,7 +11,7 @@ from torch import Tensor
 from napari_hush.nets.context import Context
 from napari_hush.nets.filters import box, fill
 from napari_hush.nets.network import Estimate
-from napari_hush.training.validation import Validator
+from napari_hush.training.batch import Batch
 
 Filter = Callable[[np.ndarray, float], np.ndarray]
 
@@ -43,6 +42,12 @@ FILTERS: dict[str, tuple[Filter, tuple[float, ...]]] = {
 }
 TRIAL_COUNT = sum(len(strengths) for _, strengths in FILTERS.values())
 
+_SUBSETS = 8
+"""Each costs a pass of the filter. With fewer, the result is visibly grainier."""
+_PERIOD = 32
+"""Of the partition into subsets. Tiles start at multiples of it, so they share one partition."""
+_SCATTERED = np.random.default_rng(0).permutation(_PERIOD**2).reshape(_PERIOD, _PERIOD) % _SUBSETS
+
 
 @dataclass(frozen=True)
 class ClassicalFilter:
@@ -50,33 +55,35 @@ class ClassicalFilter:
 
     name: str
     strength: float
+    is_scattered: bool = False
+    """Whether the subsets are scattered. Formats 1 and 2 use the four phases of a 2 x 2 grid."""
 
     def __post_init__(self) -> None:
         if self.strength not in FILTERS[self.name][1]:
             raise ValueError(f"the {self.name} filter has no strength {self.strength}")
 
     def __call__(self, image: Tensor, hidden: Tensor | None, context: Context | None) -> Estimate:
-        """The J-invariant filter, which is what was tuned: no pixel is used for its own value."""
-        result = torch.empty_like(image)
-        for row, column in product((0, 1), repeat=2):
-            phase = torch.zeros_like(image, dtype=torch.bool)
-            phase[..., row::2, column::2] = True
-            result[phase] = self.once(image, phase if hidden is None else phase | hidden)[phase]
+        """The J-invariant filter: each subset of the pixels is predicted from the others."""
+        rows, columns = np.indices(image.shape[-2:])
+        subsets = (
+            _SCATTERED[rows % _PERIOD, columns % _PERIOD]
+            if self.is_scattered
+            else rows % 2 * 2 + columns % 2
+        )
+        result, apply = torch.empty_like(image), FILTERS[self.name][0]
+        for index in np.unique(subsets):
+            subset = torch.from_numpy(subsets == index).to(image.device).expand_as(image)
+            filled = fill(image, subset if hidden is None else subset | hidden)
+            planes = [apply(plane, self.strength) for plane in filled[:, 0].cpu().numpy()]
+            result[subset] = torch.from_numpy(np.stack(planes)).to(image).view_as(image)[subset]
         removed = (box(box((image - result).nan_to_num().square()), 3) + 1e-4).log() / 2
         return Estimate(result, removed, torch.full_like(removed, torch.nan))
 
-    def once(self, image: Tensor, hidden: Tensor | None) -> Tensor:
-        filled = image if hidden is None else fill(image, hidden)
-        apply = FILTERS[self.name][0]
-        planes = [apply(plane, self.strength) for plane in filled[:, 0].cpu().numpy()]
-        return torch.from_numpy(np.stack(planes)).to(image).view_as(image)
 
-
-def trials(validator: Validator, *names: str) -> Iterator[tuple[ClassicalFilter, float]]:
-    """The named filters, or all, at each strength, with their errors on hidden pixels."""
-    batch = validator.held_out
-    for name in names or FILTERS:
-        for strength in FILTERS[name][1]:
-            candidate = ClassicalFilter(name, strength)
-            errors = (candidate.once(batch.image, batch.hidden) - batch.target).square()
+def trials(batch: Batch) -> Iterator[tuple[ClassicalFilter, float]]:
+    """Each filter at each strength, exactly as it would be applied, with its error on the batch."""
+    for name, (_, strengths) in FILTERS.items():
+        for strength in strengths:
+            candidate = ClassicalFilter(name, strength, is_scattered=True)
+            errors = (candidate(batch.image, batch.hidden, None).image - batch.target).square()
             yield candidate, float(batch.mean(errors))

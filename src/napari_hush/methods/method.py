@@ -21,6 +21,8 @@ class Method:
     """The share of the usual steps to begin with."""
     is_extensible = True
     """Whether a falling held-out error is a reason to train for longer."""
+    has_noisy_targets = True
+    """Whether there is noise in the targets that could be memorised."""
 
     def __init__(self, training_data: TrainingData) -> None:
         self.training_data = training_data
@@ -28,7 +30,9 @@ class Method:
         self.source = self.make_source()
 
     def make_source(self) -> PatchSource:
-        return PatchSource(self.training_data.stacks, self.training_data.denoiser)
+        return PatchSource(
+            self.training_data.stacks, self.training_data.denoiser, stills=self.training_data.stills
+        )
 
     def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:
         return self.source.draw(rng, count, part)
@@ -40,6 +44,10 @@ class Method:
         estimate = network(batch.image, batch.hidden, batch.context)
         return batch.mean((estimate.image - batch.target).square())
 
+    def keeps_quality(self, network: Network) -> bool:
+        """A second opinion on weights whose held-out error is better."""
+        return True
+
     @cached_property
     def validator(self) -> Validator:
-        return Validator(self.batch, self.source, self.training_data.denoiser.device)
+        return Validator(self.batch, self.source, self.training_data.denoiser)

@@ -3,8 +3,7 @@
 The loss is squared error, because absolute error is biased at low photon counts.
 """
 
-import numpy as np
-
+from napari_hush.align.mending import mean_of_others
 from napari_hush.errors import HushError
 from napari_hush.methods.method import Method
 from napari_hush.simulate.rng import Rng
@@ -30,11 +29,3 @@ class Noise2Noise(Method):
         # A pattern that the repeats share cannot be learned from pixels that are hidden.
         hole = self.plan.shared_hole
         return with_holes(rng, batch, hole, is_shared=True) if hole else batch
-
-
-def mean_of_others(repeats: np.ndarray) -> np.ndarray:
-    """For each repeat, the mean of the others; NaN where none of them has a value."""
-    known = ~np.isnan(repeats)
-    values = np.where(known, repeats, 0)
-    others = known.sum(0, dtype=np.float32) - known
-    return (values.sum(0) - values) / np.where(others > 0, others, np.nan)

@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from napari_hush.methods.training_data import TrainingData
-from napari_hush.nets.weights import pretrained
 from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
 
@@ -18,9 +17,7 @@ _DEPTH = 9
 def stand_ins(training_data: TrainingData) -> list[np.ndarray]:
     """Some of the user's images, denoised, and as many simulated ones of their brightness."""
     denoiser = training_data.denoiser
-    start = replace(
-        denoiser, network=pretrained(denoiser.device), plan=replace(denoiser.plan, unclipping=())
-    )
+    start = replace(denoiser, network=denoiser.start, plan=replace(denoiser.plan, unclipping=()))
     runs = [stack[0] for stack in training_data.stacks]
     depth = min(len(runs[0]), _DEPTH)
     side = min(math.isqrt(_OWN_PIXELS // depth), 512)

@@ -15,12 +15,14 @@ from napari_hush.nets.network import Network
 from napari_hush.simulate.rng import Rng
 from napari_hush.training.batch import START, Batch, Clock
 from napari_hush.training.patches import Part, PatchSource
+from napari_hush.training.pretraining import asymmetric_error
 
 _SHARE_OF_REAL_PAIRS = 0.5
 
 
 class Synthetic(Method):
     trains_estimator = True
+    has_noisy_targets = False
 
     def __init__(self, training_data: TrainingData) -> None:
         self._noise = calibrated_noise(training_data)
@@ -60,9 +62,3 @@ class Synthetic(Method):
         asymmetric = (asymmetric_error(noise_map, batch.deviation, 1e-3) * is_known).mean()
         smoothness = sum((noise_map * is_known).diff(dim=axis).square().mean() for axis in (2, 3))
         return reconstruction.log() + 0.5 * asymmetric + 0.05 * smoothness
-
-
-def asymmetric_error(log_estimate: Tensor, deviation: Tensor, floor: Tensor | float) -> Tensor:
-    """Squared error of the log deviation, in which too low a noise costs more than too high."""
-    miss = log_estimate - (deviation.square() + floor).log() / 2
-    return torch.where(miss < 0, 0.7, 0.3) * miss.square()

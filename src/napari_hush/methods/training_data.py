@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from napari_hush.nets.weights import pretrained
 from napari_hush.noise import calibration
 from napari_hush.noise.data_sheet import NoiseModel
 from napari_hush.predict.denoiser import Denoiser
@@ -30,6 +29,8 @@ class TrainingData:
     """Clean images of other specimens."""
     noise: NoiseModel | None = None
     """As the user typed it."""
+    stills: Sequence[np.ndarray] = ()
+    """For each stack that is part of a long movie, the still picture of each of its frames."""
 
 
 def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:
@@ -43,6 +44,9 @@ def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:
         scaling = denoiser.normalisation
         return calibration.from_data_sheet(training_data.noise, scaling, source.size, source.device)
 
+    if denoiser.plan.is_white and not training_data.targets:
+        return calibration.from_curve(denoiser.variance.curve, source.size, source.device)
+
     count = min(_CALIBRATION_PIXELS, 2 * source.pixel_count) // source.size**2
     pairs = source.draw(Rng(0, source.device), count, Part.ALL, evenly=True)
     difference = (pairs.image - pairs.target) * pairs.scored
@@ -50,12 +54,10 @@ def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:
         return calibration.from_noise(pairs.target, difference, pairs.scored)
     with torch.no_grad():
         given = pairs.to(denoiser.device)
-        estimate = pretrained(denoiser.device)(given.image, given.hidden, given.context)
+        estimate = denoiser.start(given.image, given.hidden, given.context)
     signal = estimate.image.to(source.device)
     if partners:
         return calibration.from_noise(signal, difference / math.sqrt(2), pairs.scored)
     removed = calibration.from_noise(signal, (pairs.image - signal) * pairs.scored, pairs.scored)
-    if denoiser.plan.hole == (1, 1):
-        return calibration.completed_as_white(removed)
     others = source.draw(Rng(1, source.device), 4 * count, Part.ALL, evenly=True)
     return calibration.completed(removed, others.image[others.scored.flatten(1).all(1)])

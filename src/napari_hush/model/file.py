@@ -16,13 +16,15 @@ from napari_hush.errors import HushError
 from napari_hush.io import write_bytes
 from napari_hush.methods.classical import ClassicalFilter
 from napari_hush.model.channel import Channel
+from napari_hush.nets.guided import GuidedNetwork
 from napari_hush.nets.network import Network
 from napari_hush.nets.weights import build, weights_of
-from napari_hush.predict.denoiser import Denoiser, NetworkLike, Normalisation
+from napari_hush.noise.scaling import Normalisation
+from napari_hush.predict.denoiser import Denoiser, NetworkLike
 from napari_hush.training.adaptation import History
 
-VERSION = 2
-"""Version 1 lacks `Plan.blank`, whose default stands in."""
+VERSION = 3
+"""Versions 1 and 2 hold the estimating network, and lack parts of the plan. Defaults stand in."""
 _KEY = "napari-hush"
 _LOST_SECTOR = bytes(512)
 """What an interrupted copy leaves at the least. No trained layer has this many zeros in a row."""
@@ -50,6 +52,7 @@ def encode(channels: list[Channel], settings: dict[str, Any]) -> bytes:
                 "normalisation": asdict(denoiser.normalisation),
                 "plan": asdict(denoiser.plan),
                 "history": asdict(channel.history),
+                "network": network.name if isinstance(network, Network) else None,
                 "filter": asdict(network) if isinstance(network, ClassicalFilter) else None,
                 "trials": channel.trials,
             }
@@ -119,9 +122,13 @@ def _channel(
     if not is_sound or not all(weight.isfinite().all() for weight in weights.values()):
         raise ValueError("its numbers are not finite")
     network: NetworkLike = (
-        ClassicalFilter(**described["filter"]) if described["filter"] else build(weights, device)
+        ClassicalFilter(**described["filter"])
+        if described["filter"]
+        else build(weights, device, described.get("network", Network.name))
     )
     plan = Plan(**{name: _frozen(value) for name, value in described["plan"].items()})
+    if isinstance(network, GuidedNetwork) and not plan.noise_curve:
+        raise ValueError("its network lacks the noise that it was told")
     history = described["history"]
     return Channel(
         Denoiser(network, device, scaling, plan),
@@ -129,6 +136,8 @@ def _channel(
             list(_frozen(history["training"])),
             list(_frozen(history["validation"])),
             history["kept_step"],
+            history.get("gap"),
+            history.get("has_memorised", False),
         ),
         list(_frozen(described["trials"])),
     )

@@ -11,8 +11,9 @@ from dask.utils import SerializableLock
 
 from napari_hush.data.chunks import chunk_shape, run_axis
 from napari_hush.data.image import Image
-from napari_hush.predict.denoiser import Quantity
-from napari_hush.predict.tiling import Block, uses_context
+from napari_hush.data.sampling import has_run
+from napari_hush.predict.quantities import Quantity
+from napari_hush.predict.tiling import Block
 from napari_hush.runtime.memory import heavy_work
 
 if TYPE_CHECKING:
@@ -26,8 +27,6 @@ class Prediction:
         self._image = image
         with heavy_work():
             self._predictor = model.predictor(image, quantity)
-        axes = [channel.denoiser.plan.context_axis for channel in model.channels]
-        self._context_axes = axes * (image.size("C") // len(axes))
         # torch uses every core already, so a second box would only cost memory.
         self._lock = SerializableLock()
 
@@ -45,8 +44,8 @@ class Prediction:
         blocks: list[Block] = []
         channels = box.get("C", slice(0, 1))
         for channel in range(channels.start, channels.stop):
-            context = self._context_axes[channel]
-            with_context = bool(context and uses_context(image, context))
+            context = predictor.context_axes[channel]
+            with_context = bool(context and has_run(image, context))
             along = context if with_context else run_axis(image)
             single = [axis for axis in box if axis not in f"C{image.plane_axes}{along or ''}"]
             for place in product(*(range(box[axis].start, box[axis].stop) for axis in single)):

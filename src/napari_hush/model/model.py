@@ -10,17 +10,19 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush import __version__
+from napari_hush import __version__, checks
 from napari_hush.align.merging import merged
+from napari_hush.assessment import Verdict, assess_result, calibrated_interval
 from napari_hush.data.image import Image
 from napari_hush.data.inputs import ImageLike, as_images, gives_list
+from napari_hush.data.plan import Choices
 from napari_hush.errors import HushError
 from napari_hush.model.channel import Channel
 from napari_hush.model.file import encode, read_model, write_model
-from napari_hush.nets.network import Network
-from napari_hush.nets.weights import pretrained
-from napari_hush.predict.denoiser import Denoiser, Quantity
+from napari_hush.model.fitting import fitted_denoiser
+from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.predictor import Predictor, Writable
+from napari_hush.predict.quantities import Computation, DenoisedValue, Quantity, noise_deviation
 from napari_hush.runtime.device import describe
 from napari_hush.runtime.memory import heavy_work
 from napari_hush.training.self_test import choose_device
@@ -57,9 +59,70 @@ class Model:
         """The same for two models only if they give the same results."""
         return hashlib.sha256(encode(self.channels, {})).hexdigest()
 
-    def predict(self, source: ImageLike, axes: str | None = None) -> Any:
-        """The denoised data: float32, in the source's shape and units; a list for a list."""
-        return self._arrays(source, axes, "denoised")
+    def predict(self, source: ImageLike, axes: str | None = None, *, strength: float = 1.0) -> Any:
+        """Denoise. The model first fits itself to each image, as `fitted` describes.
+
+        Parameters
+        ----------
+        source : array, Image, path or list of these
+        axes : str, optional
+            One letter for each axis. By default, the file's, or a guess from the shape.
+        strength : float
+            From 0 to 1. The result is ``raw + strength * (denoised - raw)``.
+
+        Returns
+        -------
+        numpy.ndarray or list
+            float32, in the source's shape and units; a list for a list.
+        """
+        return self._arrays(source, axes, "denoised", strength)
+
+    def assess(
+        self, source: ImageLike, axes: str | None = None, *, report: checks.Report | None = None
+    ) -> Verdict:
+        """Whether this model's result on this image can be trusted.
+
+        Parameters
+        ----------
+        source : array, Image, path or list of these
+            Of a list of separate images, the first is denoised, and all are checked.
+        axes : str, optional
+        report : Report, optional
+            What the checks found in it, to spare running them again.
+
+        Returns
+        -------
+        Verdict
+        """
+        images = as_images(source, axes)
+        with heavy_work():
+            denoisers = self._denoisers(images[0])
+            axis = denoisers[0].plan.repeat_axis
+            report = report or checks.examine(
+                images,
+                denoisers[0].device,
+                repeat_axis=axis if axis and axis in images[0].axes else None,
+                choices=self._choices,
+            )
+            histories = [channel.history for channel in self._channels_for(images[0])]
+            return assess_result(denoisers, histories, images[0], report)
+
+    def fitted(self, source: ImageLike, axes: str | None = None) -> "Model":
+        """The model as it is applied to one image. The two share their weights.
+
+        If the image's noise is that of the training data, only corrections that the image
+        contradicts are dropped. If it is on another scale, the image gets its own normalisation and
+        checks. If it is of another kind, it gets the pretrained network too.
+        """
+        image = as_images(source, axes)[0]
+        pairs = zip(self._channels_for(image), self._denoisers(image), strict=True)
+        channels = [
+            replace(channel, denoiser=denoiser)
+            if denoiser.plan.method == channel.denoiser.plan.method
+            else Channel(denoiser)
+            for channel, denoiser in pairs
+        ]
+        return Model(channels, self.settings)
 
     def lazy(self, source: ImageLike, axes: str | None = None) -> Any:
         """`predict`'s result as a dask array, whose parts are denoised when they are read."""
@@ -83,7 +146,7 @@ class Model:
 
     def averaged(self, image: Image) -> Image:
         """The lazy, aligned mean of an image's repeats, which `merge` denoises."""
-        plans = [denoiser.plan for denoiser in self._denoisers(image, "denoised")]
+        plans = [denoiser.plan for denoiser in self._denoisers(image)]
         axis = "R" if "R" in image.axes else plans[0].repeat_axis
         if axis is None or axis not in image.axes:
             raise HushError(
@@ -91,15 +154,31 @@ class Model:
             )
         return merged(image, axis, plans)
 
-    def predictor(self, image: Image, quantity: Quantity = "denoised") -> Predictor:
-        return Predictor(self._denoisers(image, quantity), image, quantity)
+    def predictor(
+        self, image: Image, quantity: Quantity = "denoised", strength: float = 1.0
+    ) -> Predictor:
+        denoisers = self._denoisers(image)
+        computations: list[Computation] = [
+            calibrated_interval(denoiser, image, channel)
+            if quantity == "uncertainty"
+            else noise_deviation
+            if quantity == "noise"
+            else DenoisedValue(strength)
+            for channel, denoiser in enumerate(denoisers)
+        ]
+        return Predictor(denoisers, image, computations)
 
     def write(
-        self, image: Image, sink: Writable, quantity: Quantity = "denoised"
+        self,
+        image: Image,
+        sink: Writable,
+        quantity: Quantity = "denoised",
+        *,
+        strength: float = 1.0,
     ) -> Iterator[float]:
         """Stream the result into an array or an open file, yielding the fraction done."""
         with heavy_work():
-            yield from self.predictor(image, quantity).write(sink)
+            yield from self.predictor(image, quantity, strength).write(sink)
 
     def preview(self, image: Image, region: Mapping[str, int | slice]) -> np.ndarray:
         """The result in one plane, or a window of it, with axes `image.plane_axes`.
@@ -113,31 +192,34 @@ class Model:
         """Write the model. An existing file is replaced only if it is a model too."""
         write_model(Path(path), self.channels, self.settings)
 
-    def _arrays(self, source: ImageLike, axes: str | None, quantity: Quantity) -> Any:
+    def _arrays(
+        self, source: ImageLike, axes: str | None, quantity: Quantity, strength: float = 1.0
+    ) -> Any:
         results = []
-        for image in as_images(source, axes):
-            with heavy_work():
+        with heavy_work():
+            for image in as_images(source, axes):
                 results.append(np.empty(image.shape, np.float32))
-            for _ in self.write(image, results[-1], quantity):
-                pass
+                for _ in self.write(image, results[-1], quantity, strength=strength):
+                    pass
         return results if gives_list(source, axes) else results[0]
 
-    def _denoisers(self, image: Image, quantity: Quantity) -> list[Denoiser]:
-        denoisers = [channel.denoiser for channel in self.channels]
-        if len(denoisers) not in (1, image.size("C")):
+    @property
+    def _choices(self) -> Choices:
+        return Choices(*(self.settings.get(name, "auto") for name in Choices._fields))
+
+    def _channels_for(self, image: Image) -> list[Channel]:
+        if len(self.channels) not in (1, image.size("C")):
             raise HushError(
-                f"The model was trained on {len(denoisers)} channels, but the image has "
+                f"The model was trained on {len(self.channels)} channels, but the image has "
                 f"{image.size('C')}. Check its axes, or train a model on it."
             )
-        # The interval was learned in pretraining, where the truth was known; adapting forgets it.
-        denoisers = [
-            denoiser
-            if quantity == "denoised"
-            or (quantity == "noise" and isinstance(denoiser.network, Network))
-            else replace(denoiser, network=pretrained(denoiser.device))
-            for denoiser in denoisers
+        return self.channels * (image.size("C") // len(self.channels))
+
+    def _denoisers(self, image: Image) -> list[Denoiser]:
+        return [
+            fitted_denoiser(channel.denoiser, image, index, self._choices)
+            for index, channel in enumerate(self._channels_for(image))
         ]
-        return denoisers * (image.size("C") // len(denoisers))
 
 
 def load(path: str | PathLike[str], device: str = "auto") -> Model:

@@ -22,6 +22,8 @@ class Context(NamedTuple):
     """(count, GROUPS, Y, X): means of neighbours, nearest first, alternately before and after."""
     counts: Tensor
     """(count, GROUPS, 1, 1): how many frames each mean holds; 0 beyond a stack's ends."""
+    still: Tensor | None = None
+    """(count, 1, Y, X): the mean of many frames. The network then denoises what differs from it."""
 
 
 def summarise(window: Sequence[Tensor], present: Tensor) -> Context:

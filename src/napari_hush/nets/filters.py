@@ -31,7 +31,7 @@ def conserve(result: Tensor, source: Tensor, deviation: Tensor, hidden: Tensor |
     lost = source - result
     if hidden is not None:
         lost, deviation = torch.where(hidden, 0, lost), torch.where(hidden, 0, deviation)
-    rows, columns = (_tents(length, result) for length in result.shape[-2:])
+    rows, columns = (tents(length, result) for length in result.shape[-2:])
     share = (rows.T @ lost @ columns) / (rows.T @ deviation @ columns + 1e-12)
     return torch.addcmul(result, deviation, rows @ share @ columns.T)
 
@@ -42,21 +42,21 @@ def without_checkerboard(result: Tensor, deviation: Tensor) -> Tensor:
     It is a thousandth of the noise, but the same in every frame, so it would show in spectra and
     long averages. No more than a few thousandths is taken, which spares real detail.
     """
-    tents = [_tents(length, result) for length in result.shape[-2:]]
-    rows, columns = (torch.cat([tent, tent * _alternating(tent)], 1) for tent in tents)
-    weight = (tents[0].T @ deviation @ tents[1] + 1e-12).repeat(1, 1, 2, 2)
+    grids = [tents(length, result) for length in result.shape[-2:]]
+    rows, columns = (torch.cat([tent, tent * _alternating(tent)], 1) for tent in grids)
+    weight = (grids[0].T @ deviation @ grids[1] + 1e-12).repeat(1, 1, 2, 2)
     # Subtracting a 3 x 3 mean amplifies a wave along one axis by 4/3.
     waves = 0.75 * (rows.T @ (result - box(result)) @ columns) / weight
-    waves[..., : tents[0].shape[1], : tents[1].shape[1]] = 0
+    waves[..., : grids[0].shape[1], : grids[1].shape[1]] = 0
     waves = waves.clamp(-_STRONGEST_CHECKERBOARD, _STRONGEST_CHECKERBOARD)
     return torch.addcmul(result, deviation, rows @ waves @ columns.T, value=-1)
 
 
-def _alternating(tents: Tensor) -> Tensor:
-    return 1 - 2 * (torch.arange(len(tents), device=tents.device)[:, None] % 2)
+def _alternating(grid: Tensor) -> Tensor:
+    return 1 - 2 * (torch.arange(len(grid), device=grid.device)[:, None] % 2)
 
 
-def _tents(length: int, like: Tensor) -> Tensor:
+def tents(length: int, like: Tensor) -> Tensor:
     """Linear interpolation weights (length, nodes) between evenly spaced nodes."""
     # Not `arange`: an exported model would keep the device on which it was traced.
     position = (like.new_ones(length).cumsum(0) - 1)[:, None] / CONSERVATION_SPACING

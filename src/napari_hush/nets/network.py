@@ -11,8 +11,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from napari_hush.nets.bands import Bands
 from napari_hush.nets.context import GROUPS, REACH, Context
-from napari_hush.nets.filters import box, fill
+from napari_hush.nets.filters import box
 from napari_hush.nets.unet import UNet, activate
 from napari_hush.runtime.device import memory_format
 
@@ -25,6 +26,9 @@ INTERVAL_IN_DEVIATIONS = 1.645
 """Half of a 90% interval, for a Gaussian error."""
 
 _QUIETEST = 0.02
+"""In normalised units. It keeps a constant area from being divided by zero."""
+_LARGEST_INPUT = 24
+"""In noise deviations. Larger inputs would swamp the others in half precision."""
 _PLAIN_INPUTS = 8
 
 
@@ -37,6 +41,12 @@ class Estimate(NamedTuple):
 
 
 class Network(nn.Module):
+    """The estimating network. It guesses the noise, which may be correlated or striped."""
+
+    name = "estimating"
+    """In model files, and of its shipped weights."""
+    halo, stride, reach = HALO, STRIDE, REACH
+
     def __init__(self) -> None:
         super().__init__()
         self.estimator = nn.ModuleDict(
@@ -64,56 +74,52 @@ class Network(nn.Module):
         self, image: Tensor, hidden: Tensor | None = None, context: Context | None = None
     ) -> Estimate:
         """Denoise normalised images (count, 1, Y, X) without reading their hidden pixels."""
-        features, hint, smoothed, log_deviation = self._prepare(image, hidden, context)
-        with self._mixed_precision():
-            # Without context, its share of the stem is not computed at all.
-            stem = self.stem.weight[:, : features.shape[1]]
-            stem = stem.contiguous(memory_format=memory_format(self.device))
-            features = activate(F.conv2d(features, stem, self.stem.bias, padding=1))
-            correction, log_interval = self.head(self.body(features, hint)).float().chunk(2, 1)
-        log_scale = log_deviation.detach()
-        result = torch.addcmul(smoothed, log_scale.exp(), correction)
-        return Estimate(result, log_deviation, log_scale + log_interval - 0.7)
-
-    def _prepare(
-        self, image: Tensor, hidden: Tensor | None, context: Context | None
-    ) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        """The denoiser's inputs, a hint for it, the image that it corrects, and the log noise."""
-        zeros = holes = image.new_zeros(()).expand_as(image)
-        if hidden is not None:
-            image, holes = fill(image, hidden), hidden.float()
-        mean3 = box(image)
-        mean9 = box(mean3, 3)
-        fine, middle, coarse = image - mean3, mean3 - mean9, mean9 - box(mean9, 9)
-        level = _asinh(mean9 / 10)
-
-        changes, nearest, sides = [], [zeros, zeros], [zeros, zeros]
-        if context is not None:
-            changes = [((context.means - image) * (context.counts > 0)).nan_to_num(0, 0, 0)]
-            nearest = [changes[0][:, :2] * (0.7 - 0.7 * holes)]
-            counts = (context.counts[:, side::2].sum(1, keepdim=True) for side in (0, 1))
-            sides = [(count / REACH).sqrt().expand_as(image) for count in counts]
-
-        log_deviation, hint = self._estimate_noise([fine, middle, *nearest], holes, [level, *sides])
+        bands = Bands.of(image, hidden, context)
+        level = _asinh(bands.with_still(bands.local_mean) / 10)
+        log_deviation, hint = self._estimate_noise(bands, level)
         log_scale = log_deviation.detach()
         scale = log_scale.exp()
-        fine, middle, coarse = ((band / scale).clamp(-24, 24) for band in (fine, middle, coarse))
-        inputs = [fine * 0.5, middle * 0.5, coarse * 0.5, level, _gentle(log_scale), holes, *sides]
-        inputs += [(change / scale).clamp(-24, 24) * 0.35 for change in changes]
-        return self._packed(inputs), hint, image - 0.8 * scale * fine, log_deviation
+        details = [in_deviations(band, scale) for band in bands.details]
+        inputs = [*(0.5 * band for band in details), level, gentle(log_scale), bands.holes]
+        inputs += [*bands.sides, *(0.35 * in_deviations(it, scale) for it in bands.changes)]
+        with self._mixed_precision():
+            features = activate(self._stem(self._packed(inputs), bands, scale))
+            correction, log_interval, *rest = (
+                self.head(self.body(features, hint)).float().split(1, 1)
+            )
+        # With a silent head this is nearly a 3 x 3 mean.
+        change = self._gated(correction - 0.8 * details[0], bands, scale, rest)
+        result = bands.with_still(torch.addcmul(bands.image, scale, change))
+        return Estimate(result, log_deviation, log_scale + log_interval - 0.7)
 
-    def _estimate_noise(
-        self, details: list[Tensor], holes: Tensor, facts: list[Tensor]
-    ) -> tuple[Tensor, Tensor]:
-        """The noise's log deviation, and features that describe it further. Works at half size."""
+    def _stem(self, inputs: Tensor, bands: Bands, scale: Tensor) -> Tensor:
+        # Without context, its share of the stem is not computed at all.
+        weight = self.stem.weight[:, : inputs.shape[1]]
+        weight = weight.contiguous(memory_format=memory_format(self.device))
+        return F.conv2d(inputs, weight, self.stem.bias, padding=1)
+
+    def _gated(self, change: Tensor, bands: Bands, scale: Tensor, outputs: list[Tensor]) -> Tensor:
+        return change
+
+    def _estimate_noise(self, bands: Bands, level: Tensor) -> tuple[Tensor, Tensor]:
+        """The noise's log deviation, and features that describe it further."""
+        return self._run_estimator(*self._estimator_stem(bands, level))
+
+    def _estimator_stem(self, bands: Bands, level: Tensor) -> tuple[Tensor, Tensor]:
+        """At half size: the first features, and the log of the finest detail's local size."""
+        details = [*bands.details[:2], *bands.nearest_changes()]
         rough = (box(box(F.avg_pool2d(details[0].square(), 2))) + _QUIETEST**2).sqrt()
         seen = (F.pixel_unshuffle(torch.cat(details, 1), 2) / rough).clamp(-12, 12) * 0.5
-        halved = [fact[..., ::2, ::2] for fact in facts]
-        features = self._packed([seen, F.pixel_unshuffle(holes, 2), _gentle(rough.log()), *halved])
+        halved = [fact[..., ::2, ::2] for fact in (level, *bands.sides)]
+        inputs = [seen, F.pixel_unshuffle(bands.holes, 2), gentle(rough.log()), *halved]
         with self._mixed_precision():
-            features = self.estimator["body"](activate(self.estimator["stem"](features)))
+            return self.estimator["stem"](self._packed(inputs)), rough.log()
+
+    def _run_estimator(self, features: Tensor, log_rough: Tensor) -> tuple[Tensor, Tensor]:
+        with self._mixed_precision():
+            features = self.estimator["body"](activate(features))
             log_ratio, hint = self.estimator["head"](features).float(), self.hint(features)
-        return F.interpolate(log_ratio + rough.log(), scale_factor=2, mode="bilinear"), hint
+        return F.interpolate(log_ratio + log_rough, scale_factor=2, mode="bilinear"), hint
 
     def _packed(self, inputs: list[Tensor]) -> Tensor:
         packed = torch.cat([part.to(self.precision) for part in inputs], 1)
@@ -125,11 +131,15 @@ class Network(nn.Module):
         return torch.autocast(self.device.type, self.precision, cache_enabled=False)
 
 
+def in_deviations(values: Tensor, scale: Tensor) -> Tensor:
+    return (values / scale).clamp(-_LARGEST_INPUT, _LARGEST_INPUT)
+
+
 def _asinh(values: Tensor) -> Tensor:
     """torch's own is not vectorised on a CPU."""
     size = values.abs()
     return values.sign() * (size + (size * size + 1).sqrt()).log()
 
 
-def _gentle(logarithm: Tensor) -> Tensor:
+def gentle(logarithm: Tensor) -> Tensor:
     return logarithm.clamp(-4, 4) * 0.3

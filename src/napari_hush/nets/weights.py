@@ -1,4 +1,4 @@
-"""Networks to and from plain tensors, and the pretrained one."""
+"""Networks to and from plain tensors, and the shipped ones."""
 
 from collections.abc import Mapping
 from functools import cache
@@ -8,19 +8,26 @@ import torch
 from safetensors.torch import load
 from torch import Tensor
 
+from napari_hush.nets.guided import GuidedNetwork
 from napari_hush.nets.network import Network
 from napari_hush.runtime.device import fastest_precision, memory_format
 from napari_hush.runtime.turns import taking_turns
 
-PRETRAINED_FILE = Path(__file__).with_name("pretrained.safetensors")
+NETWORKS: dict[str, type[Network]] = {kind.name: kind for kind in (Network, GuidedNetwork)}
+
+
+def shipped_file(name: str) -> Path:
+    return Path(__file__).with_name(f"{name}.safetensors")
 
 
 @taking_turns()
-def build(weights: Mapping[str, Tensor] | None, device: torch.device, seed: int = 0) -> Network:
-    """A network on `device` with these weights, or with random ones."""
+def build(
+    weights: Mapping[str, Tensor] | None, device: torch.device, name: str = Network.name
+) -> Network:
+    """A network on `device` with these weights, or with seeded random ones."""
     with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        network = Network()
+        torch.default_generator.manual_seed(0)
+        network = NETWORKS[name]()
     if weights is not None:
         network.load_state_dict(weights)
     network.precision = fastest_precision(device)
@@ -33,6 +40,6 @@ def weights_of(network: Network) -> dict[str, Tensor]:
 
 
 @cache
-def pretrained(device: torch.device) -> Network:
-    """The shipped network. It is shared: train a copy."""
-    return build(load(PRETRAINED_FILE.read_bytes()), device)
+def pretrained(device: torch.device, name: str = Network.name) -> Network:
+    """A shipped network. It is shared: train a copy."""
+    return build(load(shipped_file(name).read_bytes()), device, name)

@@ -7,11 +7,14 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from napari_hush.data.plan import Curve
 from napari_hush.noise.data_sheet import NoiseModel
-from napari_hush.predict.denoiser import Normalisation
+from napari_hush.noise.scaling import Normalisation
 from napari_hush.simulate.calibrated import CalibratedNoise
 
 _LEVEL_ENDS = 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97, 0.99, 0.997
+_LEAST_GAIN = 1e-3
+"""Below it, shot noise is a million photons, and as good as Gaussian."""
 _FLATTEST = 0.25
 _MOST_UNSEEN = 2.5
 # How much more power each has in the slowest band than in the next.
@@ -27,6 +30,15 @@ def from_data_sheet(
     return CalibratedNoise(levels, variances, gain, torch.ones(size, size, device=device))
 
 
+def from_curve(curve: Curve, size: int, device: torch.device) -> CalibratedNoise:
+    """White noise with this normalised variance."""
+    (dark, least), (bright, most) = curve[0], curve[-1]
+    levels, variances = torch.tensor(curve, device=device).T
+    gain = (most - least) / (bright - dark)
+    white = torch.ones(size, size, device=device)
+    return CalibratedNoise(levels, variances, gain if gain > _LEAST_GAIN else 0, white)
+
+
 def from_noise(signal: Tensor, noise: Tensor, known: Tensor) -> CalibratedNoise:
     """Fit patches of pure `noise`, which lay on about this `signal` and is 0 unless `known`."""
     power = _power(noise)
@@ -38,13 +50,7 @@ def from_noise(signal: Tensor, noise: Tensor, known: Tensor) -> CalibratedNoise:
     variances = torch.stack([noise[chosen].square().mean() for chosen in bins]) + 1e-6
     bright = len(bins) * 3 // 4
     gain = float((variances[bright] - variances[0]) / (levels[bright] - levels[0] + 1e-3))
-    return CalibratedNoise(levels, variances, gain if gain > 1e-3 else 0, power)
-
-
-def completed_as_white(removed: CalibratedNoise) -> CalibratedNoise:
-    """White noise, from what a denoiser removed: that is all of it at the finest scales only."""
-    finest = removed.power[_radius(removed.power) > 0.35].mean()
-    return _with_power(removed, finest.expand_as(removed.power))
+    return CalibratedNoise(levels, variances, gain if gain > _LEAST_GAIN else 0, power)
 
 
 def completed(removed: CalibratedNoise, noisy: Tensor) -> CalibratedNoise:

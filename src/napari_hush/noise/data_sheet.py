@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 
+from napari_hush.data.plan import Curve
 from napari_hush.errors import HushError
 
 
@@ -21,3 +22,9 @@ class NoiseModel:
                 f"A gain of {self.gain} and a read noise of {self.read_noise} describe no noise. "
                 "Neither may be negative, and one must be above zero."
             )
+
+    def curve(self, brightest: float) -> Curve:
+        """From darkness to far beyond this level. Darkness has the noise of a fiftieth photon."""
+        dark = self.read_noise**2 + 0.02 * self.gain**2
+        reach = 100 * max(brightest - self.offset, self.gain, self.read_noise)
+        return (self.offset, dark), (self.offset + reach, dark + self.gain * reach)

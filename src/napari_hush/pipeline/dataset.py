@@ -3,14 +3,18 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import torch
 
 from napari_hush import checks
 from napari_hush.align.mending import mend
+from napari_hush.align.motion import aligned
 from napari_hush.data.image import Image
 from napari_hush.data.inputs import ImageLike, as_images, require_same_shape, stack
 from napari_hush.data.plan import Plan
 from napari_hush.data.sampling import Stack, read_stack, sample
 from napari_hush.errors import HushError
+from napari_hush.predict.denoiser import Denoiser
+from napari_hush.predict.recording import recording_of
 
 _TRAINING_PIXELS = 2**24
 
@@ -57,12 +61,29 @@ class Dataset:
                 repeat_axis = next((axis for axis in stacked if images[0].size(axis) > 1), None)
         return cls(images, repeat_axis, targets, examples)
 
-    def stacks(self, channel: int, plan: Plan, budget: int = _TRAINING_PIXELS) -> list[Stack]:
+    def stacks(self, channel: int, denoiser: Denoiser) -> list[Stack]:
         """A sample of the noisy images, mended for training."""
-        if self.targets:
-            plan = replace(plan, repeat_axis=None)
-        found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis)
+        plan = replace(denoiser.plan, repeat_axis=None) if self.targets else denoiser.plan
+        found = sample(self.images, channel, _TRAINING_PIXELS, plan.repeat_axis, plan.context_axis)
+        for part in found:
+            part.pixels[denoiser.saturated(torch.from_numpy(part.pixels)).numpy()] = np.nan
         return [mend(part, plan) for part in found]
+
+    def with_stills(
+        self, stacks: list[Stack], denoiser: Denoiser
+    ) -> tuple[list[Stack], list[np.ndarray]]:
+        """If all are parts of long movies: the stacks without their shaking, and their stills."""
+        steady, stills = [], []
+        for part in stacks:
+            recording = recording_of(self.images[part.image], denoiser, part.region)
+            if recording is None:
+                return stacks, []
+            frames = part.span("T")
+            steady.append(
+                replace(part, pixels=aligned(part.pixels[0], recording.shifts(frames))[None])
+            )
+            stills.append(recording.still(frames, part.window).cpu().numpy()[None])
+        return steady, stills
 
     def pairs(
         self, stacks: list[Stack], plan: Plan

@@ -7,25 +7,26 @@ from numbers import Integral
 from threading import Event
 
 from napari_hush import checks
-from napari_hush.align.mending import mend
 from napari_hush.data.inputs import ImageLike
-from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import sample
+from napari_hush.data.plan import Choice, Plan, checked_choices
 from napari_hush.errors import HushError
 from napari_hush.method_names import METHODS
 from napari_hush.methods import TRAINED, BlindSpot, Method, TrainingData, classical
+from napari_hush.methods.synthetic import Synthetic
 from napari_hush.model import Model
 from napari_hush.model.channel import Channel
+from napari_hush.model.fitting import untrained_denoiser
 from napari_hush.nets.network import Network
-from napari_hush.nets.weights import pretrained
 from napari_hush.noise.data_sheet import NoiseModel
 from napari_hush.pipeline.dataset import Dataset
-from napari_hush.predict.denoiser import Denoiser, Normalisation
 from napari_hush.runtime.memory import heavy_work
+from napari_hush.simulate.rng import Rng
 from napari_hush.training.adaptation import adapt
+from napari_hush.training.patches import Part
 from napari_hush.training.self_test import choose_device
 
-_NORMALISATION_PIXELS = 2**21
+_TUNING_PATCHES = 12
+"""Of 64 x 64 pixels. Every pixel is scored, so this tells filters apart to about 1%."""
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,8 @@ class Training:
         target: ImageLike = None,
         clean: ImageLike = None,
         noise: NoiseModel | None = None,
+        grain: Choice = "auto",
+        stripes: Choice = "auto",
     ) -> None:
         if method not in METHODS:
             raise HushError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
@@ -62,6 +65,7 @@ class Training:
                 raise HushError(f"The {name} must be a whole number from 0 up, not {number!r}.")
         if noise and method not in ("auto", "synthetic"):
             raise HushError(f"The method {method} uses no noise model. Choose synthetic.")
+        choices = checked_choices(grain, stripes)
         self.steps, self._seed, self._noise = steps, int(seed), noise
         self._device = choose_device(device)
         self._latest: tuple[int, Method] | None = None
@@ -75,11 +79,17 @@ class Training:
                 repeat_axis=data.repeat_axis,
                 has_targets=bool(data.targets),
                 has_clean=bool(data.clean),
+                choices=choices,
             )
             plans = [p if context else replace(p, context_axis=None) for p in self.report.plans]
-            channels = [self._untrained(index, plan) for index, plan in enumerate(plans)]
+            channels = [
+                self._untrained(index, self._as_given(index, plan))
+                for index, plan in enumerate(plans)
+            ]
         settings = {"method": method, "seed": self._seed, "axes": data.images[0].axes}
-        self.model = Model(channels, {**settings, "noise": noise and asdict(noise)})
+        self.model = Model(
+            channels, {**settings, **choices._asdict(), "noise": noise and asdict(noise)}
+        )
         self._note_findings()
 
     def run(self, stop: Event | None = None) -> Iterator[Progress]:
@@ -104,7 +114,7 @@ class Training:
 
     def training_data(self, index: int) -> TrainingData:
         denoiser = self.model.channels[index].denoiser
-        stacks = self.data.stacks(index, denoiser.plan)
+        stacks = self.data.stacks(index, denoiser)
         training_data = TrainingData(
             denoiser, [], clean=self.data.clean_stacks(index), noise=self._noise
         )
@@ -113,16 +123,28 @@ class Training:
             new = [f for f in findings if f not in self.report.findings]
             self.report = replace(self.report, findings=(*self.report.findings, *new))
             self._note_findings()
+        else:
+            stacks, training_data.stills = self.data.with_stills(stacks, denoiser)
         training_data.stacks = [stack.pixels for stack in stacks]
         return training_data
 
+    def _as_given(self, index: int, plan: Plan) -> Plan:
+        """A data sheet, or clean references, know more about the noise than any measurement."""
+        measured = self.report.noise[index]
+        if measured and self._noise:
+            curve = self._noise.curve(float(measured.levels[-1]))
+            return replace(plan, noise_curve=curve, is_white=True, is_given=True)
+        if measured and self.data.targets and (measured.is_bounded or measured.grain != "none"):
+            return replace(
+                plan, noise_curve=(), is_white=False, is_given=True, has_blinking_pixels=False
+            )
+        return plan
+
     def _untrained(self, index: int, plan: Plan) -> Channel:
-        network = pretrained(self._device)
+        denoiser = untrained_denoiser(self.data.images, index, plan, self._device)
         if plan.method in TRAINED:
-            network = copy.deepcopy(network)
-        stacks = sample(self.data.images, index, _NORMALISATION_PIXELS)
-        scaling = Normalisation.of([mend(stack, plan) for stack in stacks])
-        return Channel(Denoiser(network, self._device, scaling, plan))
+            denoiser.network = copy.deepcopy(denoiser.network)
+        return Channel(denoiser)
 
     def _train(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
         denoiser = channel.denoiser
@@ -137,7 +159,12 @@ class Training:
 
     def _tune_filters(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
         channel.trials = []
-        for candidate, error in classical.trials(self.objective(index).validator):
+        # Where pixels share their noise, a filter that keeps it would predict them best.
+        method = (Method if channel.denoiser.plan.is_white else Synthetic)(
+            self.training_data(index)
+        )
+        batch = method.batch(Rng(0, method.source.device), _TUNING_PATCHES, Part.ALL)
+        for candidate, error in classical.trials(batch):
             if all(error < earlier for _, _, earlier in channel.trials):
                 channel.denoiser.network = candidate
             channel.trials.append((candidate.name, candidate.strength, error))

@@ -1,53 +1,41 @@
 """Denoising planes that are in memory, in their own units."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import LARGEST_VALUE, Stack
+from napari_hush.data.sampling import LARGEST_VALUE
 from napari_hush.nets.context import Context, around
-from napari_hush.nets.filters import box, conserve, without_checkerboard
-from napari_hush.nets.network import STRIDE, Estimate
-from napari_hush.simulate.calibrated import interpolate
-
-_LONGEST_OUTLINE = 0.1
-"""Of a plane's blank areas, along the rows, for each pixel that is not blank."""
-
-Quantity = Literal["denoised", "noise", "uncertainty"]
+from napari_hush.nets.filters import conserve, fill, without_checkerboard
+from napari_hush.nets.guided import GuidedNetwork
+from napari_hush.nets.network import STRIDE, Estimate, Network
+from napari_hush.nets.weights import pretrained
+from napari_hush.noise.ripple import without_ripples
+from napari_hush.noise.scaling import Normalisation, PiecewiseLinear
+from napari_hush.noise.sensor import is_lone, saturated_bands
+from napari_hush.predict.limits import within_detector_limits
+from napari_hush.predict.lines import with_lines_restored
+from napari_hush.predict.restraint import restrained, spared_where_sharp
+from napari_hush.predict.spikes import without_spikes
 
 NetworkLike = Callable[[Tensor, Tensor | None, Context | None], Estimate]
 """A network, or a classical filter in its place."""
 
 
-@dataclass(frozen=True)
-class Normalisation:
-    mean: float
-    unit: float
-    """About the noise's deviation."""
+class Screened(NamedTuple):
+    """Planes (count, Y, X) that are ready for the network."""
 
-    @classmethod
-    def of(cls, stacks: Sequence[Stack]) -> "Normalisation":
-        values, details = [], []
-        for stack in stacks:
-            planes = torch.from_numpy(stack.pixels).flatten(0, 1)[:, None]
-            planes = planes[:: max(planes.numel() * len(stacks) // 2**21, 1)].double()
-            values.append(planes.numpy().ravel())
-            details.append((planes - box(planes)).abs().numpy().ravel())
-        pixels, detail = np.concatenate(values), np.concatenate(details)
-        pixels, detail = pixels[np.isfinite(pixels)], detail[np.isfinite(detail)]
-        mean = float(pixels.mean()) if pixels.size else 0.0
-        varying = detail[detail > 1e-9 * abs(mean)]
-        if not varying.size:
-            return cls(mean, 1.0)
-        # A hot pixel or a few very bright beads must not set the scale for everything else.
-        typical = np.median(varying[:: varying.size // 2**15 + 1])
-        return cls(mean, float(min(np.sqrt(np.mean(detail**2)), 20 * typical)))
+    recorded: Tensor
+    usable: Tensor
+    """Less any ripple, and NaN where a pixel is not to be read."""
+    kept: Tensor
+    """The unusable pixels that stay as they are. The others are filled in."""
 
 
 @dataclass
@@ -59,6 +47,27 @@ class Denoiser:
     normalisation: Normalisation
     plan: Plan = field(default_factory=Plan)
 
+    def __post_init__(self) -> None:
+        if isinstance(self.network, GuidedNetwork):
+            self.network = self.network.told(self.variance)
+
+    @classmethod
+    def untrained(
+        cls, plan: Plan, normalisation: Normalisation, device: torch.device
+    ) -> "Denoiser":
+        """With the shipped network that suits the noise. It is shared: train a copy."""
+        name = GuidedNetwork.name if plan.is_white else Network.name
+        return cls(pretrained(device, name), device, normalisation, plan)
+
+    @property
+    def start(self) -> NetworkLike:
+        """The shipped network from which training began."""
+        return self.untrained(self.plan, self.normalisation, self.device).network
+
+    @property
+    def variance(self) -> PiecewiseLinear:
+        return self.normalisation.variance(self.plan.noise_curve)
+
     def __call__(
         self,
         planes: Tensor | np.ndarray,
@@ -66,33 +75,59 @@ class Denoiser:
         with_context: bool = False,
         ignored: Tensor | None = None,
     ) -> "Denoised":
-        """Denoise `planes[wanted]` of float32 (count, Y, X); the rest may serve as context.
+        """Denoise `planes[wanted]` of float32 (count, Y, X); the rest may serve as context."""
+        screened = self.screen(torch.as_tensor(planes, device=self.device), ignored)
+        return self.denoise(
+            screened, wanted, around(screened.usable, wanted) if with_context else None
+        )
 
-        Missing and blank pixels, and those marked in `ignored` (Y, X), are not read.
-        """
-        planes = torch.as_tensor(planes, device=self.device)
-        source = planes[wanted, None]
-        kept = hidden = ~(source.abs() <= LARGEST_VALUE)
-        if self.plan.blank is not None:
-            blank = _blank(planes, self.plan.blank)
-            planes, blank = planes.masked_fill(blank, torch.nan), blank[wanted, None]
+    def screen(self, planes: Tensor, ignored: Tensor | None = None) -> Screened:
+        """Set aside what is missing, blank, saturated or marked in `ignored` (Y, X)."""
+        plan = self.plan
+        kept = ~(planes.abs() <= LARGEST_VALUE) | self.saturated(planes)
+        unusable = kept if ignored is None else kept | ignored
+        if plan.blank is not None:
+            blank = planes == plan.blank
             # A blank pixel that stands alone is a dead one, and is filled in.
-            hidden, kept = hidden | blank, kept | (blank & (box(blank.float()) > 1.5 / 9))
-        hidden = hidden if ignored is None else hidden | ignored
-        context = None
-        if with_context:
-            means, counts = around(planes, wanted)
-            means = means if ignored is None else means.masked_fill(ignored, torch.nan)
-            context = Context(_padded(self._normalised(means)), counts)
+            unusable, kept = unusable | blank, kept | (blank & ~is_lone(blank))
+        usable = planes.masked_fill(unusable, torch.nan) if unusable.any() else planes
+        usable = without_ripples(usable, plan.ripples)
+        return Screened(planes, usable, kept)
+
+    def saturated(self, planes: Tensor) -> Tensor:
+        """Bands that stand well above the image's mean, and have no noise."""
+        scaling = self.normalisation
+        return saturated_bands(
+            planes, scaling.mean + 3 * scaling.unit if self.plan.noise_curve else np.inf
+        )
+
+    def hot_pixels(self, shape: tuple[int, ...], where: tuple[range, range]) -> Tensor | None:
+        """A mask of those in some rows and columns of a plane, if that has the sensor's shape."""
+        if not self.plan.hot_pixels or self.plan.plane_shape != shape:
+            return None
+        rows, columns = where
+        hot = np.zeros((len(rows), len(columns)), bool)
+        for row, column in self.plan.hot_pixels:
+            if row in rows and column in columns:
+                hot[row - rows.start, column - columns.start] = True
+        return torch.from_numpy(hot).to(self.device)
+
+    def denoise(self, screened: Screened, wanted: slice, context: Context | None) -> "Denoised":
+        """`context` is that of the `wanted` planes, in the input's units."""
+        screened = Screened(*(part[wanted, None] for part in screened))
+        scaling, hidden = self.normalisation, screened.usable.isnan()
+        padded = None
+        if context is not None:
+            still = None if context.still is None else _padded(scaling(context.still))
+            context = Context(scaling(context.means), context.counts)
+            padded = Context(_padded(context.means), context.counts, still)
         with torch.no_grad():
             holes = _padded(hidden) if hidden.any() else None
-            estimate = self.network(_padded(self._normalised(source)), holes, context)
-        height, width = source.shape[-2:]
+            source = torch.where(hidden, screened.recorded, screened.usable)
+            estimate = self.network(_padded(scaling(source)), holes, padded)
+        height, width = hidden.shape[-2:]
         estimate = Estimate(*(part[..., :height, :width] for part in estimate))
-        return Denoised(self, source, None if holes is None else hidden, kept, estimate)
-
-    def _normalised(self, pixels: Tensor) -> Tensor:
-        return (pixels - self.normalisation.mean) / self.normalisation.unit
+        return Denoised(self, screened, None if holes is None else hidden, estimate, context)
 
 
 @dataclass
@@ -100,22 +135,23 @@ class Denoised:
     """Results in the input's units, each (count, Y, X), worked out when first asked for."""
 
     _denoiser: Denoiser
-    _source: Tensor
+    _screened: Screened
     _hidden: Tensor | None
-    _kept: Tensor
-    """Those of the hidden pixels that stay as they are."""
     _estimate: Estimate
+    _context: Context | None
+    """Normalised."""
 
     @cached_property
     def denoised(self) -> Tensor:
-        scaling, plan, source = self._denoiser.normalisation, self._denoiser.plan, self._source
+        scaling, plan = self._denoiser.normalisation, self._denoiser.plan
+        recorded, source, _ = self._screened
         deviation = self._estimate.log_deviation.exp()
-        image = without_checkerboard(self._estimate.image, deviation) * scaling.unit + scaling.mean
+        image = without_checkerboard(self._restrained(), deviation) * scaling.unit + scaling.mean
         image = conserve(image, source, deviation, self._hidden)
         if plan.floor is not None or plan.ceiling is not None:
-            image = _within_detector_limits(image, source, self._hidden, plan)
-        is_constant = source.amin((2, 3), keepdim=True) == source.amax((2, 3), keepdim=True)
-        return self._with_gaps(torch.where(is_constant, source, image), source)
+            image = within_detector_limits(image, recorded, self._hidden, plan)
+        is_constant = recorded.amin((2, 3), keepdim=True) == recorded.amax((2, 3), keepdim=True)
+        return self._with_gaps(torch.where(is_constant, recorded, image), recorded)
 
     @cached_property
     def noise(self) -> Tensor:
@@ -124,39 +160,35 @@ class Denoised:
 
     @cached_property
     def uncertainty(self) -> Tensor:
-        """Half the width of a 90% interval around the denoised value."""
+        """Half the width of the interval that the network learned in pretraining."""
         return self._in_units(self._estimate.log_interval)
 
+    def _restrained(self) -> Tensor:
+        denoiser, image, hidden = self._denoiser, self._estimate.image, self._hidden
+        plan, deviation = denoiser.plan, self._estimate.log_deviation.exp()
+        if not plan.noise_curve:
+            return image
+        source = denoiser.normalisation(self._screened.usable)
+        if plan.is_white:
+            image = with_lines_restored(image, source, deviation, hidden, plan.kept_lines)
+        if not isinstance(denoiser.network, GuidedNetwork) and self._context is None:
+            filled = source if hidden is None else fill(source, hidden)
+            image = spared_where_sharp(image, filled, denoiser.variance)
+        image = restrained(image, source, hidden, denoiser.variance, plan.is_white)
+        if self._context is not None and plan.is_white and not plan.is_sharp:
+            image = without_spikes(image, deviation, self._context, plan.has_blinking_pixels)
+        return image
+
     def _in_units(self, logarithm: Tensor) -> Tensor:
-        size = logarithm.exp() * self._denoiser.normalisation.unit
-        return self._with_gaps(size, torch.where(self._source.isfinite(), 0, self._source))
+        size, recorded = (
+            logarithm.exp() * self._denoiser.normalisation.unit,
+            self._screened.recorded,
+        )
+        return self._with_gaps(size, torch.where(recorded.isfinite(), 0, recorded))
 
     def _with_gaps(self, result: Tensor, filler: Tensor) -> Tensor:
-        return (result if self._hidden is None else torch.where(self._kept, filler, result))[:, 0]
-
-
-def _within_detector_limits(
-    image: Tensor, source: Tensor, hidden: Tensor | None, plan: Plan
-) -> Tensor:
-    """Undo the bias of clipping, unless the source shows that it has other limits."""
-    limited = image
-    if plan.floor is not None:
-        # Raising pixels to the floor adds light, which the others give back by their heights.
-        limited = image.clamp_min(plan.floor)
-        limited = conserve(limited, image, limited - plan.floor, hidden)
-    if plan.unclipping:
-        means, light = image.new_tensor(plan.unclipping).T
-        limited = limited + interpolate(limited, means, light - means)
-    beyond = source != source.clamp(plan.floor, plan.ceiling)
-    breaks_limits = (beyond if hidden is None else beyond & ~hidden).any((2, 3), keepdim=True)
-    return torch.where(breaks_limits, image, limited.clamp(plan.floor, plan.ceiling))
-
-
-def _blank(planes: Tensor, value: float) -> Tensor:
-    """Except in planes that are speckled with that value: there it means that no photon came."""
-    blank = planes == value
-    outline = (blank[..., 1:] != blank[..., :-1]).sum((1, 2), keepdim=True)
-    return blank & (outline <= _LONGEST_OUTLINE * (~blank).sum((1, 2), keepdim=True))
+        kept = self._screened.kept
+        return (result if self._hidden is None else torch.where(kept, filler, result))[:, 0]
 
 
 def _padded(images: Tensor) -> Tensor:

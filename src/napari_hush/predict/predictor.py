@@ -11,8 +11,12 @@ import torch
 from torch import Tensor
 
 from napari_hush.data.image import Image
-from napari_hush.predict.denoiser import Denoiser, Quantity
-from napari_hush.predict.tiling import TILE_STEP, Block, uses_context, whole_runs
+from napari_hush.data.sampling import has_run
+from napari_hush.nets.context import Context, around
+from napari_hush.predict.denoiser import Denoiser
+from napari_hush.predict.quantities import Computation
+from napari_hush.predict.recording import recording_of
+from napari_hush.predict.tiling import TILE_STEP, Block, whole_runs
 from napari_hush.runtime.memory import is_out_of_memory
 
 Piece = tuple[tuple[int | slice, ...], np.ndarray]
@@ -29,16 +33,16 @@ class Writable(Protocol):
 
 class Predictor:
     def __init__(
-        self, denoisers: Sequence[Denoiser], image: Image, quantity: Quantity = "denoised"
+        self, denoisers: Sequence[Denoiser], image: Image, computations: Sequence[Computation]
     ) -> None:
-        """`denoisers` has one entry per channel of `image`."""
-        self._denoisers, self._image, self._quantity = denoisers, image, quantity
+        """Both sequences have one entry per channel of `image`."""
+        self._denoisers, self._image, self._computations = denoisers, image, computations
+        self.context_axes = [denoiser.plan.context_axis for denoiser in denoisers]
         self._device = denoisers[0].device
         self.limit, self.side = _LIMITS[self._device.type]
 
     def blocks(self) -> list[Block]:
-        context_axes = [denoiser.plan.context_axis for denoiser in self._denoisers]
-        return self._cut(list(whole_runs(self._image, context_axes)))
+        return self._cut(list(whole_runs(self._image, self.context_axes)))
 
     def write(self, sink: Writable) -> Iterator[float]:
         """Fill `sink`, yielding the fraction done."""
@@ -63,8 +67,8 @@ class Predictor:
             assert isinstance(window, slice)
             core[axis] = slice(*window.indices(image.size(axis))[:2])
         block = Block(core, None, False)
-        along = self._denoisers[block.channel].plan.context_axis
-        if along and uses_context(image, along):
+        along = self.context_axes[block.channel]
+        if along and has_run(image, along):
             at = block.span(along)
             block = Block({**core, along: slice(at.start, at.stop)}, along, True)
         return next(self._results(block, self._read(block)))[1][0].numpy()
@@ -114,32 +118,30 @@ class Predictor:
         outer = block.surroundings(image)
         # Only CUDA keeps the source alive until the copy ends; Apple's GPU reads freed memory.
         planes = planes.to(self._device, non_blocking=self._device.type == "cuda")
-        ignored = self._hot_pixels(denoiser, outer)
+        where = outer.span(image.plane_axes[0]), outer.span(image.plane_axes[1])
+        hot = denoiser.hot_pixels(tuple(map(image.size, image.plane_axes)), where)
+        screened = denoiser.screen(planes, hot)
+        recording = recording_of(image, denoiser, block.core) if block.with_context else None
         rows, columns = (_within(block.span(axis), outer.span(axis)) for axis in image.plane_axes)
         run = block.span(block.run_axis)
         at_once = max(self.limit // planes[0].numel(), 1)
         for start in range(0, len(run), at_once):
             part = run[start : start + at_once]
             wanted = _within(part, outer.span(block.run_axis))
-            denoised = denoiser(planes, wanted, block.with_context, ignored)
-            result = getattr(denoised, self._quantity)[:, rows, columns]
+            context: Context | None
+            if recording:
+                context = recording.context(screened.usable, outer.span("T"), wanted, where)
+            else:
+                context = around(screened.usable, wanted) if block.with_context else None
+            result = self._computations[block.channel](denoiser, screened, wanted, context)[
+                :, rows, columns
+            ]
             yield part, result if result.is_cpu else self._staging(result.shape).copy_(result)
 
     def _staging(self, shape: Sequence[int]) -> Tensor:
         return torch.empty(
             tuple(shape), dtype=torch.float32, pin_memory=self._device.type == "cuda"
         )
-
-    def _hot_pixels(self, denoiser: Denoiser, block: Block) -> Tensor | None:
-        plan, axes = denoiser.plan, self._image.plane_axes
-        if not plan.hot_pixels or plan.plane_shape != tuple(map(self._image.size, axes)):
-            return None
-        rows, columns = (block.span(axis) for axis in axes)
-        hot = np.zeros((len(rows), len(columns)), bool)
-        for row, column in plan.hot_pixels:
-            if row in rows and column in columns:
-                hot[row - rows.start, column - columns.start] = True
-        return torch.from_numpy(hot).to(self._device)
 
 
 def _within(inner: range, outer: range) -> slice:

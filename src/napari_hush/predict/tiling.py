@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import product
 
 from napari_hush.data.image import Image
+from napari_hush.data.sampling import has_run
 from napari_hush.nets.context import REACH
 from napari_hush.nets.network import HALO
 
@@ -80,15 +81,11 @@ class Block:
             yield Block(core, self.run_axis, self.with_context)
 
 
-def uses_context(image: Image, axis: str) -> bool:
-    return axis not in image.plane_axes and image.size(axis) > 1
-
-
 def whole_runs(image: Image, context_axes: list[str | None]) -> Iterator[Block]:
     """The image as uncut blocks. `context_axes` has one entry per channel."""
     stacked = [axis for axis in image.axes if axis not in "C" + image.plane_axes]
     for channel, context_axis in enumerate(context_axes):
-        with_context = bool(context_axis and uses_context(image, context_axis))
+        with_context = bool(context_axis and has_run(image, context_axis))
         run_axis = context_axis if with_context else max(stacked, key=image.size, default=None)
         single = [axis for axis in stacked if axis != run_axis]
         whole = {axis: slice(0, image.size(axis)) for axis in (run_axis or "") + image.plane_axes}

@@ -16,6 +16,7 @@ from napari_hush import __version__, io
 from napari_hush.errors import HushError
 from napari_hush.model import Model
 from napari_hush.nets.filters import CONSERVATION_SPACING, conserve
+from napari_hush.nets.guided import GuidedNetwork
 from napari_hush.nets.network import HALO, Network
 from napari_hush.nets.weights import build, weights_of
 from napari_hush.review.methods_text import methods_paragraph
@@ -35,7 +36,9 @@ class _Standalone(nn.Module):
         for channel in model.channels:
             if not isinstance(trained := channel.denoiser.network, Network):
                 raise HushError("A classical filter is no network, so it cannot be exported.")
-            network = build(weights_of(trained), torch.device("cpu"))
+            network = build(weights_of(trained), torch.device("cpu"), trained.name)
+            if isinstance(network, GuidedNetwork):
+                network = network.told(channel.denoiser.variance)
             network.precision = torch.float32
             self.networks.append(network)
 

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_hush import __version__
+from napari_hush.assessment import Excerpt, Verdict
 from napari_hush.checks import NoiseMeasurement, Report
 from napari_hush.data.description import channel_name, described, spacing
 from napari_hush.data.image import Image
@@ -18,7 +19,6 @@ from napari_hush.model.channel import Channel
 from napari_hush.pipeline.training import Training
 from napari_hush.review.figures import Window, outline, picture, plot, scale_bar
 from napari_hush.review.methods_text import methods_paragraph, references
-from napari_hush.review.verdict import Excerpt, Verdict
 from napari_hush.review.wording import CURVE_NAMES, once_for_all_channels
 
 _STYLE = """

@@ -6,8 +6,10 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
+from napari_hush.simulate.activity import active_movies
 from napari_hush.simulate.camera import jpeg, random_camera
 from napari_hush.simulate.fields import filtered, gaussian
+from napari_hush.simulate.fine_detail import demanding_specimens
 from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
 from napari_hush.simulate.structures import splat
@@ -22,20 +24,49 @@ class Acquisitions(NamedTuple):
     deviation: Tensor
     exact: Tensor
     """False where the truth is a mean of exposures, because processing was not linear."""
+    still: Tensor | None = None
+    """The mean of a long recording, of which these frames are a part."""
 
 
 def acquire(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
-    background = rng.log_uniform(count, 0.02, 20) * rng.chance(count, 0.45)
-    scene = specimens(rng, count, frames, size) + background
-    # The exposure is set by how far the specimen's contrast is to stand above the shot noise.
+    """Ordinary specimens under noise of any kind: correlated, striped or compressed too."""
+    scene = specimens(rng, count, frames, size) + _background(rng, count)
     visibility = rng.log_uniform(count, 0.35, 9)
     visibility = visibility * torch.where(
         rng.chance(count, 0.12), rng.log_uniform(count, 0.3, 6), 1
     )
+    return _record(rng, scene * _exposure(scene, visibility, 1e4), is_white=False)
+
+
+def acquire_white(
+    rng: Rng, count: int, frames: int, size: int, has_still: bool = False
+) -> Acquisitions:
+    """Specimens of any kind, those that look like noise too, under noise that is white."""
+    background, still = _background(rng, count), None
+    if has_still:
+        scene, still = active_movies(rng, count, frames, size)
+    else:
+        scene = demanding_specimens(rng, count, frames, size)
+    visibility = rng.log_uniform(count, 0.3, 8)
+    visibility = visibility * torch.where(rng.chance(count, 0.2), rng.log_uniform(count, 1, 60), 1)
+    exposure = _exposure(scene + background, visibility, 1e5)
+    still = None if still is None else (still + background) * exposure
+    return _record(rng, (scene + background) * exposure, is_white=True, still=still)
+
+
+def _background(rng: Rng, count: int) -> Tensor:
+    return rng.log_uniform(count, 0.02, 20) * rng.chance(count, 0.45)
+
+
+def _exposure(scene: Tensor, visibility: Tensor, most_photons: float) -> Tensor:
+    """The factor at which the scene's contrast is `visibility` times its shot noise."""
     contrast, mean = torch.var_mean(scene, (1, 2, 3), keepdim=True)
-    exposure = (visibility**2 * mean / contrast).clamp(0.05 / mean, 1e4 / mean)
-    photons = scene * exposure
-    camera = random_camera(rng, size, (mean * exposure).sqrt())
+    return (visibility**2 * mean / contrast).clamp(0.05 / mean, most_photons / mean)
+
+
+def _record(rng: Rng, photons: Tensor, is_white: bool, still: Tensor | None = None) -> Acquisitions:
+    count, frames, size, _ = photons.shape
+    camera = random_camera(rng, size, photons.mean((1, 2, 3), keepdim=True).sqrt(), is_white)
     before = camera.deviation(photons[:, frames // 2, None])
     still_spots = spots(rng, count, 1, size, rng.uniform(count, 0, 0.5)) * rng.log_uniform(
         count, 1, 6
@@ -52,8 +83,15 @@ def acquire(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
     )
     typical = deviation.mean((1, 2, 3), keepdim=True)
 
-    chosen = rng.subset(count, 0.17)
-    process = _random_processing(rng, truth[chosen], typical[chosen])
+    exact = torch.ones_like(typical, dtype=torch.bool)
+    if still is not None:
+        # It is the mean of 20 to 2,000 frames, and has what is left of their noise.
+        leftover = camera.deviation(still) / rng.log_uniform(count, 20, 2000).sqrt()
+        still = camera.expected(still) + leftover * rng.normal(*still.shape)
+        return Acquisitions(noisy, truth, deviation, exact, still)
+
+    chosen = rng.subset(count, 0.1 if is_white else 0.17)
+    process = _random_processing(rng, truth[chosen], typical[chosen], is_white)
     again = middle[chosen].expand(-1, _EXPOSURES_FOR_TRUTH, -1, -1)
     exposures = process(camera[chosen].expose(rng, again))
     noisy[chosen] = process(noisy[chosen])
@@ -62,7 +100,9 @@ def acquire(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
         exposures.var(1, keepdim=True), gaussian(size, torch.ones_like(typical[chosen]))
     )
     deviation[chosen] = variance.clamp_min(0).sqrt() + 0.02 * typical[chosen]
-    exact = torch.ones_like(typical, dtype=torch.bool).index_fill(0, chosen, False)
+    exact[chosen] = False
+    if is_white:
+        return Acquisitions(noisy, truth, deviation, exact)
 
     pattern, pattern_variance = _stripes_and_fixed_pattern(
         rng, noisy, deviation.mean((1, 2, 3), keepdim=True)
@@ -86,7 +126,9 @@ def spots(rng: Rng, count: int, frames: int, size: int, width: Tensor) -> Tensor
     return filtered(drawn, blur / peak).clamp_min(0)
 
 
-def _random_processing(rng: Rng, truth: Tensor, typical: Tensor) -> Callable[[Tensor], Tensor]:
+def _random_processing(
+    rng: Rng, truth: Tensor, typical: Tensor, is_white: bool
+) -> Callable[[Tensor], Tensor]:
     """Clipping at either end, a response curve, rounding and JPEG, each for some images."""
     count = len(truth)
     darkest, brightest = truth.amin((2, 3), keepdim=True), truth.amax((2, 3), keepdim=True)
@@ -98,7 +140,10 @@ def _random_processing(rng: Rng, truth: Tensor, typical: Tensor) -> Callable[[Te
     span = (white - black).maximum(2 * typical)
     gamma = torch.where(curved, rng.uniform(count, 0.4, 0.9), 1)
     step = typical * rng.log_uniform(count, 0.02, 1.2)
-    compressed, coarseness = rng.chance(count, 0.25), typical * rng.log_uniform(count, 0.15, 1)
+    compressed, coarseness = (
+        rng.chance(count, 0 if is_white else 0.25),
+        typical * rng.log_uniform(count, 0.15, 1),
+    )
 
     def process(images: Tensor) -> Tensor:
         images = ((images - black) / span).clamp(0, 1) ** gamma * span

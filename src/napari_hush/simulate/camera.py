@@ -47,20 +47,24 @@ class Camera:
         return filtered(photons + noise * self.mosaic, self.response) + late
 
 
-def random_camera(rng: Rng, size: int, shot_noise: Tensor) -> Camera:
-    """Detectors whose own noise ranges from none to a few times the mean `shot_noise`."""
+def random_camera(rng: Rng, size: int, shot_noise: Tensor, is_white: bool = False) -> Camera:
+    """Detectors whose own noise ranges from none to a few times the mean `shot_noise`.
+
+    If `is_white`, neighbouring pixels share no more noise than the checks let pass.
+    """
     count = len(shot_noise)
     ky, kx = frequencies(size, rng.device)
-    kind = rng.uniform(count, 0, 1)
+    kind = rng.uniform(count, 0, 0.62 if is_white else 1)
 
     # Slow electronics smear each pixel into the next ones along the scan line.
     scan = torch.where(rng.chance(count, 0.5), ky, kx)
     lag = torch.where(
         rng.chance(count, 0.5), rng.uniform(count, -0.05, 0.15), rng.uniform(count, 0.1, 0.7)
     )
+    lag = rng.uniform(count, -0.04, 0.1) if is_white else lag
     smear = (1 - lag) / (1 - lag * torch.exp(-1j * scan * rng.normal(count, 1, 1, 1).sign()))
     smear = smear * torch.exp(
-        -0.5 * (scan * rng.uniform(count, 0, 1) * rng.chance(count, 0.2)) ** 2
+        -0.5 * (scan * rng.uniform(count, 0, 1) * rng.chance(count, 0 if is_white else 0.2)) ** 2
     )
 
     # Registration by a fraction of a pixel interpolates between neighbours.

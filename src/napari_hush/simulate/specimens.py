@@ -29,20 +29,20 @@ def specimens(rng: Rng, count: int, frames: int, size: int) -> Tensor:
     for structure, share in _SHARE_OF_SPECIMENS:
         chosen = rng.subset(count, share)
         pace = rng.log_uniform(len(chosen), 0.4, 2)
-        layer = _unit_rms(structure(rng, change[chosen] * pace, size))
+        layer = unit_rms(structure(rng, change[chosen] * pace, size))
         scene[chosen] += layer * rng.log_uniform(len(chosen), 0.15, 1)
-    scene = _unit_rms(scene)
+    scene = unit_rms(scene)
     # Brightfield and electron microscopy show what the specimen absorbs.
     absorbed = torch.exp(-scene * rng.log_uniform(count, 0.1, 1.5))
     scene = torch.where(rng.chance(count, 0.13), absorbed, scene)
     optics = _optics(rng, count, size)
     sharp = rng.subset(count, 0.1 if count > 1 else 0)
     if len(sharp):
-        scene[sharp] = _unit_rms(structures.leaves(rng, change[sharp], size))
+        scene[sharp] = unit_rms(structures.leaves(rng, change[sharp], size))
         optics[sharp] = gaussian(size, rng.uniform(len(sharp), 0, 0.7))
     if frames > 1:
         scene = _through_depth_or_time(rng, scene, time)
-    return _unit_rms(filtered(scene, optics).clamp_min(0))
+    return unit_rms(filtered(scene, optics).clamp_min(0))
 
 
 def _optics(rng: Rng, count: int, size: int) -> Tensor:
@@ -82,5 +82,5 @@ def _through_depth_or_time(rng: Rng, scene: Tensor, time: Tensor) -> Tensor:
     return torch.where(unrelated, others.flip(-1), scene)
 
 
-def _unit_rms(images: Tensor) -> Tensor:
+def unit_rms(images: Tensor) -> Tensor:
     return images / images.square().mean((1, 2, 3), keepdim=True).sqrt().clamp_min(1e-4)

@@ -35,6 +35,9 @@ class Objective(Protocol):
     trains_estimator: bool
     effort: float
     is_extensible: bool
+    has_noisy_targets: bool
+
+    def keeps_quality(self, network: Network) -> bool: ...
 
     @property
     def validator(self) -> Validator: ...
@@ -54,6 +57,9 @@ class History:
     """At held-out pixels."""
     kept_step: int = 0
     """The step whose weights the model holds."""
+    gap: float | None = None
+    """At that step: how much more the trained-on pixels had gained than the held-out ones."""
+    has_memorised: bool = False
 
     @property
     def steps(self) -> int:
@@ -80,30 +86,40 @@ def adapt(
     average.estimator.requires_grad_(objective.trains_estimator)
     start = history.steps
     rng = Rng(seed + start, objective.source.device)
-    clocks = (Clock(start + step, step / planned) for step in count())
+    # Schedules run over the first stretch, and stay at their ends when it is extended.
+    schedule = planned
+    clocks = (Clock(start + step, min((start + step) / schedule, 1)) for step in count())
     batches = (objective.batch(rng, batch_size, Part.TRAINING, at).to(best.device) for at in clocks)
     checks: list[Tensor] = []
 
-    def check(step: int) -> None:
-        network = average if step or history.kept_step else objective.validator.start
-        checks.append(objective.validator.errors(network))
+    def check(step: int) -> bool:
+        """Keep the weights if they are better. Says whether they have memorised noise."""
+        validator = objective.validator
+        network = average if step or history.kept_step else validator.start
+        checks.append(validator.errors(network))
+        seen = validator.errors(network, Part.SEEN)
         if step or not history.validation:
-            seen = objective.validator.errors(network, Part.SEEN)
             history.training.append((start + step, _mean(seen)))
             history.validation.append((start + step, _mean(checks[-1])))
+        gap, has_memorised = validator.memorised(seen, checks[-1])
         gain, standard_error = improvement(min(checks, key=_mean), checks[-1])
         # When the held-out pixels cannot tell two models apart, the later has seen more.
-        if gain >= -standard_error and _mean(checks[-1]) < _mean(checks[0]):
+        is_better = gain >= -standard_error and _mean(checks[-1]) < _mean(checks[0])
+        is_kept = is_better and objective.keeps_quality(average)
+        if is_kept:
             history.kept_step = start + step
             best.load_state_dict(average.state_dict())
+        if objective.has_noisy_targets and (is_kept or (history.kept_step and not step)):
+            history.gap, history.has_memorised = gap, has_memorised
+        return has_memorised
 
     check(0)
     for step, _ in enumerate(descend(average, batches, objective.loss, lambda _: _RATE), 1):
         is_stopped = stop.is_set()
         is_check = is_stopped or step == planned or step % interval == 0
-        if is_check:
-            check(step)
-        if step == planned < most_steps and _still_learning(checks, objective.validator, average):
+        has_memorised = is_check and check(step)
+        is_paying = not has_memorised and history.kept_step == start + step
+        if step == planned < most_steps and is_paying and _still_learning(checks):
             planned = min(2 * planned, most_steps)
             interval = math.ceil(planned / 2 / _CHECKS)
         if is_check or step % _STEPS_PER_REPORT == 0:
@@ -126,10 +142,7 @@ def _budget(objective: Objective, device: torch.device) -> tuple[int, int]:
     return first, round(min(_MOST_PASSES * steps_per_pass, most * objective.effort))
 
 
-def _still_learning(checks: list[Tensor], validator: Validator, network: Network) -> bool:
-    """Whether the latest stretch gained clearly, without trained-on pixels pulling ahead."""
+def _still_learning(checks: list[Tensor]) -> bool:
+    """Whether the latest stretch gained clearly."""
     gain, standard_error = improvement(checks[max(len(checks) - 1 - _CHECKS // 2, 0)], checks[-1])
-    return (
-        gain > max(_WORTHWHILE, 2 * standard_error)
-        and not validator.memorised(network, checks[-1])[1]
-    )
+    return gain > max(_WORTHWHILE, 2 * standard_error)

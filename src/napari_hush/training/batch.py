@@ -15,7 +15,7 @@ class Clock(NamedTuple):
 
     step: int
     progress: float
-    """From 0 to 1 over the steps planned so far."""
+    """From 0 to 1 over the first stretch of training."""
 
 
 START = Clock(0, 0)
@@ -32,8 +32,16 @@ class Batch(NamedTuple):
     context: Context | None = None
     deviation: Tensor | None = None
     """The true noise deviation, where it is known."""
-    extra: Tensor | None = None
-    """Whatever else one method's loss needs."""
+    noise_line: Tensor | None = None
+    """Pretraining: (count, 3, 1, 1), the slope, intercept and least of variance against level."""
+    is_exact: Tensor | None = None
+    """Pretraining: False where the target is only a mean of exposures."""
+    beta: Tensor | None = None
+    """Blind2Unblind: the weight of the pass that sees every pixel."""
+    flashes: Tensor | None = None
+    """Blind spot: one-frame spots to add to the pass that sees every pixel."""
+    anchoring: Tensor | None = None
+    """Blind spot: how strongly that pass is held to the pretrained network."""
     missing: Tensor | None = None
     """Those of the hidden pixels that have no value at all."""
 

@@ -39,6 +39,7 @@ class PatchSource:
         denoiser: Denoiser,
         partners: Sequence[np.ndarray] = (),
         size: int | None = None,
+        stills: Sequence[np.ndarray] = (),
     ) -> None:
         """Each stack is (repeats, depth, Y, X), with NaN where it must not be used."""
         self.device = batch_device(denoiser.device)
@@ -51,6 +52,7 @@ class PatchSource:
         stacks = [stacks[i] for i in used]
         self._pixels = self._flat(stacks)
         self._partners = self._flat([partners[i] for i in used]) if partners else self._pixels
+        self._stills = self._flat([stills[i] for i in used]) if stills else None
         self._has_gaps = bool(self._pixels.isnan().any())
         self.pixel_count = len(self._pixels)
 
@@ -94,6 +96,10 @@ class PatchSource:
                 present &= ~rng.chance(count, _SHARE_WITHOUT_CONTEXT)
             window = self._pixels[index + distance * present * plane]
             context = summarise(window.unbind(1), present.flatten(1))
+            if self._stills is not None:
+                # To the network, a still picture of zeros is the same as none.
+                still = self._stills[index] * present.any(1, keepdim=True)
+                context = context._replace(still=still)
         missing = image.isnan() if self._has_gaps else None
         return Batch(
             image.nan_to_num(), partner.nan_to_num(), allowed, missing, context, missing=missing

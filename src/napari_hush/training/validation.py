@@ -6,8 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from napari_hush.nets.weights import pretrained
-from napari_hush.predict.denoiser import NetworkLike
+from napari_hush.predict.denoiser import Denoiser, NetworkLike
 from napari_hush.simulate.rng import Rng
 from napari_hush.training.batch import Batch
 from napari_hush.training.patches import Part, PatchSource
@@ -18,9 +17,9 @@ _MEMORISED = 0.02
 
 class Validator:
     def __init__(
-        self, draw: Callable[[Rng, int, Part], Batch], source: PatchSource, device: torch.device
+        self, draw: Callable[[Rng, int, Part], Batch], source: PatchSource, denoiser: Denoiser
     ) -> None:
-        self.start = pretrained(device)
+        self.start, device = denoiser.start, denoiser.device
         self._at_start: dict[Part, Tensor] = {}
         pixels = min(2 * source.pixel_count, _MOST_PIXELS[device.type])
         count = math.ceil(pixels / source.size**2)
@@ -43,12 +42,10 @@ class Validator:
             self._at_start[part] = errors
         return errors
 
-    def memorised(self, network: NetworkLike, held_out_errors: Tensor) -> tuple[float, bool]:
+    def memorised(self, seen_errors: Tensor, held_out_errors: Tensor) -> tuple[float, bool]:
         """How much more the trained-on pixels gained than the held-out, and if that is too much."""
         held_out, standard_error = improvement(self.errors(self.start), held_out_errors)
-        seen, other_standard_error = improvement(
-            *(self.errors(it, Part.SEEN) for it in (self.start, network))
-        )
+        seen, other_standard_error = improvement(self.errors(self.start, Part.SEEN), seen_errors)
         gap = seen - held_out
         return gap, gap > max(_MEMORISED, 3 * math.hypot(standard_error, other_standard_error))
 

@@ -5,10 +5,12 @@ import math
 import numpy as np
 import torch
 
-from napari_hush.data.plan import WHOLE_LINE, Hole
+from napari_hush.data.plan import WHOLE_LINE, Curve, Hole
 from napari_hush.nets.filters import box
 
 _LEVELS = 5
+_OUTLIER = 5
+"""In noise deviations."""
 
 
 def leftover_structure(standardised: np.ndarray, hole: Hole) -> float:
@@ -23,7 +25,7 @@ def leftover_structure(standardised: np.ndarray, hole: Hole) -> float:
 
 
 def intensity_by_level(noisy: np.ndarray, result: np.ndarray) -> list[tuple[float, float, float]]:
-    """From dim to bright areas: the input's mean, the result's, and the doubt in the difference."""
+    """From dim to bright areas: the input's mean, the result's, and the error of the difference."""
     # Sorting by a wide blur keeps each pixel's own noise out of the choice of its level.
     brightness = box(box(torch.from_numpy(result)[:, None]), 3).numpy().ravel()
     known = np.isfinite(brightness + noisy.ravel())
@@ -40,13 +42,18 @@ def intensity_by_level(noisy: np.ndarray, result: np.ndarray) -> list[tuple[floa
     ]
 
 
-def share_removed(noisy: np.ndarray, result: np.ndarray, deviation: np.ndarray) -> float:
-    """What was removed, as a share of the noise, or of the finest detail if that is more."""
-    planes = torch.from_numpy(noisy)[:, None]
-    fine = np.nan_to_num((planes - box(planes)).numpy()) ** 2
-    # A few bright beads are not noise that was left.
-    fine = fine.clip(None, np.quantile(fine.ravel()[::7], 0.95))
-    return mean((noisy - result) ** 2) / max(mean(deviation**2), 0.5 * mean(fine), 1e-30)
+def share_removed(removed: np.ndarray, variance: np.ndarray) -> float:
+    """What was removed, as a share of the noise. A few hot pixels count for little."""
+    power = np.minimum(removed**2, _OUTLIER**2 * np.maximum(variance, mean(variance)))
+    return mean(power) / max(mean(variance + 0 * power), 1e-60)
+
+
+def unclipping_bias(result: np.ndarray, unclipping: Curve) -> np.ndarray:
+    """What undoing the clipping added to each pixel of the result."""
+    if not unclipping:
+        return np.zeros_like(result)
+    means, light = np.transpose(unclipping)
+    return np.interp(np.nan_to_num(result), np.maximum.accumulate(light), light - means, 0, 0)
 
 
 def gain_in_decibels(

@@ -1,0 +1,65 @@
+"""Calibrating the 90% interval on the user's image, for the method that is used.
+
+The result stands in for the truth. Faint spots are put back into it, since those are what a
+denoiser dims. It is given noise like the image's, and denoised again.
+"""
+
+import numpy as np
+import torch
+from scipy import ndimage
+
+from napari_hush.assessment.planting import layout
+from napari_hush.assessment.probe import Probe, in_turn, take_probes
+from napari_hush.data.image import Image
+from napari_hush.predict.denoiser import Denoiser, Screened
+from napari_hush.predict.quantities import Interval, interval_terms
+
+_COVERAGE = 0.9
+_COVERAGE_AT_SPOTS = 0.85
+_PIXELS = 2**17
+_SPACING = 24
+_SPOT_HEIGHTS = np.array([1.5, 2, 3, 5])
+"""In noise deviations: from where a spot is first seen to where it is kept."""
+_SPOT_SIGMA = 1.3
+_PEAK_BIASES = np.linspace(0, 2, 21)
+
+
+def calibrated_interval(denoiser: Denoiser, image: Image, channel: int) -> Interval:
+    rng = np.random.default_rng(0)
+    trials = [
+        _trial(probe, rng) for probe in in_turn(take_probes(denoiser, image, channel), _PIXELS)
+    ]
+    *terms, error, is_centre = torch.cat(trials, 1)
+    known = error.isfinite() & (terms[0] > 0)
+    *terms, error, is_centre = (values[known] for values in (*terms, error, is_centre > 0))
+    if not is_centre.any():
+        return Interval()
+    # The stand-in is smoother than the truth, so it may widen the interval but never narrow it.
+    scale = max(float((error / Interval().of(*terms)).quantile(_COVERAGE)), 1)
+    at_spots = [term[is_centre] for term in terms]
+    for bias in _PEAK_BIASES:
+        interval = Interval(scale, float(bias))
+        if (error[is_centre] <= interval.of(*at_spots)).float().mean() >= _COVERAGE_AT_SPOTS:
+            break
+    return interval
+
+
+def _trial(probe: Probe, rng: np.random.Generator) -> torch.Tensor:
+    """Rows of the interval's three terms, the error, and whether a pixel is a spot's centre."""
+    planes, result = probe.screened.usable, probe.result
+    deviation = probe.plain.noise[0].cpu().numpy()
+    distance, kind = layout(result.shape, _SPACING, False, len(_SPOT_HEIGHTS), rng)
+    spots = _SPOT_HEIGHTS[kind] * deviation * np.exp(-((distance / _SPOT_SIGMA) ** 2) / 2)
+    spots = planes.new_tensor(np.nan_to_num(spots))
+    # The noise is white but for the width of the hole that covers its correlation.
+    widths = [max(extent - 1, 0) / 5.5 for extent in probe.denoiser.plan.hole]
+    noise = ndimage.gaussian_filter(rng.standard_normal(result.shape), widths)
+    truth = planes.new_tensor(result) + spots
+    planes = planes + spots
+    planes[probe.at] = truth + planes.new_tensor(deviation * noise / noise.std())
+    screened = Screened(planes, planes, planes.isnan())
+    again, *terms = interval_terms(
+        probe.denoiser, screened, probe.wanted, probe.context(planes, spots)
+    )
+    rows = *terms, (again - truth).abs(), planes.new_tensor(distance == 0)
+    return torch.stack([row.flatten() for row in rows]).cpu()

@@ -1,0 +1,116 @@
+"""A few planes of the user's image, which can be denoised with something added to them."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import cycle
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_hush.align.motion import aligned
+from napari_hush.data.image import Image
+from napari_hush.data.sampling import Stack, has_run, sample
+from napari_hush.nets.context import REACH, Context, around
+from napari_hush.noise.curve import variance_at
+from napari_hush.predict.denoiser import Denoised, Denoiser, Screened
+from napari_hush.predict.recording import Recording, recording_of
+
+_PIXELS = 2**18
+_PIXELS_WITH_CONTEXT = 2**21
+_MOST_PLANES = 16
+
+
+@dataclass
+class Probe:
+    """One plane, with its neighbours and its movie's mean if the denoiser uses them."""
+
+    denoiser: Denoiser
+    screened: Screened
+    at: int
+    """Which of the planes is the one that is looked at."""
+    recording: Recording | None = None
+    mean: tuple[Tensor, int] | None = None
+
+    @property
+    def wanted(self) -> slice:
+        return slice(self.at, self.at + 1)
+
+    @property
+    def noisy(self) -> np.ndarray:
+        return self.screened.usable[self.at].cpu().numpy()
+
+    @cached_property
+    def plain(self) -> Denoised:
+        return self.denoiser.denoise(self.screened, self.wanted, self.context(self.screened.usable))
+
+    @cached_property
+    def result(self) -> np.ndarray:
+        """NaN where nothing was measured."""
+        return self.plain.denoised[0].cpu().numpy() + 0 * self.noisy
+
+    def context(self, planes: Tensor, lasting: Tensor | float = 0.0) -> Context | None:
+        """`lasting` is what was added to every frame of the movie."""
+        if len(planes) == 1:
+            return None
+        context = around(planes, self.wanted)
+        if self.recording is None or self.mean is None:
+            return context
+        still = self.recording.denoised(self.mean[0] + lasting, self.mean[1])
+        return context._replace(still=still[None, None])
+
+    def response(self, light: np.ndarray, is_brief: bool, rng: np.random.Generator) -> np.ndarray:
+        """How the result changes when `light` (Y, X) is added, with its own shot noise."""
+        planes, curve = self.screened.usable, self.denoiser.plan.noise_curve
+        distance = np.abs(np.arange(len(planes)) - self.at)[:, None, None]
+        # In a volume a spot spans about three slices; in a movie it stays.
+        is_volume = self.denoiser.plan.context_axis == "Z"
+        added = light * (distance == 0 if is_brief else np.exp(-(distance**2) / 4.5 * is_volume))
+        if curve:
+            level = np.nan_to_num(self.result)
+            variance = (variance_at(curve, level + added) - variance_at(curve, level)).clip(0)
+            added = added + np.sqrt(variance) * rng.standard_normal(added.shape)
+        extra = planes.new_tensor(added)
+        changed = Screened(self.screened.recorded + extra, planes + extra, self.screened.kept)
+        context = self.context(changed.usable, 0.0 if is_brief else planes.new_tensor(light))
+        result = self.denoiser.denoise(changed, self.wanted, context).denoised
+        return result[0].cpu().numpy() - self.result
+
+
+def take_probes(denoiser: Denoiser, image: Image, channel: int) -> list[Probe]:
+    """Spread over the image, and mostly where it has specimen."""
+    along = denoiser.plan.context_axis
+    along = along if along and has_run(image, along) else None
+    stacks = sample([image], channel, _PIXELS_WITH_CONTEXT if along else _PIXELS, None, along)
+    probes, pixels = [], 0
+    for index in np.random.default_rng(0).permutation(len(stacks))[:_MOST_PLANES]:
+        probes.append(_probe(denoiser, image, stacks[index]))
+        if (pixels := pixels + probes[-1].noisy.size) >= _PIXELS / (4 if along else 1):
+            break
+    return probes
+
+
+def in_turn(probes: list[Probe], pixels: int) -> Iterator[Probe]:
+    """The probes, again if need be, until they add up to so many pixels."""
+    for count, probe in enumerate(cycle(probes)):
+        if pixels <= 0 or count == _MOST_PLANES:
+            return
+        pixels -= probe.noisy.size
+        yield probe
+
+
+def _probe(denoiser: Denoiser, image: Image, stack: Stack) -> Probe:
+    middle = len(stack.pixels[0]) // 2
+    near = slice(max(middle - REACH, 0), middle + REACH + 1)
+    planes = stack.pixels[0, near]
+    shape = tuple(map(image.size, image.plane_axes))
+    rows, columns = stack.window
+    recording, mean = recording_of(image, denoiser, stack.region), None
+    if recording:
+        frames = stack.span("T")[near]
+        planes = aligned(planes, recording.shifts(frames))
+        mean = recording.mean(recording.segment_of(frames[middle - near.start]), (rows, columns))
+    hot = denoiser.hot_pixels(shape, (rows, columns))
+    screened = denoiser.screen(torch.from_numpy(planes).to(denoiser.device), hot)
+    return Probe(denoiser, screened, middle - near.start, recording, mean)

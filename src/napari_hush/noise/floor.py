@@ -1,0 +1,90 @@
+"""White noise against brightness, from the floor of the spectrum."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from napari_hush.noise.spectra import CORNER, HIGH, LOW, MIDDLE, Spectra
+
+_FLAT = 0.08
+"""The high band may exceed the corner by this share by chance, or by a scanner's slight lag."""
+_ALIASED = 0.25
+"""The most that a specimen puts in the high band, as a share of its middle band: when aliased."""
+_TAIL = (0.7, 0.85), (5.5, 10)
+"""Binned micrographs, whose spectra are power laws, have 10 times that share of their high band in
+the corner too. A spectrum that bends over, as `grain` measures it, has 5.5 times."""
+_LEAST_SHARE = 0.01
+"""Of the corner's power, where there is no floor. The network then changes almost nothing."""
+_CLEAR = 0.5
+"""A bin shows the floor if noise is at least this share of its corner."""
+_GIVEN_UP = 0.35, 0.65
+"""Between these shares of specimen in the corner, the noise that is claimed falls to nothing."""
+_WHITE = 1.8
+"""A bin whose middle band is below this many times its corner is mostly noise."""
+_HEAVY_TAILS = 1.8
+"""Few photons, or noisy pixels, make all blocks up to this much louder than the quiet ones."""
+
+
+class Floor(NamedTuple):
+    """One entry for each bin of brightness."""
+
+    variances: np.ndarray
+    """What is surely noise."""
+    bounds: np.ndarray
+    """The noise is no more than this."""
+    is_clear: np.ndarray
+    """Whether the two are close."""
+
+
+def white_floor(spectra: Spectra) -> Floor:
+    """The corner's power, less what a specimen that still falls off there would add to it."""
+    quiet, typical = (_Bands.of(it + spectra.tiny) for it in (spectra.quiet, spectra.typical))
+    specimen = np.maximum(_by_falling_off(quiet, spectra.shares), _by_loudness(quiet, typical))
+    # The more of the corner is specimen, the less sure is the rest, so it is given up sooner.
+    share = (1 - specimen) * np.interp(specimen, _GIVEN_UP, (1, 0))
+    is_clear = share >= _CLEAR
+    if spectra.shares[is_clear].sum() < 0.5:
+        # Among bins that show no floor, one that seems to is a chance, unless it is white.
+        is_clear &= quiet.middle < _WHITE * quiet.corner
+        share = np.where(is_clear, share, share.min() if not is_clear.any() else share)
+    is_white = typical.middle < _WHITE * typical.corner
+    tails = np.where(is_white, typical.finest / quiet.finest, 1).clip(1, _HEAVY_TAILS)
+    bounds = quiet.finest * tails
+    return Floor(bounds * np.maximum(share, _LEAST_SHARE), bounds, is_clear)
+
+
+class _Bands(NamedTuple):
+    low: np.ndarray
+    middle: np.ndarray
+    high: np.ndarray
+    corner: np.ndarray
+
+    @classmethod
+    def of(cls, power: np.ndarray) -> "_Bands":
+        return cls(*(power[:, band].mean(1) for band in (LOW, MIDDLE, HIGH, CORNER)))
+
+    @property
+    def finest(self) -> np.ndarray:
+        # Where the spectrum is flat, the high band has many more coefficients to average.
+        finest = np.minimum((self.corner + 2 * self.high) / 3, (1 + _FLAT) * self.corner)
+        # A fine grating can fill the corner, and leave the other bands to the noise.
+        return np.minimum(finest, 1.15 * np.minimum(self.low, self.middle))
+
+
+def _by_falling_off(quiet: _Bands, shares: np.ndarray) -> np.ndarray:
+    """The specimen's share of the corner, from how slowly its power falls before it."""
+    in_middle = np.maximum(quiet.middle / quiet.corner - 1, 1e-9)
+    in_high = np.clip(quiet.high / quiet.corner - 1, -_FLAT, _ALIASED * in_middle)
+    # One bin's high band is uncertain, but the same optics made all of them.
+    slowness = max(float(in_high @ shares / (in_middle @ shares)), 0)
+    in_high = (in_high + slowness * in_middle) / 2
+    bend = np.log(quiet.low @ shares / (quiet.middle @ shares)) / np.log1p(in_middle @ shares)
+    return np.interp(bend, *_TAIL) * slowness * np.maximum(in_high - _FLAT, 0)
+
+
+def _by_loudness(quiet: _Bands, typical: _Bands) -> np.ndarray:
+    """The same, from how the corner grows where the middle band does. Noise would not."""
+    louder = typical.middle - quiet.middle
+    reach = ((typical.corner - quiet.corner) / np.maximum(louder, 1e-60)).clip(0, _ALIASED * 2)
+    can_tell = (louder > 0.25 * quiet.middle) & (quiet.middle > _WHITE * quiet.corner)
+    return can_tell * reach / (1 - reach) * (quiet.middle / quiet.corner - 1)

@@ -1,0 +1,26 @@
+"""Results within the detector's range, without the bias that clipping gave their means."""
+
+import torch
+from torch import Tensor
+
+from napari_hush.data.plan import Plan
+from napari_hush.nets.filters import conserve
+from napari_hush.simulate.calibrated import interpolate
+
+
+def within_detector_limits(
+    image: Tensor, source: Tensor, hidden: Tensor | None, plan: Plan
+) -> Tensor:
+    """A pixel that was recorded beyond a limit has its own value as that limit."""
+    known = source if hidden is None else torch.where(hidden, image, source)
+    floor = None if plan.floor is None else known.clamp_max(plan.floor)
+    ceiling = None if plan.ceiling is None else known.clamp_min(plan.ceiling)
+    limited = image
+    if floor is not None:
+        # Raising pixels to the floor adds light, which the others give back by their heights.
+        limited = image.maximum(floor)
+        limited = conserve(limited, image, limited - floor, hidden)
+    if plan.unclipping:
+        means, light = image.new_tensor(plan.unclipping).T
+        limited = limited + interpolate(limited, means, light - means)
+    return limited.clamp(floor, ceiling)

@@ -1,0 +1,37 @@
+"""Light that a whole line lost. In a line scan that is an event, one line long."""
+
+import torch
+from torch import Tensor
+
+from napari_hush.nets.filters import tents
+
+_CLEAR = 4.5, 6
+"""In standard errors: a line's loss is given back from the first, and wholly from the second."""
+
+
+def with_lines_restored(
+    result: Tensor,
+    source: Tensor,
+    deviation: Tensor,
+    hidden: Tensor | None,
+    always: tuple[int, ...],
+) -> Tensor:
+    """Give back to each row and column what it clearly lost or gained, where the light is.
+
+    Lines that run along an axis in `always` (1 for rows, 0 for columns) get all of it back.
+    """
+    lost, variance = source - result, deviation.square()
+    if hidden is not None:
+        lost, variance = torch.where(hidden, 0, lost), torch.where(hidden, 0, variance)
+    for along in 1, 0:
+        line_lost, line_variance = (it if along else it.mT for it in (lost, variance))
+        windows = tents(line_lost.shape[-1], result)
+        total = line_lost @ windows
+        share = total / (line_variance @ windows + 1e-12)
+        if along not in always:
+            errors = total.abs() / (line_variance @ windows.square() + 1e-12).sqrt()
+            share = share * ((errors - _CLEAR[0]) / (_CLEAR[1] - _CLEAR[0])).clamp(0, 1)
+        given = line_variance * (share @ windows.T)
+        given = given if along else given.mT
+        result, lost = result + given, lost - given
+    return result

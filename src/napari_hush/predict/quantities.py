@@ -1,0 +1,80 @@
+"""What can be worked out for each pixel: its denoised value, its noise and its uncertainty."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Literal
+
+import torch
+from torch import Tensor
+
+from napari_hush.errors import HushError
+from napari_hush.nets.context import Context
+from napari_hush.nets.filters import box
+from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS
+from napari_hush.predict.denoiser import Denoiser, Screened
+
+Quantity = Literal["denoised", "noise", "uncertainty"]
+
+Computation = Callable[[Denoiser, Screened, slice, Context | None], Tensor]
+"""Of the arguments of `Denoiser.denoise`."""
+
+
+@dataclass(frozen=True)
+class DenoisedValue:
+    strength: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.strength, Real) or not 0 <= self.strength <= 1:
+            raise HushError(f"The strength must be from 0 to 1, not {self.strength!r}.")
+
+    def __call__(
+        self, denoiser: Denoiser, screened: Screened, wanted: slice, context: Context | None
+    ) -> Tensor:
+        result, raw = (
+            denoiser.denoise(screened, wanted, context).denoised,
+            screened.recorded[wanted],
+        )
+        if self.strength == 1:
+            return result
+        return torch.where(screened.kept[wanted], raw, raw + self.strength * (result - raw))
+
+
+def noise_deviation(
+    denoiser: Denoiser, screened: Screened, wanted: slice, context: Context | None
+) -> Tensor:
+    return replace(denoiser, network=denoiser.start).denoise(screened, wanted, context).noise
+
+
+@dataclass(frozen=True)
+class Interval:
+    """Half the width of a 90% interval, with the factors that were calibrated on one image."""
+
+    scale: float = 1.0
+    peak_bias: float = 0.0
+    """The share of a peak's height by which it may be too low."""
+
+    def __call__(
+        self, denoiser: Denoiser, screened: Screened, wanted: slice, context: Context | None
+    ) -> Tensor:
+        return self.of(*interval_terms(denoiser, screened, wanted, context)[1:])
+
+    def of(self, learned: Tensor, peaks: Tensor, by_method: Tensor) -> Tensor:
+        return torch.hypot(torch.hypot(self.scale * learned, self.peak_bias * peaks), by_method)
+
+
+def interval_terms(
+    denoiser: Denoiser, screened: Screened, wanted: slice, context: Context | None
+) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """The result; the interval learned in pretraining; the height of peaks; the method's share.
+
+    Only pretraining knew the truth, so the interval is the shipped network's. Wherever the method
+    in use gives another result than that network, one of the two is off by as much.
+    """
+    start = replace(denoiser, network=denoiser.start).denoise(screened, wanted, context)
+    result = denoiser.denoise(screened, wanted, context).denoised
+    known = result.nan_to_num(0, 0, 0)[:, None]
+    peaks = (known - box(box(known), 2)).abs()[:, 0]
+    by_method = INTERVAL_IN_DEVIATIONS * (result - start.denoised).nan_to_num(0, 0, 0)
+    is_kept = screened.kept[wanted]
+    return result, start.uncertainty, peaks.masked_fill(is_kept, 0), by_method

@@ -1,0 +1,167 @@
+"""What a whole movie knows about each of its frames: the still picture, and how it shakes."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import cached_property, lru_cache
+from weakref import WeakKeyDictionary, proxy
+
+import numpy as np
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from napari_hush.align.motion import sharp_mean, shifts_from
+from napari_hush.data.arrays import window
+from napari_hush.data.image import Image
+from napari_hush.data.plan import Plan
+from napari_hush.data.sampling import has_run, spread_runs
+from napari_hush.nets.context import REACH, Context, around
+from napari_hush.predict.denoiser import Denoiser
+
+FEWEST_FRAMES = 32
+"""A shorter movie has little more to say than the 15 frames that the network sees anyway."""
+_FEWEST_IF_CORRELATED = 200
+"""Under correlated noise the mean is used as it is, so it must be far quieter than the result."""
+_SEGMENT = 1024
+"""Frames in one mean. Bleaching and drift of focus are followed from one mean to the next."""
+_SEGMENT_PIXELS = 2**26
+_FEWEST_AVERAGED = 64
+"""Large frames are sampled, so that the first result does not wait for a whole segment."""
+_TRACKED_SIDE = 256
+_TEMPLATE_FRAMES = 128
+_FRAMES_AT_ONCE = 32
+_REMEMBERED_WINDOWS = 64
+
+Window = tuple[range, range]
+"""Rows and columns."""
+
+_known: WeakKeyDictionary[Image, dict[object, "Recording"]] = WeakKeyDictionary()
+
+
+def recording_of(
+    image: Image, denoiser: Denoiser, region: Mapping[str, int | slice]
+) -> "Recording | None":
+    """That of the movie which `region` is a part of; None if it is no movie, or too short."""
+    plan = denoiser.plan
+    fewest = FEWEST_FRAMES if plan.is_white else _FEWEST_IF_CORRELATED
+    if not (plan.uses_still and plan.context_axis == "T" and has_run(image, "T")):
+        return None
+    if image.size("T") < fewest:
+        return None
+    others = [axis for axis in image.axes if axis not in "T" + image.plane_axes]
+    place = {axis: at.start if isinstance(at := region[axis], slice) else at for axis in others}
+    recordings, key = _known.setdefault(image, {}), (*place.values(), plan, denoiser.normalisation)
+    if key not in recordings:
+        if len(recordings) >= _REMEMBERED_WINDOWS:
+            del recordings[next(iter(recordings))]
+        recordings[key] = Recording(proxy(image), denoiser, place)
+    return recordings[key]
+
+
+class Recording:
+    """One channel's movie at one place. It belongs to the image: no model stores any of it."""
+
+    def __init__(self, image: Image, denoiser: Denoiser, place: Mapping[str, int]) -> None:
+        self._image, self._place = image, place
+        self._denoiser = replace(denoiser, network=denoiser.start)
+        self._length = image.size("T")
+        count = max(round(self._length / _SEGMENT), 1)
+        self._edges = np.arange(count + 1) * self._length // count
+        self._shape = tuple(map(image.size, image.plane_axes))
+        self.mean = lru_cache(2)(self._mean)
+        tiles = np.prod(np.ceil(np.divide(self._shape, 512)))
+        self._segment_still = lru_cache(int(2 * tiles) + 2)(self._denoised_mean)
+        self._shifts_of_run = lru_cache(_SEGMENT)(self._track)
+
+    def context(self, planes: Tensor, frames: range, wanted: slice, where: Window) -> Context:
+        """Of `planes[wanted]`, where `planes` are these `frames`: each lies on its own frame."""
+        still = self.still(frames[wanted], where)
+        if not self._denoiser.plan.is_shaking:
+            return around(planes, wanted)._replace(still=still[:, None])
+        near = slice(max(wanted.start - REACH, 0), wanted.stop + REACH)
+        wanted = slice(wanted.start - near.start, wanted.stop - near.start)
+        shifts = self.shifts(frames[near])
+        means, counts, _ = around(_moved(planes[near, None], shifts)[:, 0], wanted)
+        means = torch.where(means.isnan(), still[:, None], means)
+        both = _moved(torch.cat([means, still[:, None]], 1), -shifts[wanted], "replicate")
+        return Context(both[:, :-1], counts, both[:, -1:])
+
+    def still(self, frames: range, where: Window) -> Tensor:
+        """(count, Y, X), unshaken: between the means of the segments before and after each."""
+        middles = (self._edges[:-1] + self._edges[1:] - 1) / 2
+        position = np.interp(frames, middles, np.arange(len(middles)))
+        segments = range(int(position[0]), int(np.ceil(position[-1])) + 1)
+        stills = torch.stack([self._segment_still(segment, where) for segment in segments])
+        weights = (1 - np.abs(position[:, None] - np.array(segments))).clip(0)
+        return torch.tensordot(stills.new_tensor(weights), stills, 1)
+
+    def shifts(self, frames: range) -> np.ndarray:
+        if not self._denoiser.plan.is_shaking:
+            return np.zeros((len(frames), 2), int)
+        first, last = frames[0] // _FRAMES_AT_ONCE, frames[-1] // _FRAMES_AT_ONCE
+        shifts = np.concatenate([self._shifts_of_run(run) for run in range(first, last + 1)])
+        return shifts[frames[0] - first * _FRAMES_AT_ONCE :][: len(frames)]
+
+    def segment_of(self, frame: int) -> int:
+        return int(np.searchsorted(self._edges, frame, "right")) - 1
+
+    def denoised(self, mean: Tensor, count: int) -> Tensor:
+        """A mean of `count` frames, whose noise is known exactly, without that noise."""
+        denoiser = self._denoiser
+        if denoiser.plan.is_white:
+            curve = tuple((level, value / count) for level, value in denoiser.plan.noise_curve)
+            scaling = replace(denoiser.normalisation, unit=denoiser.normalisation.unit / count**0.5)
+            plan = Plan(noise_curve=curve, is_white=True)
+            mean = Denoiser.untrained(plan, scaling, denoiser.device)(mean[None]).denoised[0]
+        return mean.nan_to_num(denoiser.normalisation.mean)
+
+    def _denoised_mean(self, segment: int, where: Window) -> Tensor:
+        return self.denoised(*self.mean(segment, where))
+
+    def _mean(self, segment: int, where: Window) -> tuple[Tensor, int]:
+        """Of a segment's aligned frames, and their number."""
+        frames = range(*self._edges[segment : segment + 2])
+        most = max(_SEGMENT_PIXELS // int(np.prod(self._shape)), _FEWEST_AVERAGED)
+        runs = spread_runs(frames, most, _FRAMES_AT_ONCE if most >= len(frames) else 8)
+        total, count = torch.zeros(2, *map(len, where), device=self._denoiser.device)
+        centre = self._denoiser.normalisation.mean
+        for run in runs:
+            planes = self._read(run, where) - centre
+            if self._denoiser.plan.is_shaking:
+                planes = _moved(planes[:, None], self.shifts(run))[:, 0]
+            total += planes.nansum(0)
+            count += (~planes.isnan()).sum(0)
+        return total / count + centre, sum(map(len, runs))
+
+    def _read(self, frames: range, where: Window) -> Tensor:
+        spans = zip("T" + self._image.plane_axes, (frames, *where), strict=True)
+        region: dict[str, int | slice] = {axis: slice(it.start, it.stop) for axis, it in spans}
+        region.update(self._place)
+        pixels = self._image.read(region, "T" + self._image.plane_axes).astype(np.float32)
+        planes = torch.from_numpy(pixels).to(self._denoiser.device)
+        hot = self._denoiser.hot_pixels(self._shape, where)
+        return self._denoiser.screen(planes, hot).usable
+
+    def _tracked(self, frames: range) -> np.ndarray:
+        """The middle of the frames, whichever tile is asked for: so all tiles move alike."""
+        rows, columns = (range(n)[window(n // 2, _TRACKED_SIDE, n)] for n in self._shape)
+        return self._read(frames, (rows, columns)).cpu().numpy()
+
+    @cached_property
+    def _template(self) -> np.ndarray:
+        runs = spread_runs(range(self._length), _TEMPLATE_FRAMES, 4)
+        return sharp_mean(np.concatenate([self._tracked(run) for run in runs]))
+
+    def _track(self, run: int) -> np.ndarray:
+        frames = range(self._length)[run * _FRAMES_AT_ONCE :][:_FRAMES_AT_ONCE]
+        return shifts_from(self._template, self._tracked(frames))
+
+
+def _moved(planes: Tensor, shifts: np.ndarray, mode: str = "constant") -> Tensor:
+    """Each of planes (count, any, Y, X) as `aligned` moves it; beyond it, NaN or its edge."""
+    margin, (height, width) = int(np.abs(shifts).max()), planes.shape[-2:]
+    padded = F.pad(planes, (margin,) * 4, mode, torch.nan if mode == "constant" else None)
+    corners = zip(padded, (shifts + margin).tolist(), strict=True)
+    return torch.stack(
+        [it[:, top : top + height, left : left + width] for it, (top, left) in corners]
+    )

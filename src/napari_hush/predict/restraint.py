@@ -1,0 +1,41 @@
+"""What is removed never exceeds what the measured noise explains."""
+
+import torch
+from torch import Tensor
+
+from napari_hush.nets.filters import box
+from napari_hush.nets.guided import Variance, sharpness_gate
+
+_ALLOWANCE = 1.5
+"""Over 9 x 9 pixels, white noise has more than this times its variance once in 300."""
+_ALLOWANCE_IF_CORRELATED = 2.2
+"""Correlated noise has fewer independent values there, so its power varies more."""
+_OUTLIER = 3.5
+"""In noise deviations."""
+
+
+def restrained(
+    result: Tensor, source: Tensor, hidden: Tensor | None, variance: Variance, is_white: bool
+) -> Tensor:
+    """`result`, moved back towards `source` wherever more than noise was taken. All normalised."""
+    if hidden is not None:
+        source = torch.where(hidden, result, source)
+    removed = source - result
+    # With few photons, the pixels' own values tell their noise better than the result does.
+    noise = variance(torch.maximum(source, result))
+    # One outlier is no reason to bring back the noise all around it.
+    taken = _window(removed.square().minimum(_OUTLIER**2 * noise))
+    allowance = _ALLOWANCE if is_white else _ALLOWANCE_IF_CORRELATED
+    excess = (taken / (allowance * _window(noise))).clamp_min(1)
+    # Specimen was taken there, so the allowance is withdrawn too.
+    return source - removed / excess.square()
+
+
+def spared_where_sharp(result: Tensor, source: Tensor, variance: Variance) -> Tensor:
+    """For what cannot be told the noise: leave detail alone that stands far above it."""
+    sharpness = box((source - box(source)).square()) / variance(box(source))
+    return torch.lerp(result, source, torch.sigmoid(sharpness_gate(sharpness)))
+
+
+def _window(values: Tensor) -> Tensor:
+    return box(box(values), 3)
