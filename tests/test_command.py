@@ -130,7 +130,9 @@ def test_a_killed_batch_resumes_to_the_same_outputs(lab, folder, tmp_path, capsy
 def test_a_run_with_other_settings_does_not_pass_off_old_results(folder, tmp_path, capsys):
     assert run("denoise", folder, "-o", tmp_path / "out", "--method", "pretrained") == 0
     assert run("denoise", folder, "-o", tmp_path / "out", "--steps", 2) == 1
-    assert "already exists" in capsys.readouterr().err
+    errors = capsys.readouterr().err
+    assert "already exists" in errors and "Training" not in errors.partition("already exists")[2]
+    assert len(list((tmp_path / "out").glob("*.safetensors"))) == 1
 
 
 def test_every_series_is_denoised_unless_one_is_chosen(lab, tmp_path):
@@ -159,11 +161,12 @@ def test_compare_lists_and_writes_each_method(folder, tmp_path, capsys):
     assert "5. " in capsys.readouterr().out and len(results(tmp_path / "out")) == 5
 
 
-def test_every_real_file_goes_through(shared_folder, tmp_path):
-    formats = shared_folder / "formats"
+@pytest.mark.parametrize("kind", ["formats", "cases/files"])
+def test_every_real_file_goes_through(shared_folder, tmp_path, kind):
+    formats = shared_folder / kind
     for index, name in enumerate(json.loads((formats / "expected.json").read_text("utf-8"))):
         output = tmp_path / str(index)
-        assert run("denoise", formats / name, "-o", output, "--steps", 1) == 0, name
+        assert run("denoise", formats / name, "-o", output, "--steps", 0) == 0, name
         assert list(output.glob("*.ome.tif")), name
 
 

@@ -1,5 +1,6 @@
 """Bad files get a message with their name and the cause, fast and in little memory."""
 
+import errno
 import json
 import re
 import struct
@@ -8,6 +9,7 @@ import tracemalloc
 import zlib
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from unittest.mock import Mock
 
 import imagecodecs
 import numpy as np
@@ -72,7 +74,9 @@ def assert_sound_or_refused(path):
             assert not isinstance(error.__cause__, MemoryError)
 
 
-@pytest.mark.parametrize("suffix", [".tif", ".nd2", ".czi", ".lif", ".png", ".zarr"])
+@pytest.mark.parametrize(
+    "suffix", [".tif", ".nd2", ".czi", ".lif", ".png", ".zarr", ".h5", ".avi", ".dv"]
+)
 def test_missing_empty_and_foreign_files(tmp_path, suffix):
     path = tmp_path / f"é a{suffix}"
     assert_refused(path, "does not exist")
@@ -148,6 +152,30 @@ def test_damage_inside_one_plane_shows_when_it_is_read(tmp_path, noise):
         file.write(bytes(64))
     np.testing.assert_array_equal(io.read(path).data[:5], noise(6, 32, 32)[:5])
     assert_refused(path, "damaged")
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (OSError(errno.EIO, "Input/output error"), "disk or network drive"),
+        (ImportError("DLL load failed"), "library"),
+        (ValueError("<COMPRESSION.JBIG: 34661> not supported"), "feature that is not read"),
+    ],
+)
+def test_only_damage_is_called_damage(tmp_path, noise, monkeypatch, error, cause):
+    tifffile.imwrite(tmp_path / "a.tif", noise(8, 8))
+    monkeypatch.setattr(tifffile, "TiffFile", Mock(side_effect=error))
+    with pytest.raises(HushError, match=cause) as raised:
+        io.read(tmp_path / "a.tif")
+    assert "damaged" not in str(raised.value).rpartition("a.tif")[2]
+
+
+def test_a_store_that_vanishes_is_not_read_as_zeros(tmp_path, noise):
+    zarr.create_array(tmp_path / "a.zarr", data=noise(8, 8))
+    image = io.read(tmp_path / "a.zarr")
+    (tmp_path / "a.zarr").rename(tmp_path / "gone")
+    with pytest.raises(HushError, match="drive is connected"):
+        image.data[0]
 
 
 def test_png(tmp_path, noise):

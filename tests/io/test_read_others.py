@@ -9,6 +9,8 @@ import pytest
 import zarr
 
 from napari_hush import HushError, io
+from napari_hush.io.lazy import ABSENT
+from napari_hush.io.readers.gaps import recorded_part
 
 
 def describe(group, **metadata):
@@ -123,6 +125,12 @@ def test_a_czi_without_one_of_its_planes_is_refused(tmp_path, noise):
     write_czi(tmp_path / "a.czi", [({"Z": z}, noise(8, 8)) for z in (0, 2)])
     with pytest.raises(HushError, match="2 of 3 planes"):
         io.read(tmp_path / "a.czi")
+
+
+def test_a_stack_that_was_stopped_within_a_slice():
+    table = np.array([[0, 1], [2, 3], [4, ABSENT], [ABSENT, ABSENT]])
+    part = recorded_part(table, "ZC")
+    assert part.table.tolist() == [[0, 1], [2, 3]] and "2 of 4 slices" in part.notes[0]
 
 
 def write_lif(path, stored, height, width):

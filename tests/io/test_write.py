@@ -4,9 +4,13 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from contextlib import nullcontext
+from dataclasses import replace
 from itertools import product
+from pathlib import Path
 from types import SimpleNamespace
 
+import h5py
 import numpy as np
 import ome_types
 import PIL.Image
@@ -17,13 +21,20 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from napari_hush import HushError, io
-from napari_hush.data.image import Image
+from napari_hush.data.image import Image, Objective
 from napari_hush.io.writers import tiff as tiff_output
 
-each_format = pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".ome.zarr"])
+each_format = pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".ome.zarr", ".h5"])
 SIZES = {"F": 2, "R": 3, "T": 2, "Z": 3, "C": 2, "Y": 5, "X": 4}
 STEPS = {"T": (250.0, "ms"), "Z": (2.0, "µm"), "Y": (0.3, "µm"), "X": (120.0, "nm")}
 NAMES = ('β-actin <a & "b">', "images=9\nÅ\x01")
+CHANNELS = {
+    "channel_names": NAMES,
+    "channel_colors": ("#FF7E00", None),
+    "excitation_nm": (None, 561.0),
+    "emission_nm": (510.0, 610.5),
+}
+LENS = Objective("Plan Apo λ 60x", 60.0, 1.3, "GLYC")
 PROVENANCE = {"method": "blind-spot", "input": "C:\\é\n<&>{}.tif", "steps": [1, 2]}
 
 
@@ -31,7 +42,10 @@ def specimen(axes="TZCYX"):
     shape = [SIZES[axis] for axis in axes]
     scale, units = zip(*(STEPS.get(axis, (1.0, None)) for axis in axes), strict=True)
     pixels = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
-    return Image(pixels, axes, scale, units, NAMES if "C" in axes else (), name="é")
+    image = Image(pixels, axes, scale, units, name="é", objective=LENS)
+    return (
+        replace(image, **CHANNELS) if "C" in axes else replace(image, channel_colors=("#00FFC8",))
+    )
 
 
 @each_format
@@ -50,7 +64,7 @@ def test_any_axes_come_back(tmp_path, suffix, axes):
     np.testing.assert_array_equal(np.asarray(back.data), image.data, strict=True)
     index = (slice(1, None, 2),) * len(axes)
     np.testing.assert_array_equal(back.data[index], image.data[index])
-    for field in ("axes", "scale", "units", "channel_names"):
+    for field in ("axes", "scale", "units", "objective", *CHANNELS):
         assert getattr(back, field) == getattr(image, field)
     assert io.read_provenance(path) == PROVENANCE
     assert list(tmp_path.iterdir()) == [path]
@@ -77,16 +91,79 @@ def test_other_programs_read_the_imagej_tiff(tmp_path):
 def test_other_programs_read_the_ome_tiff(tmp_path):
     image = specimen("FTZCYX")
     io.write(tmp_path / "a.ome.tif", image, provenance=PROVENANCE)
-    fields = ome_types.from_tiff(tmp_path / "a.ome.tif", validate=True).images
+    header = ome_types.from_tiff(tmp_path / "a.ome.tif", validate=True)
+    fields = header.images
+    assert header.instruments[0].objectives[0].model == LENS.name
+    assert "&#" not in tifffile.tiffcomment(tmp_path / "a.ome.tif")  # Bio-Formats would drop it.
     for number, field in enumerate(fields):
         pixels = field.pixels
         assert (pixels.physical_size_x, pixels.physical_size_z) == (0.12, 2)
         assert (pixels.physical_size_x_unit.value, pixels.time_increment) == ("µm", 0.25)
         assert pixels.channels[0].name == NAMES[0]
+        assert pixels.channels[0].color.as_rgb_tuple() == (255, 126, 0)
+        assert pixels.channels[1].emission_wavelength == 610.5
         assert json.loads(field.description) == PROVENANCE
         back = tifffile.imread(tmp_path / "a.ome.tif", series=number)
         np.testing.assert_array_equal(back, image.data[number])
     assert len(fields) == 2
+
+
+@pytest.mark.parametrize(("unknown", "unit"), [("Z", "micron"), ("YX", "pixel"), ("ZYX", "pixel")])
+def test_the_last_unit_in_an_imagej_header_is_that_of_x(tmp_path, unknown, unit):
+    """Bio-Formats takes it for the unit of X and Y, and without any it assumes micrometres."""
+    units = [None if axis in unknown else "µm" for axis in "ZYX"]
+    io.write(tmp_path / "a.tif", replace(specimen("ZYX"), units=units))
+    lines = tifffile.tiffcomment(tmp_path / "a.tif").splitlines()
+    assert [line for line in lines if "unit=" in line][-1] == f"unit={unit}"
+
+
+def test_suite2p_and_caiman_find_the_movie_in_the_hdf5(tmp_path):
+    io.write(tmp_path / "a.h5", specimen("YXT"))
+    with h5py.File(tmp_path / "a.h5") as file:
+        assert list(file) == ["data"]
+        np.testing.assert_array_equal(file["data"], specimen("YXT").data.transpose(2, 0, 1))
+
+
+@each_format
+def test_a_calibration_that_was_corrected_later_wins_over_our_record(tmp_path, suffix):
+    io.write(path := tmp_path / f"a{suffix}", specimen())
+    if suffix == ".h5":
+        with h5py.File(path, "r+") as file:
+            file["data"].attrs["element_size_um"] = [7, 0.3, 0.12]
+    elif suffix == ".ome.zarr":
+        attributes = json.loads((path / ".zattrs").read_text())
+        attributes["multiscales"][0]["datasets"][0]["coordinateTransformations"][0]["scale"][2] = 7
+        (path / ".zattrs").write_text(json.dumps(attributes))
+    else:
+        header = tifffile.tiffcomment(path).replace('Z="2.0"', 'Z="7"').replace("g=2.0", "g=7")
+        tifffile.tiffcomment(path, header.encode())
+    image = io.read(path)
+    assert (image.scale, image.units) == ((250, 7, 1, 0.3, 120), specimen().units)
+
+
+def test_axes_that_were_corrected_later_win_too(tmp_path):
+    io.write(path := tmp_path / "a.tif", specimen("TYX"))
+    tifffile.tiffcomment(path, tifffile.tiffcomment(path).replace("frames=", "slices="))
+    assert io.read(path).axes == "ZYX"
+
+
+def test_an_array_is_written_like_its_source(tmp_path):
+    io.write(source := tmp_path / "in.tif", specimen("RZYX"))
+    image, merged = io.read(source), np.ones((3, 5, 4))
+    io.write(tmp_path / "a.tif", 2 * specimen("RZYX").data, like=image)
+    io.write(tmp_path / "b.tif", merged, like=source)
+    io.write(tmp_path / "c.tif", merged[0])
+    assert io.read(tmp_path / "a.tif").scale == image.scale
+    np.testing.assert_array_equal(io.read(tmp_path / "a.tif").data, 2 * specimen("RZYX").data)
+    assert [io.read(tmp_path / name).axes for name in ("b.tif", "c.tif")] == ["ZYX", "YX"]
+    for pixels, like, cause in [
+        (merged, None, "like=image"),
+        (merged[0], image, "must match"),
+        ([merged], image, "one array"),
+        (merged, image, "an input"),
+    ]:
+        with pytest.raises(HushError, match=cause):
+            io.write(source, pixels, like=like, overwrite=True)
 
 
 def test_other_programs_read_the_ome_zarr(tmp_path):
@@ -175,6 +252,7 @@ def test_inputs_are_never_overwritten(tmp_path, suffix):
         ("a.tif", {"format": "jpeg"}, "no format 'jpeg'"),
         ("a.tif", {"dtype": np.int32}, "cannot hold int32"),
         ("there.tif/a.tif", {}, "Choose another place"),
+        (f"new/{'long' * 70}.tif", {}, "Cannot write"),
     ],
 )
 def test_refusals_come_before_any_work(tmp_path, name, options, cause):
@@ -214,6 +292,41 @@ def test_what_a_killed_run_leaves_is_no_image_and_is_replaced(tmp_path, suffix):
         io.read(leftover)
     io.write(path, specimen())
     assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".zarr"])
+def test_two_runs_with_one_output_both_keep_their_result(tmp_path, suffix):
+    path = tmp_path / f"a{suffix}"
+    with pytest.raises(HushError, match=r"kept as .*a \(2\)"), io.create(path, specimen()) as slow:
+        slow[0] = 1
+        io.write(path, specimen())
+        slow[1] = 1
+    np.testing.assert_array_equal(io.read(path).data, specimen().data)
+    assert np.all(io.read(tmp_path / f"a (2){suffix}").data[...] == 1)
+
+
+@pytest.mark.parametrize(("refusals", "name"), [(2, "a.tif"), (99, "a (2).tif")])
+def test_a_lock_on_the_finished_file_does_not_lose_it(tmp_path, monkeypatch, refusals, name):
+    attempts, rename = iter(range(refusals)), Path.rename
+
+    def locked(path, target):
+        if next(attempts, None) is not None:
+            raise PermissionError(errno.EACCES, "in use")
+        return rename(path, target)
+
+    monkeypatch.setattr("time.sleep", lambda seconds: None)
+    for method in "rename", "replace":
+        monkeypatch.setattr(Path, method, locked)
+    with nullcontext() if name == "a.tif" else pytest.raises(HushError, match="is kept as"):
+        io.write(tmp_path / "a.tif", specimen())
+    assert [path.name for path in tmp_path.iterdir()] == [name]
+    np.testing.assert_array_equal(io.read(tmp_path / name).data, specimen().data)
+
+
+def test_a_folder_is_tried_rather_than_asked_about(tmp_path):
+    (tmp_path / "file").touch()
+    assert io.can_write_in(tmp_path) and not io.can_write_in(tmp_path / "file")
+    assert [path.name for path in tmp_path.iterdir()] == ["file"]
 
 
 def test_a_disk_that_is_too_small_is_seen_at_the_start(tmp_path, monkeypatch):

@@ -1,7 +1,7 @@
 """Read AVI, MP4 and Matroska, as miniscopes and cameras record them."""
 
 import csv
-from bisect import bisect_left, bisect_right
+from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -60,7 +60,7 @@ def open_series(path: Path) -> list[Series]:
             raise HushError("its codec is not read. Convert it to FFV1 or TIFF with ffmpeg.")
         pixel_format, size = _pixel_format(context.format), 6 * context.height * context.width
         notes = [LOSSY] if context.codec.lossy else []
-        count, keys = _index(container, stream)
+        count, keys = _index(path, container, stream)
     if not count:
         raise truncated("it has no frames")
     if count < planned:
@@ -96,17 +96,22 @@ def _pixel_format(stored: Any) -> str:
     return "rgb48le" if stored.components[0].bits > 8 else "rgb24"
 
 
-def _index(container: Any, stream: Any) -> tuple[int, list[_KeyFrame]]:
-    """The number of frames, and those at which decoding can start. Nothing is decoded."""
-    times, starts = [], []
+def _index(path: Path, container: Any, stream: Any) -> tuple[int, list[_KeyFrame]]:
+    """The number of frames, and those at which decoding can start."""
+    stamps, starts = [], []
     for packet in container.demux(stream):
         if packet.size and not packet.is_discard and not packet.is_corrupt:
-            times.append(packet.dts if packet.pts is None else packet.pts)
+            stamps.append(packet.dts if packet.pts is None else packet.pts)
             if packet.is_keyframe:
-                starts.append((times[-1], packet.pos))
-    times.sort()  # Packets come in the order of decoding, not of display.
-    keys = [_KeyFrame(bisect_left(times, time), time, position) for time, position in starts]
-    return len(times), [_KeyFrame(0, 0, 0), *(key for key in keys if key.number)]
+                time = stamps[-1] if packet.dts is None else packet.dts
+                starts.append((stamps[-1], time, packet.pos))
+    shown = sorted(stamps)  # Packets come in the order of decoding.
+    if stream.codec_context.has_b_frames and shown == stamps:
+        with _open(path) as again:  # AVI keeps no order of display, so only decoding tells it.
+            shown = [frame.pts for frame in again.decode(video=0)]
+    numbers = {stamp: number for number, stamp in enumerate(shown)}
+    keys = [_KeyFrame(numbers[stamp], *place) for stamp, *place in starts if numbers.get(stamp)]
+    return len(shown), [_KeyFrame(0, 0, 0), *keys]
 
 
 @lru_cache(maxsize=2)

@@ -1,0 +1,117 @@
+import csv
+import re
+import time
+from threading import Event
+
+import numpy as np
+import pytest
+import tifffile
+
+import napari_hush as hush
+from napari_hush.batch import BatchRun
+from napari_hush.cli import main
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "raw").mkdir()
+    return tmp_path / "raw"
+
+
+@pytest.fixture
+def save(lab, folder):
+    def save(name, pixels=None):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        tifffile.imwrite(folder / name, lab.expose(lab.scene(48)) if pixels is None else pixels)
+
+    return save
+
+
+def denoise(folder, *arguments):
+    output = folder / "out"
+    status = main(["denoise", str(folder), "-o", str(output), "--steps", "0", *arguments])
+    return status, sorted(path.relative_to(output).as_posix() for path in output.rglob("*.tif"))
+
+
+def table(folder):
+    with (folder / "out" / "raw_summary.csv").open(encoding="utf-8-sig", newline="") as file:
+        return {row["file"]: row for row in csv.DictReader(file)}
+
+
+def test_every_file_that_is_skipped_is_named(folder, save, capsys):
+    save("a.tif"), save("day 2/b.tif")
+    for name in "c.oir", "notes.txt":
+        (folder / name).write_text("other")
+    assert denoise(folder) == (0, ["a_denoised.ome.tif"])
+    output = capsys.readouterr().out
+    assert re.findall("(.*): skipped", output) == ["c.oir", "notes.txt", "day 2"]
+    assert "Olympus" in output
+
+
+def test_subfolders_keep_their_places_and_a_plate_has_a_result_for_each_well(folder, save):
+    save("a.tif"), save("day 2/a.tif"), save("t1.tif"), save("t2.tif")
+    for name in "B02_w1", "B02_w2", "B03_w1", "B03_w2":
+        save(f"plate/p_{name}.tif")
+    names = "a", "day 2/a", "plate/p_B02", "plate/p_B03", "t1", "t2"
+    for _ in range(2):  # The second run must not take the results for inputs.
+        assert denoise(folder, "--subfolders") == (0, [f"{it}_denoised.ome.tif" for it in names])
+    assert hush.read(folder / "out/plate/p_B03_denoised.ome.tif").axes == "CYX"
+
+
+def test_the_table_keeps_names_as_text_and_names_the_model(folder, save):
+    save("=1+1.tif"), save("a&b 007.tif")
+    (folder / "bad.tif").write_text("other")
+    assert denoise(folder)[0] == 1
+    rows = table(folder)
+    assert set(rows) == {"'=1+1.tif", "a&b 007.tif", "bad.tif"}
+    assert rows["bad.tif"]["rating"] == "failed"
+    row = rows["a&b 007.tif"]
+    result = hush.load(folder / "out" / row["model"]).predict(folder / row["file"])
+    assert np.array_equal(hush.read(folder / "out" / row["result"]).data, result)
+    page = (folder / "out" / "raw_summary.html").read_text("utf-8")
+    assert page.count("data:image/png") == 4 and "a&amp;b" in page and "a&b" not in page
+
+
+def test_a_table_of_the_users_own_is_not_replaced(folder, save, capsys):
+    save("a.tif")
+    (folder / "out").mkdir()
+    (folder / "out" / "raw_summary.csv").write_text("precious")
+    assert denoise(folder) == (1, []) and "already exists" in capsys.readouterr().err
+
+
+def test_noise2noise_takes_each_movies_own_frames_for_its_repeats(lab, folder, save):
+    scenes = lab.scene(64), lab.scene((48, 64))
+    for name, scene in zip("ab", scenes, strict=True):
+        save(f"{name}.tif", lab.expose(scene, 5))
+    assert denoise(folder, "--method", "noise2noise")[0] == 0
+    result = hush.read(folder / "out" / "b_denoised.ome.tif")
+    raw = tifffile.imread(folder / "b.tif")
+    assert result.axes == "TYX" and lab.gain(result.data[...], raw, scenes[1]) > 5
+
+
+def test_a_watched_file_is_denoised_once_it_is_finished_and_again_when_it_grows(lab, folder, save):
+    movie, stop = lab.expose(lab.scene(48), 8), Event()
+    run = BatchRun([folder], folder / "out", watch=True, quiet_seconds=0.3, steps=0)
+    updates = run.run(stop)
+
+    def watch_until(count):
+        deadline = time.monotonic() + 60
+        while len(run.log) < count and time.monotonic() < deadline:
+            next(updates)
+        return run.log[-1].state
+
+    for frames in range(1, 7):  # It changes between any two looks.
+        save("a.tif", movie[:frames] if frames > 4 else movie[frames])
+        next(updates)
+    assert not run.log
+    assert watch_until(1) == "written" and hush.read(run.log[0].output).shape[0] == 6
+    whole = (folder / "a.tif").read_bytes()
+    (folder / "b.tif").write_bytes(whole[:-500])
+    assert watch_until(2) == "failed"
+    (folder / "b.tif").write_bytes(whole)
+    assert watch_until(3) == "written"
+    save("a.tif", movie)
+    assert watch_until(4) == "written" and hush.read(run.log[0].output).shape[0] == 8
+    stop.set()
+    list(updates)
+    assert not run.failures and len(run.trainings) == 1 and set(table(folder)) == {"a.tif", "b.tif"}
