@@ -11,6 +11,7 @@ import pytest
 import tifffile
 
 import napari_hush as hush
+from napari_hush import io
 from napari_hush.cli import main
 
 QUICK = "--method", "pretrained"
@@ -50,6 +51,8 @@ def snapshot():
         ("denoise in -o clean.tif/out", "Cannot write"),
         ("denoise in/a.tif -o out.tif --report clean.tif/report.html", "Cannot write"),
         ("compare in/a.tif -o clean.tif/out", "Cannot write"),
+        ("denoise in -o out --strength 2", "strength"),
+        ("denoise in -o out --model model.safetensors --grain noise", "A model keeps"),
         ("denoise in -o out.tif --watch", "its output is a folder"),
     ],
 )
@@ -75,7 +78,7 @@ def test_a_type_or_a_lock_that_stops_the_output_is_seen_before_training(capsys, 
     [
         ("--target clean.tif", {"target": "clean.tif"}),
         ("--clean clean.tif", {"clean": "clean.tif"}),
-        ("--noise 1 0 1", {"noise": hush.NoiseModel(1, 0, 1)}),
+        ("--noise 1 0 1", {"noise": hush.NoiseModel(1.0, 0.0, 1.0)}),
     ],
 )
 def test_examples_and_a_noise_model_reach_the_training(arguments, options):
@@ -84,6 +87,13 @@ def test_examples_and_a_noise_model_reach_the_training(arguments, options):
     model, expected = hush.load("new.safetensors"), hush.train("in/a.tif", steps=1, **options)
     assert model.method == ("supervised" if "target" in options else "synthetic")
     assert model.fingerprint() == expected.fingerprint()
+
+
+def test_grain_and_stripes_reach_the_training():
+    choices = "--grain", "specimen", "--stripes", "noise"
+    assert main(["denoise", "in/a.tif", "-o", "out.tif", *choices, *QUICK]) == 0
+    record = io.read_provenance("out.tif")
+    assert (record["grain"], record["stripes"]) == ("specimen", "noise")
 
 
 def test_no_context_leaves_the_neighbours_out(lab):

@@ -8,6 +8,7 @@ import pytest
 import tifffile
 
 import napari_hush as hush
+from napari_hush import io
 from napari_hush.batch import BatchRun
 from napari_hush.cli import main
 
@@ -115,3 +116,25 @@ def test_a_watched_file_is_denoised_once_it_is_finished_and_again_when_it_grows(
     stop.set()
     list(updates)
     assert not run.failures and len(run.trainings) == 1 and set(table(folder)) == {"a.tif", "b.tif"}
+
+
+def test_each_result_has_its_own_findings_and_verdict_from_a_saved_model_too(
+    lab, folder, save, capsys, tmp_path
+):
+    hush.train(lab.expose(lab.scene(96)), steps=0).save(model := tmp_path / "model.safetensors")
+    images = {"good": lab.expose(lab.scene(96)), "clipped": lab.expose(lab.scene(96)).clip(max=25)}
+    for name, pixels in images.items():
+        save(f"{name}.tif", pixels)
+    assert denoise(folder, "--model", str(model), "--strength", "0.5")[0] == 0
+    printed, rows = capsys.readouterr().out, table(folder)
+    for name, pixels in images.items():
+        verdict, result = hush.load(model).assess(pixels), folder / f"out/{name}_denoised.ome.tif"
+        record = io.read_provenance(result)
+        assert record["findings"] == sorted({finding.code for finding in verdict.findings})
+        assert record["verdict"] == rows[f"{name}.tif"]["verdict"] == verdict.summary
+        assert all(it in printed for it in (verdict.summary, *record["finding_messages"]))
+        assert np.array_equal(
+            hush.read(result).data, hush.load(model).predict(pixels, strength=0.5)
+        )
+    assert rows["clipped.tif"]["finding codes"] != rows["good.tif"]["finding codes"]
+    assert denoise(folder, "--model", str(model))[0] == 1  # Another strength is not "already done".

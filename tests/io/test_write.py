@@ -355,3 +355,14 @@ def test_disk_errors_are_in_plain_words(tmp_path, monkeypatch, name, call, code,
 def test_files_of_others_have_no_provenance(tmp_path, noise):
     tifffile.imwrite(tmp_path / "a.tif", noise(8, 8))
     assert io.read_provenance(tmp_path / "a.tif") is None
+
+
+@pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".ome.zarr"])
+def test_outputs_of_the_first_version_open_whole(suffix):
+    """Commits 5ead809 and 0af9129 write these files alike, byte for byte."""
+    path = Path(__file__).parents[1] / "data" / "outputs-v1" / f"result{suffix}"
+    image = io.read(path)
+    np.testing.assert_array_equal(image.data, np.arange(96).reshape(2, 2, 2, 3, 4))
+    assert (image.axes, image.scale) == ("RCZYX", (1, 1, 2, 0.3, 120))
+    assert (image.units[2:], image.channel_names) == (("µm", "µm", "nm"), ("β-actin", "DAPI"))
+    assert io.read_provenance(path) == {"method": "blind-spot", "source": "é"}

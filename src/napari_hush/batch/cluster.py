@@ -1,6 +1,7 @@
 """The predictor's blocks as dask.distributed tasks. Workers read the input; the caller writes."""
 
 import math
+import pickle
 from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
@@ -12,7 +13,8 @@ from napari_hush.data.image import Image
 from napari_hush.errors import HushError
 from napari_hush.model import Model, load
 from napari_hush.model.file import encode
-from napari_hush.predict.predictor import Piece, Writable
+from napari_hush.predict.predictor import Piece, Predictor, Writable
+from napari_hush.predict.quantities import DenoisedValue
 from napari_hush.predict.tiling import Block
 from napari_hush.runtime.memory import heavy_work
 
@@ -35,17 +37,18 @@ def connect(address: str) -> Any:
 
 
 def write_on_cluster(
-    client: Any, model: Model, image: Image, sink: Writable, device: str
+    client: Any, model: Model, image: Image, sink: Writable, device: str, strength: float
 ) -> Iterator[float]:
     """Like `Model.write`. If a worker dies, the scheduler gives its tasks to another."""
     from distributed import KilledWorker, as_completed
 
     # Submitted, not scattered: the scheduler can then make it again when a worker is lost.
-    shared = client.submit(bytes, encode(model.channels, {}))
+    saved = encode(model.fitted(image).channels, {})
+    shared = client.submit(bytes, pickle.dumps((saved, image, strength)))
     blocks = model.predictor(image).blocks()
     at_once = max(min(_TASK_PIXELS // blocks[0].pixels, len(blocks) // _FEWEST_TASKS), 1)
     tasks = (
-        client.submit(_denoise, shared, device, image, blocks[start : start + at_once], pure=False)
+        client.submit(_denoise, shared, device, blocks[start : start + at_once], pure=False)
         for start in range(0, len(blocks), at_once)
     )
     # Results wait in the workers' memory, so only a few tasks are out at any time.
@@ -65,13 +68,15 @@ def write_on_cluster(
         yield min(done / math.prod(image.shape), 1)
 
 
-def _denoise(saved: bytes, device: str, image: Image, blocks: list[Block]) -> list[Piece]:
+def _denoise(work: bytes, device: str, blocks: list[Block]) -> list[Piece]:
     with heavy_work():
-        return list(_loaded(saved, device).predictor(image).pieces(blocks))
+        return list(_predictor(work, device).pieces(blocks))
 
 
-@lru_cache(maxsize=1)
-def _loaded(saved: bytes, device: str) -> Model:
+@lru_cache(maxsize=1)  # A worker then studies the whole movie once, and not for every task.
+def _predictor(work: bytes, device: str) -> Predictor:
+    saved, image, strength = pickle.loads(work)
     with TemporaryDirectory() as folder:
         (path := Path(folder, "model.safetensors")).write_bytes(saved)
-        return load(path, device)
+        denoisers = [channel.denoiser for channel in load(path, device).channels]
+    return Predictor(denoisers, image, [DenoisedValue(strength)] * len(denoisers))

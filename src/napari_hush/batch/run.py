@@ -24,12 +24,14 @@ from napari_hush.batch.inputs import (
 )
 from napari_hush.batch.jobs import Job, OutputNames, digest
 from napari_hush.batch.models import model_file
-from napari_hush.batch.outcome import Outcome
+from napari_hush.batch.outcome import Outcome, own_record
 from napari_hush.batch.watching import QUIET_SECONDS, Watcher
+from napari_hush.checks import Report
 from napari_hush.data.image import Image
 from napari_hush.errors import HushError
 from napari_hush.model import Model
 from napari_hush.pipeline.training import Training
+from napari_hush.predict.quantities import DenoisedValue
 
 _LOOKS_PER_QUIET_TIME = 5
 _IDLE_SHARE = 0.9
@@ -53,6 +55,8 @@ class _Group:
     model: Model | None
     file: Path | None = None
     jobs: list[Job] = field(default_factory=list)
+    reports: dict[Job, Report] = field(default_factory=dict)
+    """What the checks found in an image that was trained on alone."""
 
 
 class BatchRun:
@@ -66,7 +70,7 @@ class BatchRun:
         A file or a folder. A folder also gets the model, and a table of the results.
     model : Model, optional
         Without one, a model is trained on a sample of all the images.
-    axes, series
+    axes, series, strength
         As for `napari_hush.denoise` and `io.read`.
     merge : bool
         Write one image from all repeats.
@@ -96,6 +100,7 @@ class BatchRun:
         model: Model | None = None,
         axes: str | None = None,
         series: int | None = None,
+        strength: float = 1.0,
         merge: bool = False,
         source_type: bool = False,
         suffix: str = ".ome.tif",
@@ -115,6 +120,7 @@ class BatchRun:
         self._given, self._options = model, options
         self._axes, self._series, self._subfolders = axes, series, subfolders
         self._merge, self._source_type, self._overwrite = merge, source_type, overwrite
+        self._strength = DenoisedValue(strength).strength  # It refuses one that is out of range.
         self._scheduler, self._quiet_seconds = scheduler, quiet_seconds
         self._watcher = Watcher(quiet_seconds) if watch else None
         self._also_reads, self._also_writes = also_reads, also_writes
@@ -287,6 +293,8 @@ class BatchRun:
             if group.file:
                 training.model.save(group.file)
             group.model = training.model
+            if len(group.jobs) == 1 and not self._merge:
+                group.reports = {group.jobs[0]: training.report}
             self.trainings.append(training)
             self._adopt(group)
             yield BatchProgress("Training", training.report.method, 1)
@@ -347,8 +355,9 @@ class BatchRun:
         assert model
         image = model.averaged(self._as_trained(job)) if self._merge else job.image
         provenance = {
-            **model.provenance,
+            **own_record(model, image, group.reports.get(job)),
             "source": job.image.name,
+            "strength": self._strength,
             "job": self._identity(job, made_by),
             "model": group.file.name if group.file else "",
         }
@@ -363,12 +372,14 @@ class BatchRun:
             if self._client:
                 from napari_hush.batch.cluster import write_on_cluster
 
-                yield from write_on_cluster(self._client, model, image, writer, self._device)
+                yield from write_on_cluster(
+                    self._client, model, image, writer, self._device, self._strength
+                )
             else:
-                yield from model.write(image, writer)
+                yield from model.write(image, writer, strength=self._strength)
 
     def _identity(self, job: Job, made_by: str) -> str:
-        return digest([made_by, job.fingerprint, self._merge, self._source_type])
+        return digest([made_by, job.fingerprint, self._merge, self._source_type, self._strength])
 
     def _is_done(self, job: Job, made_by: str) -> bool:
         if self._overwrite or not self._names.is_folder:

@@ -4,11 +4,13 @@ import argparse
 import glob
 import sys
 from pathlib import Path
+from typing import Any, get_args
 
 from natsort import natsorted
 
 from napari_hush import HushError, __version__
 from napari_hush.cli.console import accept_any_text, say
+from napari_hush.data.plan import Choice
 from napari_hush.io import OUTPUT_FORMATS
 from napari_hush.method_names import METHODS
 from napari_hush.runtime.threads import wait_briefly
@@ -85,6 +87,9 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("--target", nargs="+", type=Path, metavar="FILE", help="a clean image for each input")
     add("--clean", nargs="+", type=Path, metavar="FILE", help="unpaired clean images")
     add("--noise", nargs=3, type=float, metavar=("GAIN", "OFFSET", "READ"), help="for synthetic")
+    meanings: dict[str, Any] = {"choices": get_args(Choice), "default": "auto"}
+    add("--grain", **meanings, help="whether fine grain is noise or the specimen")
+    add("--stripes", **meanings, help="whether stripes are noise or the specimen")
     add("--overwrite", action="store_true", help="replace earlier outputs; never an input")
 
     suffixes = [format.suffixes[0] for format in OUTPUT_FORMATS.values()]
@@ -95,6 +100,7 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("--model", type=Path, metavar="FILE", help="use this model, and do not train")
     add("--save-model", type=Path, metavar="FILE")
     add("--report", type=Path, metavar="FILE", help="save an HTML report on the training")
+    add("--strength", type=float, default=1.0, metavar="S", help="from 0 (raw) to 1 (default)")
     add("--merge", action="store_true", help="write one image that uses all repeats")
     add("--dtype", choices=("float32", "source"), default="float32")
     add("--format", choices=formats, default=formats[0], help="in a folder")

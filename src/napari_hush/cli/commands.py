@@ -9,6 +9,7 @@ from napari_hush import api, io
 from napari_hush.batch import BatchProgress, BatchRun, Outcome
 from napari_hush.batch.inputs import Entry, find_inputs, open_entries, require_images
 from napari_hush.batch.jobs import OutputNames
+from napari_hush.batch.outcome import own_record
 from napari_hush.batch.summary import counts
 from napari_hush.checks import Report
 from napari_hush.cli.console import say, with_progress
@@ -18,7 +19,6 @@ from napari_hush.method_names import METHODS
 from napari_hush.model import load
 from napari_hush.model.file import require_replaceable
 from napari_hush.noise.data_sheet import NoiseModel
-from napari_hush.pipeline.training import Training
 from napari_hush.review import Comparison, assess, html_report
 from napari_hush.runtime.device import idle_gpu_advice
 
@@ -26,12 +26,15 @@ from napari_hush.runtime.device import idle_gpu_advice
 def denoise(options: Namespace) -> int:
     if options.model and options.report:
         raise HushError("A report describes training, and --model does none. Drop one of them.")
+    if options.model and {options.grain, options.stripes} != {"auto"}:
+        raise HushError("A model keeps the --grain and --stripes that it was trained with.")
     run = BatchRun(
         options.inputs,
         options.output,
         model=options.model and load(options.model, options.device),
         axes=options.axes,
         series=options.series,
+        strength=options.strength,
         merge=options.merge,
         source_type=options.dtype == "source",
         suffix=f".{options.format}",
@@ -57,7 +60,15 @@ def denoise(options: Namespace) -> int:
             run.models[0].save(unsaved)
             unsaved = None
         for training in run.trainings[trained:]:
-            _say_training(training, options.report if training is run.trainings[0] else None)
+            # Otherwise the result's own findings, which follow, are the same.
+            is_pooled = len(training.data.images) > 1 or options.merge
+            say(
+                *_findings_in_words(training.report) * is_pooled, *_method_in_words(training.report)
+            )
+            say(f"Device: {training.model.device}")
+            if options.report and training is run.trainings[0]:
+                page = html_report(training, assess(training))
+                io.write_text(options.report, page, overwrite=True)
         for outcome in run.log[said:]:
             _say_outcome(outcome)
         for warning in run.warnings[warned:]:
@@ -82,7 +93,7 @@ def check(options: Namespace) -> int:
     if options.json:
         say(json.dumps(report.as_dict(), indent=2))
     else:
-        lines = [f"{finding.code}: {finding.message}" for finding in report.findings]
+        lines = _findings_in_words(report)
         say(*(lines or ["No fault was found in the data."]), *_method_in_words(report))
     return 0
 
@@ -103,7 +114,8 @@ def compare(options: Namespace) -> int:
         rank = f"{entry.rank}. " if entry.rank else ""
         say(rank + entry.method + (f" (relative error {entry.error:.3f})" if entry.error else ""))
         for job in jobs.get(entry.method, ()):
-            keywords = {"provenance": entry.model.provenance, "overwrite": options.overwrite}
+            record = own_record(entry.model, job.image) | {"source": job.image.name}
+            keywords = {"provenance": record, "overwrite": options.overwrite}
             with io.create(job.output, job.image, protect=protected, **keywords) as writer:
                 fractions = entry.model.write(job.image, writer)
                 list(with_progress(BatchProgress("Denoising", job.name, f) for f in fractions))
@@ -152,22 +164,16 @@ def _training_options(options: Namespace) -> dict[str, Any]:
         "seed": options.seed,
         "device": options.device,
         "context": not options.no_context,
+        "grain": options.grain,
+        "stripes": options.stripes,
         "target": options.target,
         "clean": options.clean,
         "noise": options.noise and NoiseModel(*options.noise),
     }
 
 
-def _say_training(training: Training, report_file: Path | None) -> None:
-    verdict = assess(training)
-    say(
-        *(f"{finding.code}: {finding.message}" for finding in training.report.findings),
-        *_method_in_words(training.report),
-        f"Device: {training.model.device}",
-        verdict.summary,
-    )
-    if report_file:
-        io.write_text(report_file, html_report(training, verdict), overwrite=True)
+def _findings_in_words(report: Report) -> list[str]:
+    return [f"{finding.code}: {finding.message}" for finding in report.findings]
 
 
 def _say_outcome(outcome: Outcome) -> None:

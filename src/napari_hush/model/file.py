@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors import SafetensorError
+from safetensors.torch import load, save
 
 from napari_hush.data.plan import Plan
 from napari_hush.errors import HushError
@@ -26,6 +26,8 @@ from napari_hush.training.adaptation import History
 VERSION = 3
 """Versions 1 and 2 hold the estimating network, and lack parts of the plan. Defaults stand in."""
 _KEY = "napari-hush"
+_LONGEST_HEADER = 100_000_000
+"""In bytes, as safetensors limits it."""
 _LOST_SECTOR = bytes(512)
 """What an interrupted copy leaves at the least. No trained layer has this many zeros in a row."""
 
@@ -70,14 +72,13 @@ def read_model(path: Path, device: torch.device) -> tuple[list[Channel], dict[st
     if not path.is_file():
         raise HushError(f"There is no model file at {path}.")
     try:
-        with safe_open(path, "pt") as file:
-            header = json.loads(file.metadata()[_KEY])
-            if header["version"] > VERSION:
-                raise HushError(
-                    f"{path.name} was saved by a newer napari-hush (model format "
-                    f"{header['version']}; this one reads up to {VERSION}). Update napari-hush."
-                )
-            tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        header = json.loads(_metadata(path)[_KEY])
+        if header["version"] > VERSION:
+            raise HushError(
+                f"{path.name} was saved by a newer napari-hush (model format "
+                f"{header['version']}; this one reads up to {VERSION}). Update napari-hush."
+            )
+        tensors = load(path.read_bytes())
         _require_intact(tensors, header.get("sha256"))
         channels = [
             _channel(described, _owned_by(index, tensors), device)
@@ -147,9 +148,15 @@ def _frozen(value: Any) -> Any:
     return tuple(map(_frozen, value)) if isinstance(value, list) else value
 
 
+def _metadata(path: Path) -> dict[str, str]:
+    """safetensors' own `safe_open` refuses a path that is not UTF-8."""
+    with path.open("rb") as file:
+        length = min(int.from_bytes(file.read(8), "little"), _LONGEST_HEADER)
+        return dict(json.loads(file.read(length))["__metadata__"])
+
+
 def _is_model(path: Path) -> bool:
     try:
-        with safe_open(path, "pt") as file:
-            return _KEY in (file.metadata() or {})
-    except (SafetensorError, OSError):
+        return _KEY in _metadata(path)
+    except (OSError, LookupError, TypeError, ValueError):
         return path.is_file() and path.stat().st_size == 0
