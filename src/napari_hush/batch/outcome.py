@@ -5,14 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from napari_hush.checks import Report
 from napari_hush.data.image import Image
-from napari_hush.model import Model
-
-_OTHER_NOISE = (
-    "Its noise is of another kind than the model was trained on, so the pretrained network was "
-    "used. Train on this image for a better result."
-)
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,15 +46,3 @@ class Outcome:
         guess = f"The file does not name its axes, so {self.image.axes} was guessed."
         is_guess = self.image.axes_guessed and len(self.image.axes) > 2
         return [*self.image.notes, *[guess] * is_guess, *self.record.get("finding_messages", ())]
-
-
-def own_record(model: Model, image: Image, report: Report | None = None) -> dict[str, Any]:
-    """A result's provenance. The model's own findings are about the images it was trained on."""
-    fitted, verdict = model.fitted(image), model.assess(image, report=report)
-    messages = [finding.message for finding in verdict.findings]
-    return fitted.provenance | {
-        "findings": sorted({finding.code for finding in verdict.findings}),
-        "finding_messages": messages + [_OTHER_NOISE] * (fitted.method != model.method),
-        "verdict": verdict.summary,
-        "is_trusted": verdict.is_trusted,
-    }

@@ -11,6 +11,9 @@ QUIET_SECONDS = 10.0
 
 A slower time-lapse is then denoised before its end, and again each time that it has grown.
 """
+_LOOKS_PER_QUIET_TIME = 5
+_PAUSE_PER_LOOK = 9
+"""Times as long as a look took. Watching a large folder must not slow the microscope's disk."""
 
 
 class Watcher:
@@ -33,6 +36,9 @@ class Watcher:
                 self._handed_over[entry.path] = state
                 ready.append(entry)
         return ready
+
+    def pause_after(self, look_seconds: float) -> float:
+        return max(_PAUSE_PER_LOOK * look_seconds, self._quiet_seconds / _LOOKS_PER_QUIET_TIME)
 
     def try_again(self, entry: Entry) -> None:
         """A file can become readable without changing, when its writer unlocks it."""

@@ -9,7 +9,7 @@ from napari_hush import api, io
 from napari_hush.batch import BatchProgress, BatchRun, Outcome
 from napari_hush.batch.inputs import Entry, find_inputs, open_entries, require_images
 from napari_hush.batch.jobs import OutputNames
-from napari_hush.batch.outcome import own_record
+from napari_hush.batch.results import own_record
 from napari_hush.batch.summary import counts
 from napari_hush.checks import Report
 from napari_hush.cli.console import say, with_progress

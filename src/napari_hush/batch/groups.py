@@ -1,0 +1,93 @@
+"""The images of a run that have one number of channels, and the model that they share."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from napari_hush import io
+from napari_hush.batch.jobs import Job
+from napari_hush.checks import Report
+from napari_hush.data.image import Image
+from napari_hush.errors import HushError
+from napari_hush.model import Model, load
+from napari_hush.pipeline.training import Training
+
+
+@dataclass
+class Group:
+    options: dict[str, Any]
+    """Those of `Training`."""
+    named: list[Path]
+    """The inputs as the user gave them."""
+    model: Model | None
+    file: Path | None = None
+    """Where the model is kept beside a folder's results, so that a second run goes on with it."""
+    jobs: list[Job] = field(default_factory=list)
+    reports: dict[Job, Report] = field(default_factory=dict)
+    """What the checks found in an image that was trained on alone."""
+
+    @cached_property
+    def fingerprint(self) -> str:
+        assert self.model
+        return self.model.fingerprint()
+
+    def find_file(self, stem: Path, jobs: list[Job], reuse: bool) -> None:
+        """Take the file of a model that was trained on some of these images, or else a free name.
+
+        Models of other images are left alone, since results in the folder may have come from them.
+        """
+        fingerprints = {job.fingerprint for job in jobs}
+        for number in count(1):
+            self.file = stem.with_name(f"{stem.name}{f'_{number}' * (number > 1)}.safetensors")
+            if not self.file.exists():
+                return
+            model = load(self.file, self.options.get("device", "auto"))
+            if fingerprints & set(model.settings.get("inputs", ())):
+                self.model = model if reuse else None
+                return
+
+    def training(self, merge: bool) -> Training:
+        training = Training([self.as_trained(job) for job in self.jobs], **self.options)
+        if merge:  # Without repeats this raises, and it should do so before the training.
+            training.model.averaged(self.as_trained(self.jobs[0]))
+        return training
+
+    def adopt(self, training: Training) -> None:
+        self.model = training.model
+        self.model.settings["inputs"] = [job.fingerprint for job in self.jobs]
+        self.reports = {self.jobs[0]: training.report} if len(self.jobs) == 1 else {}
+        if self.file:
+            self.model.save(self.file)
+
+    def keep_model(self) -> None:
+        """A model that was given is kept with the results too."""
+        if self.model and self.file and not self.file.exists():
+            self.model.save(self.file)
+
+    def as_trained(self, job: Job) -> Image:
+        """`Training` takes a list for the repeats of Noise2Noise, but these are separate images.
+
+        So each movie's own frames are its repeats, as they are for a single one. Stacks of slices
+        are repeats of each other only if they were named one by one.
+        """
+        image = job.image
+        if self.options.get("method") != "noise2noise" or self.options.get("target"):
+            return image
+        kinds = "T" if job.entry.path in self.named else "TZF"
+        stacked = [it for it in kinds if it not in image.plane_axes and image.size(it) > 1]
+        if stacked and "R" not in image.axes and len(self.jobs) > 1:
+            return replace(image, axes=image.axes.replace(stacked[0], "R"))
+        return image
+
+    def unreadable(self) -> dict[Job, HushError]:
+        """The jobs with damage in their pixels, which only reading them all shows."""
+        failures = {}
+        for job in self.jobs:
+            try:
+                for _ in io.bands(job.image):
+                    pass
+            except HushError as error:
+                failures[job] = error
+        return failures
