@@ -108,7 +108,13 @@ def test_the_report_has_what_a_supplement_needs(lab, tmp_path):
     training = trained(hush.Image(pixels, "RYX", sources=(path,), **scale), steps=0)
     arguments = training.model, training.data.images, training.report, assess(training)
     page = result_report(*arguments, strength=0.7, merged=2)
-    for fact in date.today().isoformat(), "cell.tif", "2 repeated exposures", "mix of 70%":
+    for fact in (
+        date.today().isoformat(),
+        "cell.tif",
+        "2 repeated exposures",
+        "mix of 70%",
+        "survives",
+    ):
         assert fact in page
     assert str(tmp_path) not in page
     assert '31.250%">5 µm' in page and '25.000%">2 µm' in page  # Of 16 µm, and of a crop's 8.

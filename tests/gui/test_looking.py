@@ -135,6 +135,29 @@ def test_a_huge_movie_is_denoised_only_where_it_is_looked_at(quick, noisy, compu
     assert len(computed) < 60
 
 
+def test_a_result_too_large_for_memory_is_saved_whole(quick, noisy, answer, monkeypatch, tmp_path):
+    monkeypatch.setattr(cache, "LARGEST_IN_MEMORY", 100)
+    raw = quick.viewer.add_image(noisy(3)[:, :40, :40]).data
+    quick.denoise()
+    quick.panel.results.strength.setValue(50)
+    answer(tmp_path / "a.ome.zarr")
+    quick.press(quick.panel.results.save)
+    expected = quick.panel.result.model.predict(raw, strength=0.5)
+    np.testing.assert_allclose(hush.read(tmp_path / "a.ome.zarr").data, expected, atol=1e-3)
+
+
+def test_a_merged_image_has_its_own_uncertainty_and_methods_text(quick, noisy, answer, tmp_path):
+    raw = quick.viewer.add_image(noisy(4), axis_labels=("repeats", "y", "x")).data
+    (merged,), (interval,) = quick.denoise(), quick.press(quick.panel.results.uncertainty)
+    model = quick.panel.result.model
+    np.testing.assert_allclose(merged.data, model.merge(raw, "RYX"), atol=0.05)
+    assert interval.data.shape == merged.data.shape
+    assert interval.data.mean() < 0.85 * model.uncertainty(raw[0]).mean()
+    answer(tmp_path / "a.html")
+    quick.press(quick.panel.results.report)
+    assert "The 4 repeated exposures were aligned" in (tmp_path / "a.html").read_text("utf-8")
+
+
 def test_a_pyramid_is_drawn_from_its_own_levels(quick, noisy):
     pixels = noisy()
     quick.viewer.add_image([pixels, pixels[::2, ::2], pixels[::4, ::4]])

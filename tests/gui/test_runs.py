@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QPushButton
+from scipy import ndimage
 
 import napari_hush as hush
 from napari_hush.gui.panel import Panel
@@ -106,7 +107,28 @@ def test_everything_follows_the_selected_result(quick, noisy, answer, tmp_path):
     quick.viewer.add_image(noisy(), name="third")
     (applied,) = quick.press(quick.panel.apply_model)
     assert first.metadata["napari-hush"]["findings"] == ["non-finite"]
-    assert "non-finite" not in applied.metadata["napari-hush"].get("findings", [])
+    record = applied.metadata["napari-hush"]
+    assert record["findings"] == [] and record["verdict"] in quick.panel.results.summary.text()
+    assert "No fault" in quick.panel.findings.findings.text()
+    answer(tmp_path / "applied.html")
+    quick.press(quick.panel.results.report)
+    assert "non finite" not in (tmp_path / "applied.html").read_text("utf-8")
+
+
+def test_undecided_grain_is_kept_and_the_other_reading_is_one_click_away(quick, lab):
+    def grainy():
+        return 100 + 20 * ndimage.gaussian_filter(lab.rng.normal(size=(96, 96)), 0.8)
+
+    raw, offer = quick.viewer.add_image(grainy()).data, quick.panel.readings
+    (kept,) = quick.denoise()
+    assert not offer.isHidden() and offer.removed.item.image.std() < offer.kept.item.image.std() / 2
+    (removed,) = quick.press(offer.remove)
+    assert removed.data.std() < raw.std() / 2 < kept.data.std()
+    assert removed.metadata["napari-hush"]["grain"] == "noise"
+
+    quick.viewer.add_image(grainy())
+    (other,) = quick.denoise()
+    assert other.data.std() > raw.std() / 2
 
 
 def test_a_run_that_ends_behind_another_image_says_so(quick, noisy):

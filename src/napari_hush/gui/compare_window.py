@@ -8,6 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QGridLayout, QVBoxLayout, QWidget
 
 from napari_hush.gui.parts import Text, button, column, row
+from napari_hush.gui.plots import Picture
 from napari_hush.gui.updates import Compared
 
 
@@ -22,13 +23,11 @@ class CompareWindow(QWidget):
         grid, columns = QGridLayout(), -(-len(compared.pictures) // 2)
         limits = compared.layer.contrast_limits
         for place, (method, _, pixels) in enumerate(compared.pictures):
-            view = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
-            view.addItem(pg.ImageItem(pixels, axisOrder="row-major", levels=limits))
+            screen = Picture()
+            screen.item.setImage(pixels, levels=limits)
             # pyqtgraph's own links align views by their place on the screen.
-            view.sigRangeChangedManually.connect(partial(self._follow, view))
-            self.views.append(view)
-            screen = pg.GraphicsView(background="black")
-            screen.setCentralItem(view)
+            screen.view.sigRangeChangedManually.connect(partial(self._follow, screen.view))
+            self.views.append(screen.view)
             heading: list[QWidget] = [self.captions[place]]
             if method:
                 heading.append(button("Use", partial(self._choose, method)))

@@ -5,14 +5,22 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QWidget
 
-from napari_hush.gui.parts import GOOD, MUTED, Fold, Text, button, fill
-from napari_hush.gui.plots import NoiseBox
+from napari_hush.data.image import Image
+from napari_hush.gui import arrays
+from napari_hush.gui.parts import GOOD, MUTED, Fold, Text, button, fill, row
+from napari_hush.gui.plots import NoiseBox, Picture
+from napari_hush.gui.updates import Readings
 from napari_hush.method_names import METHODS
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
 
 _PLANES = {"T": "frames", "Z": "slices", "F": "fields"}
+_QUESTIONS = {
+    "grain": "Is the fine grain part of your specimen? Unless you say, it is kept.",
+    "stripes": "Are the stripes part of your specimen? Unless you say, they are kept.",
+}
+_PICTURE_HEIGHT = 128
 _AS_REPEATS = "As repeats, they give one image that is much better than any of them."
 
 
@@ -20,6 +28,7 @@ class FindingsBox(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.findings, self.method = Text(), Text()
+        self.report: Report | None = None
         self.noise = NoiseBox()
         self.noise_fold = Fold("The noise in this image", self.noise)
         fill(self, self.findings, self.method, self.noise_fold)
@@ -27,6 +36,7 @@ class FindingsBox(QWidget):
 
     def say(self, text: str, colour: str = "") -> None:
         """Words in place of findings."""
+        self.report = None
         self.findings.say(text, colour)
         self.method.hide()
         self.noise_fold.hide()
@@ -35,6 +45,7 @@ class FindingsBox(QWidget):
         """`method` replaces the sentence on the method that the checks chose."""
         from napari_hush.review.wording import once_for_all_channels
 
+        self.report = report
         lines = once_for_all_channels((it.message for it in report.findings), len(report.noise))
         if lines:
             self.findings.say("\n".join(f"• {line}" for line in lines), "")
@@ -63,4 +74,29 @@ class RepeatsOffer(QWidget):
     def _offer(self, finding: str, accept: Callable[[], None]) -> None:
         self._accept = accept
         self.text.say(f"{finding} {_AS_REPEATS}")
+        self.show()
+
+
+class ReadingsOffer(QWidget):
+    """Where noise cannot be told from specimen: both pictures, and a button under each."""
+
+    def __init__(self, choose: Callable[[str, str], None]) -> None:
+        super().__init__()
+        self.topic = ""
+        self.text, self.kept, self.removed = Text(), Picture(), Picture()
+        self.keep = button("Specimen: keep", lambda: choose(self.topic, "specimen"))
+        self.remove = button("Noise: remove", lambda: choose(self.topic, "noise"))
+        for picture in self.kept, self.removed:
+            picture.setFixedHeight(_PICTURE_HEIGHT)
+            picture.setMinimumWidth(1)
+            picture.view.setMouseEnabled(False, False)
+        fill(self, self.text, row(self.kept, self.removed), row(self.keep, self.remove))
+        self.hide()
+
+    def show_readings(self, readings: Readings) -> None:
+        self.topic = readings.topic
+        self.text.say(_QUESTIONS[readings.topic])
+        limits = arrays.contrast(Image(readings.kept, "YX"))
+        self.kept.item.setImage(readings.kept, levels=limits)
+        self.removed.item.setImage(readings.removed, levels=limits)
         self.show()

@@ -103,7 +103,7 @@ def measure(
     if not marked:
         raise HushError("Nothing in this layer lies on the image yet.")
     yield StatusLine("Measuring", 0)
-    noise, parts = result.report().noise, []
+    noise, parts = result.noise(), []
     work = [
         (regions, planes(image, dict(place)))
         for place, found in marked.items()
@@ -151,7 +151,7 @@ def _denoised_means(
 
 def probe(result: Result, click: Mapping[str, int], channels: list[int]) -> Iterator[str]:
     """How strongly the raw data support the structure at a click, in the channel that has it."""
-    image, noise, found = result.noisy, result.report().noise, {}
+    image, noise, found = result.noisy, result.noise(), {}
     corner = {axis: max(click[axis] - REACH, 0) for axis in image.plane_axes}
     window = {axis: slice(start, click[axis] + REACH + 1) for axis, start in corner.items()}
     row, column = (click[axis] - start for axis, start in corner.items())

@@ -1,4 +1,4 @@
-"""Other ways to treat the chosen image: as one of several repeats, or by another method. No Qt."""
+"""Other ways to treat the chosen image: as a repeat, by another reading or method. No Qt."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -11,7 +11,7 @@ from napari_hush.data.image import Image
 from napari_hush.gui import arrays
 from napari_hush.gui.loading import load_engine
 from napari_hush.gui.sources import Choice, LayerImage
-from napari_hush.gui.updates import Compared, SameScene, StatusLine
+from napari_hush.gui.updates import Compared, Readings, SameScene, StatusLine
 from napari_hush.method_names import METHODS
 
 if TYPE_CHECKING:
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 _MATCHED_SIDE = 384
 """Enough of a plane to tell whether two files show one scene, in a few hundredths of a second."""
 _COMPARED_SIDE = 640
+_READING_SIDE = 128
+"""About as many pixels as each of two pictures has in the panel."""
 _GRID = 32
 """`Model.preview` takes windows that start at multiples of this."""
 
@@ -52,6 +54,25 @@ def same_scene(
                 found.append(other)
     if len(found) > 1:
         yield SameScene(found)
+
+
+def readings(
+    source: LayerImage, report: "Report", options: dict[str, Any], stop: Event
+) -> Iterator[Readings]:
+    """Both answers to the first question that the checks could not decide, without training."""
+    from napari_hush.pipeline.training import Training
+
+    image, topic, pictures = source.image, report.undecided[0], []
+    channel = next(it.channel for it in report.findings if it.code == f"undecided-{topic}")
+    position = {axis: image.size(axis) // 2 for axis in image.axes} | {"C": channel or 0}
+    region = window_around(image, position, _READING_SIDE)
+    shared = {name: options[name] for name in ("device", "context", "grain", "stripes")}
+    for reading in "specimen", "noise":
+        if stop.is_set():
+            return
+        model = Training(image, method="pretrained", **{**shared, topic: reading}).model
+        pictures.append(model.preview(image, region))
+    yield Readings(topic, *pictures)
 
 
 def compare(

@@ -16,7 +16,7 @@ from napari_hush.gui.actions import FileActions
 from napari_hush.gui.canvas import Canvas
 from napari_hush.gui.compare_window import CompareWindow
 from napari_hush.gui.data_box import DataBox
-from napari_hush.gui.findings_box import FindingsBox, RepeatsOffer
+from napari_hush.gui.findings_box import FindingsBox, ReadingsOffer, RepeatsOffer
 from napari_hush.gui.part_box import PartBox
 from napari_hush.gui.parts import (
     MUTED,
@@ -42,6 +42,7 @@ from napari_hush.gui.updates import (
     Compared,
     Curves,
     Device,
+    Readings,
     SameScene,
     Shown,
     StatusLine,
@@ -66,6 +67,8 @@ class Panel(QWidget):
         self._chosen: Layer | None = None
         self._explained: Request | None = None
         """What the findings on show, or those being sought, are about."""
+        self._asked: set[str] = set()
+        """What the checks could not decide about the chosen image, and she has been shown."""
         self._idle_timer = QTimer(self)
         self._idle_timer.setSingleShot(True)
         self._build()
@@ -100,6 +103,7 @@ class Panel(QWidget):
         self.denoise_button, self.stop_button = main_buttons(
             "Denoise", self.denoise, self.worker.stop
         )
+        self.readings = ReadingsOffer(self._read_as)
         self.results = ResultBox(viewer, files, self._start, self._train_more)
         self.compare = button("Compare methods", self._compare, "Runs each that suits the data.")
         self.model_name = Text(colour=MUTED)
@@ -120,7 +124,11 @@ class Panel(QWidget):
         fill_scrolling(
             self,
             *(self.data, self.offer, row(self.denoise_button, self.stop_button), self.status),
-            *(self.results, column(self.findings, self.options_fold, self.model_fold)),
+            *(
+                self.results,
+                self.readings,
+                column(self.findings, self.options_fold, self.model_fold),
+            ),
         )
 
     @property
@@ -174,6 +182,10 @@ class Panel(QWidget):
             self.method.method.choose(method)
             self.denoise()
 
+    def _read_as(self, topic: str, reading: str) -> None:
+        self.method.readings[topic].choose(reading)
+        self.denoise()
+
     def _open_series(self, origin: Origin, index: int) -> None:
         self._start(lambda _: opening.open_series(origin, index))
 
@@ -192,6 +204,8 @@ class Panel(QWidget):
             return
         if not self.worker.is_idle and self.result is None:
             self._explained = None  # Its check is cut short.
+        if self.readings.isHidden():
+            self._asked.clear()  # So may its pictures be.
         self.status.show_status(StatusLine("Starting", 0))
         self.worker.start(task)
         if result:
@@ -214,6 +228,8 @@ class Panel(QWidget):
                     self.offer.for_axis(axis, partial(self.data.name_repeats, axis))
             case SameScene(sources):
                 self.offer.for_files(len(sources), partial(self._open_as_repeats, sources))
+            case Readings():
+                self.readings.show_readings(update)
             case Curves():
                 self.results.curves.show_curves(update)
             case Shown():
@@ -283,7 +299,7 @@ class Panel(QWidget):
             self.findings.show_report(picture.trained_on)
         elif picture.verdict:
             how = "part of this image" if picture.trained_on else "another image"
-            self.findings.show_report(picture.report(), f"The model was trained on {how}.")
+            self.findings.show_report(picture.verdict.report, f"The model was trained on {how}.")
         else:
             self.findings.say("")
 
@@ -309,6 +325,9 @@ class Panel(QWidget):
         if not self.worker.is_busy and not self.status.error.text():
             self.status.show_status(StatusLine(""))
         self.part.show_source(None)
+        self.method.forget_readings()
+        self.readings.hide()
+        self._asked.clear()
         self.findings.say("")
         self.offer.hide()
         results = (RESULTS[it] for it in reversed(self.canvas.layers()))
@@ -327,6 +346,13 @@ class Panel(QWidget):
             check = partial(self.session.look_around, request, self.data.other_files())
             self.worker.start(
                 check if request.choice.layers else lambda _: warm_up(), gives_way=True
+            )
+
+        elif (report := self.findings.report) and set(report.undecided[:1]) - self._asked:
+            self._asked.add(report.undecided[0])
+            source = self.session.open(request.choice)
+            self.worker.start(
+                partial(offers.readings, source, report, request.options), gives_way=True
             )
 
     def _on_worker(self) -> None:
@@ -383,7 +409,7 @@ class Panel(QWidget):
     def _enable(self) -> None:
         is_free, model = not self.worker.is_busy, self.session.model
         has_image = self.data.image.layer is not None
-        for box in self.data, self.offer, self._options, self._models:
+        for box in self.data, self.offer, self.readings, self._options, self._models:
             box.setEnabled(is_free)
         self.denoise_button.setEnabled(is_free and has_image)
         self.stop_button.setVisible(not is_free)

@@ -39,6 +39,17 @@ class _Plot(pg.PlotWidget):
         event.ignore()  # type: ignore[attr-defined]
 
 
+class Picture(pg.GraphicsView):
+    """A plane in grey, which fills the widget."""
+
+    def __init__(self) -> None:
+        super().__init__(background="black")
+        self.view = pg.ViewBox(lockAspect=True, invertY=True, enableMenu=False, defaultPadding=0)
+        self.item = pg.ImageItem(axisOrder="row-major")
+        self.view.addItem(self.item)
+        self.setCentralItem(self.view)
+
+
 class CurvesBox(QWidget):
     def __init__(self) -> None:
         super().__init__()

@@ -130,7 +130,7 @@ class ResultBox(QWidget):
         self._on_progress()
 
     def _show_verdict(self, picture: Result) -> None:
-        verdict, model = picture.verdict, picture.model
+        verdict, model = picture.verdict, picture.fitted
         self.evidence.say("")
         self.curves.hide()
         if model and picture.is_final:
@@ -141,17 +141,13 @@ class ResultBox(QWidget):
         if verdict is None:
             self.summary.say("Checking the result…" * picture.is_final, MUTED)
             return
-        from napari_hush.review.wording import once_for_all_channels
+        from napari_hush.review.wording import evidence_lines
 
         mark, colour = ("✓", GOOD) if verdict.is_trusted else ("⚠", WARNING)
         self.summary.say(f"{mark} {verdict.summary}", colour)
-        lines = []
-        for is_good, mark in (False, "⚠"), (True, "✓"):
-            messages = (it.message for it in verdict.evidence if it.is_good == is_good)
-            lines += [
-                f"{mark} {it}" for it in once_for_all_channels(messages, picture.noisy.size("C"))
-            ]
-        self.evidence.say("\n".join(lines))
+        lines = evidence_lines(verdict.evidence, picture.noisy.size("C"))
+        marked = [f"⚠ {it}" for it in lines[False]] + [f"✓ {it}" for it in lines[True]]
+        self.evidence.say("\n".join(marked))
 
     def _inform_measure(self) -> None:
         picture = self.result.picture if self.result and self.result.is_final else None

@@ -9,12 +9,12 @@ import numpy as np
 from napari.layers import Image as Layer
 
 from napari_hush.data.image import Image
-from napari_hush.errors import HushError
 from napari_hush.gui import arrays
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.sources import LayerImage
 from napari_hush.gui.worker import in_words
 from napari_hush.io.lazy import lengths, resolve
+from napari_hush.measuring import RawNoise, raw_noise
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
@@ -45,6 +45,8 @@ class Result:
     """For a map, the picture that it describes."""
     model: "Model | None" = None
     """A copy of its own, which further training does not change."""
+    fitted: "Model | None" = None
+    """That model as it is really applied, which on another image may be no more than pretrained."""
     pixels: ChunkCache | None = None
     """At full strength. None until there is a model."""
     mean: ChunkCache | None = None
@@ -62,7 +64,7 @@ class Result:
     """Why it could not be given a verdict."""
     finished: tuple[float, np.ndarray] | None = None
     """A strength, and all the pixels at that strength."""
-    _report: "Report | None" = None
+    _noise: list[RawNoise | None] | None = None
     _lock: Any = field(default_factory=RLock)
 
     dtype = np.dtype(np.float32)
@@ -116,6 +118,7 @@ class Result:
     def use(self, model: "Model") -> None:
         """Take on a model, or a better one."""
         from napari_hush.model.lazy import Prediction
+        from napari_hush.runtime.memory import heavy_work
 
         if self.kind == MERGED and self.mean is None:
             mean = model.averaged(self.source.image)
@@ -124,7 +127,8 @@ class Result:
         pixels = ChunkCache(self.noisy, Prediction(model, self.noisy, self.quantity))
         if self.pixels:
             pixels.succeed(self.pixels)
-        self.model, self.pixels = model, pixels
+        with heavy_work():
+            self.model, self.fitted, self.pixels = model, model.fitted(self.noisy), pixels
 
     def map(self, kind: str) -> "Result":
         """A map that goes with this picture at full strength."""
@@ -154,45 +158,50 @@ class Result:
         finished = self.finished
         return finished[1] if finished and finished[0] == self.strength else None
 
-    def report(self) -> "Report":
-        """The checks of the very image that was denoised, which training may not have seen."""
-        from napari_hush.api import check
+    def noise(self) -> list[RawNoise | None]:
+        """That of the pixels which are measured, by the user's reading of grain and stripes."""
+        assert self.model
+        if self._noise is None:
+            # A model from elsewhere brings the choices that were made for another image.
+            settings = self.model.settings if self.trained_on else {}
+            choices = (settings.get(topic, "auto") for topic in ("grain", "stripes"))
+            self._noise = raw_noise(self.noisy, *choices)
+        return self._noise
 
-        with self._lock:
-            if self.trained_on and self.kind == DENOISED and not self.part:
-                return self.trained_on
-            self._report = self._report or check(self.noisy, device="cpu")
-            return self._report
+    def checks(self) -> "Report | None":
+        """What was found in its source. For a merged image, that is in the repeats."""
+        if self.trained_on and not self.part:
+            return self.trained_on
+        return self.verdict.report if self.verdict else None
 
     def assess(self) -> "Verdict | None":
         """None if it fails, which must not keep the result from being saved."""
-        from napari_hush.review import assess
-
+        assert self.model
         with self._lock:
             if self.verdict is None and not self.failure:
+                known = self.trained_on if self.kind == DENOISED and not self.part else None
                 try:
-                    self.report()
-                    if self.training is None:
-                        raise HushError("Only the image that a model was trained on is judged.")
-                    self.verdict = assess(self.training)
+                    verdict = self.model.assess(self.noisy, report=known)
+                    # Its probes hold planes on the device, and nothing here plants more spots.
+                    self.verdict = replace(verdict, probes=())
                 except Exception as error:
                     self.failure = in_words(error)
             return self.verdict
-
-    def checks(self) -> "Report":
-        """What was found in its source. For a merged image, that is in the repeats."""
-        return self.trained_on if self.trained_on and not self.part else self.report()
 
     @property
     def record(self) -> dict[str, Any]:
         """How it was made, for its layer and its file. `assess` completes it."""
         picture = self.picture
-        record = {**(self.model.provenance if self.model else {}), "source": self.source.image.name}
+        record = {
+            **(picture.fitted.provenance if picture.fitted else {}),
+            "source": self.source.image.name,
+        }
         record |= {"result": self.title, "strength": self.strength}
         # The model's own findings are about the image that it was trained on.
         record.pop("findings", None)
+        if checks := picture.checks():
+            record["findings"] = sorted({finding.code for finding in checks.findings})
         if picture.verdict:
-            record["findings"] = sorted({finding.code for finding in picture.checks().findings})
             record["verdict"] = picture.verdict.summary
         if picture.part:
             record["trained_on"] = {axis: list(span) for axis, span in picture.part.items()}

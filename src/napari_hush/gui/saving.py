@@ -3,7 +3,8 @@
 import math
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
+from contextlib import closing
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
@@ -17,7 +18,7 @@ from napari_hush import io
 from napari_hush.data.image import Image
 from napari_hush.errors import HushError
 from napari_hush.gui import arrays
-from napari_hush.gui.results import PLACES, RESULTS, Result
+from napari_hush.gui.results import PLACES, REMOVED, RESULTS, Result
 from napari_hush.gui.sources import RECORD, Choice, pixels_of
 from napari_hush.gui.updates import StatusLine
 
@@ -37,18 +38,30 @@ def save(
     image = result.image
     dtype = result.source.image.data.dtype if source_type and result.is_picture else np.float32
     try:
-        with io.create(
-            path, image, dtype=dtype, provenance=result.record, overwrite=overwrite
-        ) as sink:
-            for index, pixels in io.bands(image):
+        with (
+            io.create(
+                path, image, dtype=dtype, provenance=result.record, overwrite=overwrite
+            ) as sink,
+            closing(_write(result, sink)) as fractions,
+        ):
+            for fraction in fractions:
                 if stop.is_set():
                     raise InterruptedError
-                sink[index] = pixels
-                yield StatusLine("Saving", sink.pixels_written / math.prod(image.shape))
+                yield StatusLine("Saving", fraction)
     except InterruptedError:
         yield StatusLine("Stopped. Nothing was saved.")
     else:
         yield StatusLine(f"Saved {path}")
+
+
+def _write(result: Result, sink: io.ImageWriter) -> Generator[float, None, None]:
+    assert result.model and result.pixels
+    if result.pixels.fits or result.kind == REMOVED:
+        for index, pixels in io.bands(result.image):
+            sink[index] = pixels
+            yield sink.pixels_written / math.prod(result.shape)
+    else:  # The model's own blocks read each plane once, and leave the screen's chunks alone.
+        yield from result.model.write(result.noisy, sink, result.quantity, strength=result.strength)
 
 
 def write_layers(path: str, layer_data: list[tuple[Any, dict[str, Any], str]]) -> list[str]:

@@ -159,6 +159,7 @@ class Session:
         result.model.settings.update(training.model.settings)
         for kept, channel_now in zip(result.model.channels, training.model.channels, strict=True):
             kept.history, kept.trials = copy.deepcopy((channel_now.history, channel_now.trials))
+        result.fitted = result.model.fitted(result.noisy)
         yield from _finished(result, "Stopped early" if stop.is_set() else "Done")
 
 
@@ -229,12 +230,17 @@ def save_report(result: Result, path: Path, overwrite: bool) -> Iterator[StatusL
 
     yield StatusLine("Writing the report", 0)
     io.check_output(path, overwrite, protect=result.noisy.sources)
-    if not (result.model and (verdict := result.assess())):
+    if not (result.fitted and (verdict := result.assess())):
         raise HushError(f"There is no verdict to report. {result.failure}")
     image = result.source.image
     merged = image.size("R") if result.kind == MERGED else 0
     page = result_report(
-        result.model, [image], result.checks(), verdict, strength=result.strength, merged=merged
+        result.fitted,
+        [image],
+        result.checks() or verdict.report,
+        verdict,
+        strength=result.strength,
+        merged=merged,
     )
     io.write_text(path, page, overwrite)
     yield StatusLine(f"Saved {path}")

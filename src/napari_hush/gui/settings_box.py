@@ -6,7 +6,7 @@ from typing import Any
 from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit
 from napari.components import ViewerModel
-from qtpy.QtCore import Signal
+from qtpy.QtCore import QSignalBlocker, Signal
 from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QSpinBox, QWidget
 
 from napari_hush.gui.data_box import LayerCombo
@@ -15,6 +15,11 @@ from napari_hush.gui.sources import Choice, channels_of
 from napari_hush.method_names import METHODS
 
 _DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU", "mps": "Apple GPU"}
+_READINGS = {
+    "auto": "Decide from the data",
+    "noise": "Noise: remove",
+    "specimen": "Specimen: keep",
+}
 _IN_BRIEF = {
     "noise2noise": ": learns from repeats",
     "blind-spot": ": learns from this image alone",
@@ -95,14 +100,17 @@ class MethodBox(QWidget):
             form({"Clean examples": self.clean, **self.camera}),
             Text("Leave gain and read noise at 0 to have the noise measured.", MUTED),
         )
-        fill(self, field("Method", self.method), self._pairs, self._synthetic)
-        for combo in self.method, self.target, self.clean:
+        self.readings = {topic: Combo(_READINGS) for topic in ("grain", "stripes")}
+        readings = (field(topic.title(), combo) for topic, combo in self.readings.items())
+        fill(self, field("Method", self.method), self._pairs, self._synthetic, *readings)
+        for combo in self.method, self.target, self.clean, *self.readings.values():
             combo.currentIndexChanged.connect(self._on_change)
         self._on_change()
 
     def options(self) -> dict[str, Any]:
         method = self.method.currentData()
-        options = {"method": method}
+        options = {topic: combo.currentData() for topic, combo in self.readings.items()}
+        options["method"] = method
         for name, combo, is_used in (
             ("target", self.target, not self._pairs.isHidden()),
             ("clean", self.clean, method == "synthetic"),
@@ -113,6 +121,12 @@ class MethodBox(QWidget):
         if method == "synthetic" and (gain or read_noise):
             options["noise"] = gain, offset, read_noise
         return options
+
+    def forget_readings(self) -> None:
+        """What is noise in one image may be the specimen of the next."""
+        for combo in self.readings.values():
+            with QSignalBlocker(combo):
+                combo.choose("auto")
 
     def _on_change(self) -> None:
         self._pairs.setVisible(self.method.currentData() in ("supervised", "synthetic"))

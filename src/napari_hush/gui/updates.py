@@ -64,6 +64,15 @@ class SameScene:
 
 
 @dataclass(frozen=True)
+class Readings:
+    """The same window with the grain or the stripes kept, and with them removed."""
+
+    topic: str
+    kept: np.ndarray
+    removed: np.ndarray
+
+
+@dataclass(frozen=True)
 class Compared:
     layer: Layer
     note: str

@@ -1,10 +1,12 @@
 """Numbers to publish: means of raw pixels, with standard errors from the measured noise."""
 
+from napari_hush.measuring.noise import RawNoise, raw_noise
 from napari_hush.measuring.regions import Region, Regions, labelled
 from napari_hush.measuring.support import Support, support
 from napari_hush.measuring.table import Table, joined, measure, measure_regions, planes
 
 __all__ = [
+    "RawNoise",
     "Region",
     "Regions",
     "Support",
@@ -14,5 +16,6 @@ __all__ = [
     "measure",
     "measure_regions",
     "planes",
+    "raw_noise",
     "support",
 ]

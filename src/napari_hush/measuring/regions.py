@@ -4,23 +4,19 @@ For n pixels whose noise has variance v and autocorrelation rho, the mean has th
 
     v / n * (1 / n) * sum over all pairs i, j of rho(i - j).
 
-The second factor is the region's variance inflation. It is 1 for independent noise.
+The second factor is the region's variance inflation. It is 1 for independent noise. Stripes
+add their own variance, over the number of lines that the region spans.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage, sparse
 
 from napari_hush.data.image import Image
+from napari_hush.measuring.noise import RawNoise
 
-if TYPE_CHECKING:
-    from napari_hush.checks import NoiseMeasurement
-
-_FAINTEST_CORRELATION = 0.03
-"""Less than this is the measurement's own scatter, which would add up over a large region."""
 _LEAST_INFLATION = 0.25
 """Sharpened noise cancels in a mean, but never as fully as a rough autocorrelation may say."""
 
@@ -35,21 +31,16 @@ class Region:
 
     def inflation(self, autocorrelation: np.ndarray) -> float:
         """How many times the variance of its mean exceeds that under independent noise."""
-        table = np.where(np.abs(autocorrelation) < _FAINTEST_CORRELATION, 0, autocorrelation)
-        middle, shared = len(table) // 2, 0.0
-        # What is left at the table's rim along one axis only is a stripe: whole lines share it.
-        for lines, along, lags in (
-            (self.rows, table[middle], table[middle - 1]),
-            (self.columns, table[:, middle], table[:, middle - 1]),
-        ):
-            stripe = max(along[0] - max(lags[0], 0), 0)
-            along -= stripe
-            shared += stripe * float(np.sum(np.bincount(lines).astype(float) ** 2))
         rows, columns = self.rows - self.rows.min(), self.columns - self.columns.min()
         mask = np.zeros((rows.max() + 1, columns.max() + 1), np.float32)
         mask[rows, columns] = 1
-        shared += ndimage.correlate(mask, table, mode="constant")[rows, columns].sum(dtype=float)
-        return max(shared / len(rows), _LEAST_INFLATION)
+        shared = ndimage.correlate(mask, autocorrelation, mode="constant")[rows, columns]
+        return max(float(shared.mean(dtype=float)), _LEAST_INFLATION)
+
+    def stripe_variance(self, noise: RawNoise) -> float:
+        """What the offsets of whole lines add to the variance of its mean."""
+        rows, columns = (np.bincount(lines) / len(lines) for lines in (self.rows, self.columns))
+        return float(noise.rows * rows @ rows + noise.columns * columns @ columns)
 
 
 def labelled(labels: np.ndarray) -> list[Region]:
@@ -76,7 +67,7 @@ class Regions:
             (np.ones(len(rows)), (owners, (rows - top) * width + columns - left)),
             (len(regions), height * width),
         )
-        self._inflations: dict[NoiseMeasurement, np.ndarray] = {}
+        self._by_shape: dict[RawNoise, np.ndarray] = {}
 
     def read(self, image: Image, place: Mapping[str, int]) -> np.ndarray:
         """The window in one of an image's planes."""
@@ -91,14 +82,14 @@ class Regions:
         sums = self._members @ np.where(is_known, pixels, 0)
         return areas.astype(int), sums / np.where(areas > 0, areas, np.nan)
 
-    def errors(
-        self, areas: np.ndarray, means: np.ndarray, noise: "NoiseMeasurement | None"
-    ) -> np.ndarray:
+    def errors(self, areas: np.ndarray, means: np.ndarray, noise: RawNoise | None) -> np.ndarray:
         """The standard errors of `means`; NaN where the noise could not be measured."""
         if noise is None:
             return np.full(len(means), np.nan)
-        if noise not in self._inflations:
-            inflations = [region.inflation(noise.autocorrelation) for region in self.regions]
-            self._inflations[noise] = np.array(inflations)
+        if noise not in self._by_shape:
+            table = noise.autocorrelation
+            terms = [(it.inflation(table), it.stripe_variance(noise)) for it in self.regions]
+            self._by_shape[noise] = np.array(terms).T
+        inflations, stripes = self._by_shape[noise]
         # The variance is linear in the level, so that at the mean is the pixels' mean variance.
-        return np.sqrt(noise.variance(means) * self._inflations[noise] / np.maximum(areas, 1))
+        return np.sqrt(noise.variance(means) * inflations / np.maximum(areas, 1) + stripes)

@@ -1,15 +1,12 @@
 """How strongly the raw pixels support a structure that the denoised image shows."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 from scipy import ndimage
 
+from napari_hush.measuring.noise import RawNoise
 from napari_hush.measuring.regions import Region, Regions
-
-if TYPE_CHECKING:
-    from napari_hush.checks import NoiseMeasurement
 
 REACH = 24
 """How many pixels around the click `support` needs to see."""
@@ -55,7 +52,7 @@ class Support:
 
 
 def support(
-    raw: np.ndarray, denoised: np.ndarray, click: tuple[int, int], noise: "NoiseMeasurement | None"
+    raw: np.ndarray, denoised: np.ndarray, click: tuple[int, int], noise: RawNoise | None
 ) -> Support | None:
     """Outline the structure at half its height in `denoised`, and measure it in `raw`.
 

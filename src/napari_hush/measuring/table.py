@@ -2,28 +2,30 @@
 
 from collections.abc import Mapping, Sequence
 from itertools import product
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from napari_hush.data.image import Image
 from napari_hush.data.inputs import ImageLike, as_images
+from napari_hush.data.plan import Choice
 from napari_hush.errors import HushError
+from napari_hush.measuring.noise import RawNoise, raw_noise
 from napari_hush.measuring.regions import Regions, labelled
-
-if TYPE_CHECKING:
-    from napari_hush.checks import NoiseMeasurement
 
 Table = dict[str, np.ndarray]
 """Columns of equal length, by name."""
-
-Noise = Sequence["NoiseMeasurement | None"]
 
 _MEASURES = "area", "mean", "error", "sum", "sum_error", "centroid-0", "centroid-1"
 
 
 def measure(
-    source: ImageLike, labels: Any, axes: str | None = None, *, noise: Noise | None = None
+    source: ImageLike,
+    labels: Any,
+    axes: str | None = None,
+    *,
+    grain: Choice = "auto",
+    stripes: Choice = "auto",
 ) -> Table:
     """Measure labelled regions in raw pixels, with standard errors from the image's own noise.
 
@@ -39,8 +41,9 @@ def measure(
         or all but the plane. Labels apply at every position of an axis that they lack.
     axes : str, optional
         A letter for each axis of the image. By default they come from the file, or are guessed.
-    noise : sequence, optional
-        ``hush.check(source).noise``, to spare measuring it again.
+    grain, stripes : {"auto", "noise", "specimen"}
+        As for `denoise`. But where "auto" cannot decide, they count as noise, which widens the
+        errors.
 
     Returns
     -------
@@ -65,10 +68,7 @@ def measure(
     if others:
         raise HushError("Labels belong to one image. Measure each image of the list on its own.")
     marks = _with_axes(image, labels)
-    if noise is None:
-        from napari_hush.api import check
-
-        noise = check(image).noise
+    noise = raw_noise(image, grain, stripes)
     stacked = [axis for axis in image.axes if axis not in image.plane_axes]
     own = [axis for axis in stacked if axis in marks.axes]
     parts = []
@@ -91,7 +91,10 @@ def planes(image: Image, place: Mapping[str, int]) -> list[dict[str, int]]:
 
 
 def measure_regions(
-    image: Image, regions: Regions, places: Sequence[Mapping[str, int]], noise: Noise
+    image: Image,
+    regions: Regions,
+    places: Sequence[Mapping[str, int]],
+    noise: Sequence[RawNoise | None],
 ) -> Table:
     """A row for each region in each of these planes."""
     count = len(regions.labels)

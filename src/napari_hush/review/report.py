@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from napari_hush import __version__
-from napari_hush.assessment import Excerpt, Verdict
+from napari_hush.assessment import Evidence, Excerpt, Verdict
 from napari_hush.checks import NoiseMeasurement, Report
 from napari_hush.data.description import channel_name, described, spacing
 from napari_hush.data.image import Image
@@ -19,7 +19,7 @@ from napari_hush.model.channel import Channel
 from napari_hush.pipeline.training import Training
 from napari_hush.review.figures import Window, outline, picture, plot, scale_bar
 from napari_hush.review.methods_text import methods_paragraph, references
-from napari_hush.review.wording import CURVE_NAMES, once_for_all_channels
+from napari_hush.review.wording import CURVE_NAMES, evidence_lines, once_for_all_channels
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; color: #222 }
@@ -35,6 +35,11 @@ figure { margin: .5rem 0 } figcaption { font-size: 13px; color: #444 }
 .good::marker { content: "\\2713  "; color: #2c8c3c }
 .warning::marker { content: "!  "; color: #c33 }
 """
+_PLANTED = "spots", "lines", "events"
+_PLANTING = (
+    "Features of known size and height were added to this image, which was then denoised again. "
+    "Heights are in the image's own units."
+)
 _LARGEST_SIDE = 512
 _CROP_SIDE = 64
 """Small enough that single pixels show when four crops share the page's width."""
@@ -86,10 +91,10 @@ def result_report(
         _facts(images, strength, merged),
         f"<h2>Verdict</h2><p><b>{escape(verdict.summary)}</b></p>",
         "<p>It is about the result at full strength.</p>" * (strength != 1),
+        _evidence([it for it in verdict.evidence if it.topic not in _PLANTED], channels),
     ]
-    for is_good, kind in (False, "warning"), (True, "good"):
-        messages = (it.message for it in verdict.evidence if it.is_good == is_good)
-        sections.append(_list(once_for_all_channels(messages, channels), kind))
+    if planted := [it for it in verdict.evidence if it.topic in _PLANTED]:
+        sections += [f"<h2>What survives</h2><p>{_PLANTING}</p>", _evidence(planted, channels)]
     sections += ["<h2>The data</h2>", _list(findings) or "<p>No fault was found.</p>"]
     for index in range(channels):
         channel = model.channels[index % len(model.channels)]
@@ -135,6 +140,11 @@ def _shortened(lines: list[str], most: int = 12) -> list[str]:
 def _list(items: Iterable[str], kind: str = "") -> str:
     rows = "".join(f'<li class="{kind}">{escape(text)}</li>' for text in items)
     return rows and f"<ul>{rows}</ul>"
+
+
+def _evidence(evidence: list[Evidence], channels: int) -> str:
+    lines = evidence_lines(evidence, channels)
+    return _list(lines[False], "warning") + _list(lines[True], "good")
 
 
 def _row(*figures: str) -> str:

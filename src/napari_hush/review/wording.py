@@ -1,7 +1,9 @@
 """Words that the panel and the report share."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from napari_hush.assessment import Evidence
 
 CURVE_NAMES = {"training": "pixels it learns from", "validation": "pixels kept for testing"}
 
@@ -31,3 +33,13 @@ def once_for_all_channels(messages: Iterable[str], channels: int) -> list[str]:
         text = "".join(" / ".join(it) if len(set(it)) > 1 else it[0] for it in places)
         lines.append(f"{who}: {text}")
     return lines
+
+
+def evidence_lines(evidence: Sequence[Evidence], channels: int) -> dict[bool, list[str]]:
+    """The warnings under False, and then the good news under True."""
+    return {
+        is_good: once_for_all_channels(
+            (it.message for it in evidence if it.is_good == is_good), channels
+        )
+        for is_good in (False, True)
+    }
