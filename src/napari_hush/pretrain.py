@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import torch
-from safetensors.torch import save_file
+from safetensors.torch import load_file, save_file
 from tqdm import tqdm
 
 from napari_hush.nets.guided import GuidedNetwork
 from napari_hush.nets.network import Network
-from napari_hush.nets.weights import build, pretrained, shipped_file, weights_of
+from napari_hush.nets.weights import build, shipped_file, weights_of
 from napari_hush.runtime.memory import heavy_work
 from napari_hush.simulate.rng import Rng
 from napari_hush.training.loop import descend
@@ -26,20 +26,23 @@ class Recipe(NamedTuple):
     batch: int
     size: int
     rate: float
+    start: Path | None = None
 
 
 # What made the shipped weights. The guided network starts from the estimating one.
 _RECIPES = {
     Network.name: Recipe(steps=52_000, batch=32, size=128, rate=1.5e-3),
-    GuidedNetwork.name: Recipe(steps=26_000, batch=10, size=80, rate=5e-4),
+    GuidedNetwork.name: Recipe(
+        steps=26_000, batch=10, size=80, rate=5e-4, start=shipped_file(Network.name)
+    ),
 }
 
 
-def starting_network(name: str, device: torch.device) -> Network:
-    """Random weights; for the guided network, the estimating one's, with zeros for what is new."""
+def starting_network(name: str, device: torch.device, start: Path | None) -> Network:
+    """With the weights in `start`, and zeros for those that it lacks; or with random ones."""
     network = build(None, device, name)
-    if isinstance(network, GuidedNetwork):
-        known = pretrained(device).state_dict()
+    if start:
+        known = load_file(start)
         for key, weight in network.state_dict().items():
             weight.zero_()
             if key in known:
@@ -53,6 +56,8 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--steps", type=int)
     parser.add_argument("--batch", type=int)
     parser.add_argument("--size", type=int, help="a multiple of 8")
+    parser.add_argument("--rate", type=float, help="the highest learning rate")
+    parser.add_argument("--start", type=Path, help="weights to start from, such as a checkpoint")
     parser.add_argument("--device", default="auto", help="cuda or cpu")
     parser.add_argument("--output", type=Path, help="default: the shipped weights")
     options = parser.parse_args(arguments)
@@ -63,10 +68,13 @@ def main(arguments: list[str] | None = None) -> None:
     checkpoint = output.with_name(f"{output.name}.checkpoint")
 
     device = choose_device(options.device)
-    network = starting_network(options.network, device)
+    network = starting_network(options.network, device, recipe.start)
     at_once = 64 if device.type == "cuda" else 12
     is_guided = isinstance(network, GuidedNetwork)
-    batches = simulated_batches(Rng(0, device), recipe.batch, recipe.size, at_once, is_guided)
+    # A run of another length, such as a second stage, sees other examples.
+    batches = simulated_batches(
+        Rng(recipe.steps, device), recipe.batch, recipe.size, at_once, is_guided
+    )
 
     def rate(step: int) -> float:
         return recipe.rate * min(1, (1 - step / recipe.steps) ** 1.5 + 0.005)

@@ -15,7 +15,7 @@ from napari_hush.predict.denoiser import Denoiser, Screened
 from napari_hush.predict.quantities import Interval, interval_terms
 
 _COVERAGE = 0.9
-_COVERAGE_AT_SPOTS = 0.85
+_COVERAGE_AT_SPOTS = 0.88
 _PIXELS = 2**17
 _SPACING = 24
 _SPOT_HEIGHTS = np.array([1.5, 2, 3, 5])

@@ -14,7 +14,7 @@ Feature = Literal["spots", "lines", "events"]
 
 _APERTURE = 2
 """In a feature's sigmas. Light that is spread further than this has left it."""
-_FEATURES_PER_HEIGHT = 30
+_FEATURES_PER_HEIGHT = 40
 _FEATURES_FOR_ONE_HEIGHT = 150
 _CLOSEST = 14
 """In pixels. Closer features would pass for texture."""
@@ -23,7 +23,10 @@ _CLOSEST = 14
 def light_kept(
     probes: list[Probe], feature: Feature, sigma: float, heights: Sequence[float]
 ) -> np.ndarray:
-    """For each of the heights, the share of the light that stays in place. NaN if none fits."""
+    """For each of the heights, the share of the light that stays in place. NaN if none fits.
+
+    Features count most where the specimen is bright: real ones lie there, in the loudest noise.
+    """
     rng = np.random.default_rng(0)
     spacing = max(_CLOSEST, round(8 * sigma))
     count = max(_FEATURES_PER_HEIGHT * len(heights), _FEATURES_FOR_ONE_HEIGHT)
@@ -33,8 +36,9 @@ def light_kept(
         light = np.asarray(heights)[kind] * np.exp(-((distance / sigma) ** 2) / 2)
         response = probe.response(light, feature == "events", rng)
         counts = (distance <= max(_APERTURE * sigma, 1)) & np.isfinite(response)
-        kept += np.bincount(kind[counts], response[counts], len(heights))
-        planted += np.bincount(kind[counts], light[counts], len(heights))
+        weights = probe.specimen[counts]
+        kept += np.bincount(kind[counts], weights * response[counts], len(heights))
+        planted += np.bincount(kind[counts], weights * light[counts], len(heights))
     return kept / np.where(planted != 0, planted, np.nan)
 
 

@@ -7,11 +7,14 @@ from itertools import cycle
 
 import numpy as np
 import torch
+from scipy import ndimage
 from torch import Tensor
 
 from napari_hush.align.motion import aligned
+from napari_hush.data.arrays import TINY, average
 from napari_hush.data.image import Image
 from napari_hush.data.sampling import Stack, has_run, sample
+from napari_hush.nets.activity import Summary
 from napari_hush.nets.context import REACH, Context, around
 from napari_hush.noise.curve import variance_at
 from napari_hush.predict.denoiser import Denoised, Denoiser, Screened
@@ -31,7 +34,7 @@ class Probe:
     at: int
     """Which of the planes is the one that is looked at."""
     recording: Recording | None = None
-    mean: tuple[Tensor, int] | None = None
+    summary: Summary | None = None
 
     @property
     def wanted(self) -> slice:
@@ -50,15 +53,22 @@ class Probe:
         """NaN where nothing was measured."""
         return self.plain.denoised[0].cpu().numpy() + 0 * self.noisy
 
+    @cached_property
+    def specimen(self) -> np.ndarray:
+        """The light above the darkest area's. Empty background has a quarter of the mean."""
+        light = ndimage.uniform_filter(np.nan_to_num(self.result, nan=average(self.result)), 15)
+        light -= light.min()
+        return light + 0.25 * light.mean() + TINY
+
     def context(self, planes: Tensor, lasting: Tensor | float = 0.0) -> Context | None:
         """`lasting` is what was added to every frame of the movie."""
         if len(planes) == 1:
             return None
         context = around(planes, self.wanted)
-        if self.recording is None or self.mean is None:
+        if self.recording is None or self.summary is None:
             return context
-        still = self.recording.denoised(self.mean[0] + lasting, self.mean[1])
-        return context._replace(still=still[None, None])
+        summary = self.summary._replace(mean=self.summary.mean + lasting)
+        return context.with_movie(self.recording.overview_of(summary)[None])
 
     def response(self, light: np.ndarray, is_brief: bool, rng: np.random.Generator) -> np.ndarray:
         """How the result changes when `light` (Y, X) is added, with its own shot noise."""
@@ -106,11 +116,13 @@ def _probe(denoiser: Denoiser, image: Image, stack: Stack) -> Probe:
     planes = stack.pixels[0, near]
     shape = tuple(map(image.size, image.plane_axes))
     rows, columns = stack.window
-    recording, mean = recording_of(image, denoiser, stack.region), None
+    recording, summary = recording_of(image, denoiser, stack.region), None
     if recording:
         frames = stack.span("T")[near]
         planes = aligned(planes, recording.shifts(frames))
-        mean = recording.mean(recording.segment_of(frames[middle - near.start]), (rows, columns))
+        summary = recording.summary(
+            recording.segment_of(frames[middle - near.start]), (rows, columns)
+        )
     hot = denoiser.hot_pixels(shape, (rows, columns))
     screened = denoiser.screen(torch.from_numpy(planes).to(denoiser.device), hot)
-    return Probe(denoiser, screened, middle - near.start, recording, mean)
+    return Probe(denoiser, screened, middle - near.start, recording, summary)

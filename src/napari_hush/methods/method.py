@@ -31,7 +31,9 @@ class Method:
 
     def make_source(self) -> PatchSource:
         return PatchSource(
-            self.training_data.stacks, self.training_data.denoiser, stills=self.training_data.stills
+            self.training_data.stacks,
+            self.training_data.denoiser,
+            overviews=self.training_data.overviews,
         )
 
     def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:

@@ -29,8 +29,8 @@ class TrainingData:
     """Clean images of other specimens."""
     noise: NoiseModel | None = None
     """As the user typed it."""
-    stills: Sequence[np.ndarray] = ()
-    """For each stack that is part of a long movie, the still picture of each of its frames."""
+    overviews: Sequence[np.ndarray] = ()
+    """For each stack that is part of a long movie: its still picture and activity, (5, Y, X)."""
 
 
 def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:

@@ -15,6 +15,7 @@ class Bands(NamedTuple):
     image: Tensor
     """Less the still picture, if there is one."""
     still: Tensor | None
+    activity: Tensor | None
     holes: Tensor
     details: list[Tensor]
     """Of `image`: see `split_by_scale`."""
@@ -29,7 +30,7 @@ class Bands(NamedTuple):
     def of(cls, image: Tensor, hidden: Tensor | None, context: Context | None) -> "Bands":
         """No hidden pixel is read."""
         zeros = holes = image.new_zeros(()).expand_as(image)
-        still = None if context is None else context.still
+        still, activity = (None, None) if context is None else (context.still, context.activity)
         if still is not None:
             image = image - still
         if hidden is not None:
@@ -40,7 +41,7 @@ class Bands(NamedTuple):
             changes = [((context.means - frame) * (context.counts > 0)).nan_to_num(0, 0, 0)]
             counts = (context.counts[:, side::2].sum(1, keepdim=True) for side in (0, 1))
             sides = [(count / REACH).sqrt().expand_as(image) for count in counts]
-        return cls(image, still, holes, *split_by_scale(image), changes, sides)
+        return cls(image, still, activity, holes, *split_by_scale(image), changes, sides)
 
     def with_still(self, values: Tensor) -> Tensor:
         return values if self.still is None else values + self.still

@@ -24,6 +24,12 @@ class Context(NamedTuple):
     """(count, GROUPS, 1, 1): how many frames each mean holds; 0 beyond a stack's ends."""
     still: Tensor | None = None
     """(count, 1, Y, X): the mean of many frames. The network then denoises what differs from it."""
+    activity: Tensor | None = None
+    """(count, 4, Y, X): where those frames change; see `nets.activity`."""
+
+    def with_movie(self, overview: Tensor) -> "Context":
+        """`overview` (count, 5, Y, X) is the still picture, and then the activity."""
+        return self._replace(still=overview[:, :1], activity=overview[:, 1:])
 
 
 def summarise(window: Sequence[Tensor], present: Tensor) -> Context:

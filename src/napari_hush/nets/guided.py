@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from napari_hush.nets.activity import MAPS, as_inputs
 from napari_hush.nets.bands import Bands, split_by_scale
 from napari_hush.nets.filters import box
 from napari_hush.nets.network import Network, in_deviations
@@ -31,6 +32,8 @@ class GuidedNetwork(Network):
         self.head = nn.Conv2d(16, 3, 3, padding=1)
         self.noise_stem = nn.Conv2d(2, 16, 3, padding=1, bias=False)
         self.still_stem = nn.Conv2d(3, 16, 3, padding=1, bias=False)
+        self.activity_stem = nn.Conv2d(MAPS + 1, 16, 3, padding=1, bias=False)
+        self.activity_hint = nn.Conv2d(MAPS + 1, 48, 2, stride=2, bias=False)
 
     def told(self, variance: Variance) -> "GuidedNetwork":
         """This network for one noise level. The two share their weights."""
@@ -54,13 +57,17 @@ class GuidedNetwork(Network):
         clarity = step.square() / (step.square() + self.variance(wide))
         return self.variance(wide + clarity * step).log() / 2
 
-    def _stem(self, inputs: Tensor, bands: Bands, scale: Tensor) -> Tensor:
-        features = super()._stem(inputs, bands, scale)
-        if bands.still is None:
-            return features
-        # The still picture shows the outlines of the cells that light up.
+    def _stem(
+        self, inputs: Tensor, hint: Tensor, bands: Bands, scale: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        features, hint = super()._stem(inputs, hint, bands, scale)
+        if bands.still is None or bands.activity is None:
+            return features, hint
+        # The still picture shows the cells' outlines, and the activity which of them light up.
         outlines = [torch.tanh(in_deviations(it, scale)) for it in split_by_scale(bands.still)[0]]
-        return features + self.still_stem(self._packed([2 * it for it in outlines]))
+        activity = self._packed(as_inputs(bands.activity, scale))
+        features = features + self.still_stem(self._packed([2 * it for it in outlines]))
+        return features + self.activity_stem(activity), hint + self.activity_hint(activity)
 
     def _gated(self, change: Tensor, bands: Bands, scale: Tensor, outputs: list[Tensor]) -> Tensor:
         """Leave a pixel alone where neither its neighbours nor the next frames say much of it."""

@@ -83,20 +83,22 @@ class Network(nn.Module):
         inputs = [*(0.5 * band for band in details), level, gentle(log_scale), bands.holes]
         inputs += [*bands.sides, *(0.35 * in_deviations(it, scale) for it in bands.changes)]
         with self._mixed_precision():
-            features = activate(self._stem(self._packed(inputs), bands, scale))
+            features, hint = self._stem(self._packed(inputs), hint, bands, scale)
             correction, log_interval, *rest = (
-                self.head(self.body(features, hint)).float().split(1, 1)
+                self.head(self.body(activate(features), hint)).float().split(1, 1)
             )
         # With a silent head this is nearly a 3 x 3 mean.
         change = self._gated(correction - 0.8 * details[0], bands, scale, rest)
         result = bands.with_still(torch.addcmul(bands.image, scale, change))
         return Estimate(result, log_deviation, log_scale + log_interval - 0.7)
 
-    def _stem(self, inputs: Tensor, bands: Bands, scale: Tensor) -> Tensor:
+    def _stem(
+        self, inputs: Tensor, hint: Tensor, bands: Bands, scale: Tensor
+    ) -> tuple[Tensor, Tensor]:
         # Without context, its share of the stem is not computed at all.
         weight = self.stem.weight[:, : inputs.shape[1]]
         weight = weight.contiguous(memory_format=memory_format(self.device))
-        return F.conv2d(inputs, weight, self.stem.bias, padding=1)
+        return F.conv2d(inputs, weight, self.stem.bias, padding=1), hint
 
     def _gated(self, change: Tensor, bands: Bands, scale: Tensor, outputs: list[Tensor]) -> Tensor:
         return change

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from napari_hush.data.plan import Curve
 from napari_hush.data.sampling import Stack
+from napari_hush.nets.activity import normalised
+from napari_hush.nets.context import Context
 from napari_hush.nets.filters import box
 from napari_hush.noise.curve import variance_at
 
@@ -50,6 +52,12 @@ class Normalisation:
 
     def __call__(self, pixels: Tensor) -> Tensor:
         return (pixels - self.mean) / self.unit
+
+    def context(self, context: Context) -> Context:
+        means, counts, still, activity = context
+        if still is None or activity is None:
+            return Context(self(means), counts)
+        return Context(self(means), counts, self(still), normalised(activity, self.unit))
 
     def variance(self, curve: Curve) -> "PiecewiseLinear":
         """The noise curve, from and to normalised units."""

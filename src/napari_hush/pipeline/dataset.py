@@ -17,6 +17,8 @@ from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.recording import recording_of
 
 _TRAINING_PIXELS = 2**24
+_LONGEST_RUN = 256
+"""Frames that share one overview in training. It changes over four times as many."""
 
 
 @dataclass(frozen=True)
@@ -69,21 +71,22 @@ class Dataset:
             part.pixels[denoiser.saturated(torch.from_numpy(part.pixels)).numpy()] = np.nan
         return [mend(part, plan) for part in found]
 
-    def with_stills(
+    def with_overviews(
         self, stacks: list[Stack], denoiser: Denoiser
-    ) -> tuple[list[Stack], list[np.ndarray]]:
-        """If all are parts of long movies: the stacks without their shaking, and their stills."""
-        steady, stills = [], []
+    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        """The stacks' pixels. If all are parts of long movies: unshaken, with their overviews."""
+        steady, overviews = [], []
         for part in stacks:
             recording = recording_of(self.images[part.image], denoiser, part.region)
             if recording is None:
-                return stacks, []
+                return [stack.pixels for stack in stacks], []
             frames = part.span("T")
-            steady.append(
-                replace(part, pixels=aligned(part.pixels[0], recording.shifts(frames))[None])
-            )
-            stills.append(recording.still(frames, part.window).cpu().numpy()[None])
-        return steady, stills
+            pixels = aligned(part.pixels[0], recording.shifts(frames))
+            for run in np.array_split(np.arange(len(frames)), len(frames) // _LONGEST_RUN + 1):
+                steady.append(pixels[None, run[0] : run[-1] + 1])
+                middle = frames[run[len(run) // 2] :][:1]
+                overviews.append(recording.overview(middle, part.window)[0].cpu().numpy())
+        return steady, overviews
 
     def pairs(
         self, stacks: list[Stack], plan: Plan

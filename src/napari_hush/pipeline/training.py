@@ -123,9 +123,11 @@ class Training:
             new = [f for f in findings if f not in self.report.findings]
             self.report = replace(self.report, findings=(*self.report.findings, *new))
             self._note_findings()
+            training_data.stacks = [stack.pixels for stack in stacks]
         else:
-            stacks, training_data.stills = self.data.with_stills(stacks, denoiser)
-        training_data.stacks = [stack.pixels for stack in stacks]
+            training_data.stacks, training_data.overviews = self.data.with_overviews(
+                stacks, denoiser
+            )
         return training_data
 
     def _as_given(self, index: int, plan: Plan) -> Plan:

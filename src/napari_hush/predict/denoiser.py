@@ -118,9 +118,9 @@ class Denoiser:
         scaling, hidden = self.normalisation, screened.usable.isnan()
         padded = None
         if context is not None:
-            still = None if context.still is None else _padded(scaling(context.still))
-            context = Context(scaling(context.means), context.counts)
-            padded = Context(_padded(context.means), context.counts, still)
+            context = scaling.context(context)
+            movie = (_padded(it) for it in (context.still, context.activity) if it is not None)
+            padded = Context(_padded(context.means), context.counts, *movie)
         with torch.no_grad():
             holes = _padded(hidden) if hidden.any() else None
             source = torch.where(hidden, screened.recorded, screened.usable)

@@ -15,6 +15,7 @@ from napari_hush.data.arrays import window
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Plan
 from napari_hush.data.sampling import has_run, spread_runs
+from napari_hush.nets.activity import Summary, summarise_movie
 from napari_hush.nets.context import REACH, Context, around
 from napari_hush.predict.denoiser import Denoiser
 
@@ -68,32 +69,33 @@ class Recording:
         count = max(round(self._length / _SEGMENT), 1)
         self._edges = np.arange(count + 1) * self._length // count
         self._shape = tuple(map(image.size, image.plane_axes))
-        self.mean = lru_cache(2)(self._mean)
-        tiles = np.prod(np.ceil(np.divide(self._shape, 512)))
-        self._segment_still = lru_cache(int(2 * tiles) + 2)(self._denoised_mean)
+        self.summary = lru_cache(2)(self._summary)
+        # Tiles are at least 512 pixels a side, and each lies between two segments.
+        tiles = int(np.prod(np.ceil(np.divide(self._shape, 512))))
+        self._segment_overview = lru_cache(2 * tiles + 2)(self._overview_of_segment)
         self._shifts_of_run = lru_cache(_SEGMENT)(self._track)
 
     def context(self, planes: Tensor, frames: range, wanted: slice, where: Window) -> Context:
         """Of `planes[wanted]`, where `planes` are these `frames`: each lies on its own frame."""
-        still = self.still(frames[wanted], where)
+        overview = self.overview(frames[wanted], where)
         if not self._denoiser.plan.is_shaking:
-            return around(planes, wanted)._replace(still=still[:, None])
+            return around(planes, wanted).with_movie(overview)
         near = slice(max(wanted.start - REACH, 0), wanted.stop + REACH)
         wanted = slice(wanted.start - near.start, wanted.stop - near.start)
         shifts = self.shifts(frames[near])
-        means, counts, _ = around(_moved(planes[near, None], shifts)[:, 0], wanted)
-        means = torch.where(means.isnan(), still[:, None], means)
-        both = _moved(torch.cat([means, still[:, None]], 1), -shifts[wanted], "replicate")
-        return Context(both[:, :-1], counts, both[:, -1:])
+        context = around(_moved(planes[near, None], shifts)[:, 0], wanted)
+        means = torch.where(context.means.isnan(), overview[:, :1], context.means)
+        means, overview = (_moved(it, -shifts[wanted], "replicate") for it in (means, overview))
+        return Context(means, context.counts).with_movie(overview)
 
-    def still(self, frames: range, where: Window) -> Tensor:
-        """(count, Y, X), unshaken: between the means of the segments before and after each."""
+    def overview(self, frames: range, where: Window) -> Tensor:
+        """The still picture and the activity of each frame, unshaken: between two segments'."""
         middles = (self._edges[:-1] + self._edges[1:] - 1) / 2
         position = np.interp(frames, middles, np.arange(len(middles)))
         segments = range(int(position[0]), int(np.ceil(position[-1])) + 1)
-        stills = torch.stack([self._segment_still(segment, where) for segment in segments])
+        overviews = torch.stack([self._segment_overview(segment, where) for segment in segments])
         weights = (1 - np.abs(position[:, None] - np.array(segments))).clip(0)
-        return torch.tensordot(stills.new_tensor(weights), stills, 1)
+        return torch.tensordot(overviews.new_tensor(weights), overviews, 1)
 
     def shifts(self, frames: range) -> np.ndarray:
         if not self._denoiser.plan.is_shaking:
@@ -105,33 +107,29 @@ class Recording:
     def segment_of(self, frame: int) -> int:
         return int(np.searchsorted(self._edges, frame, "right")) - 1
 
-    def denoised(self, mean: Tensor, count: int) -> Tensor:
-        """A mean of `count` frames, whose noise is known exactly, without that noise."""
-        denoiser = self._denoiser
+    def overview_of(self, summary: Summary) -> Tensor:
+        """(5, Y, X). The mean's noise is known exactly, so it is denoised first."""
+        denoiser, (mean, count, activity) = self._denoiser, summary
         if denoiser.plan.is_white:
             curve = tuple((level, value / count) for level, value in denoiser.plan.noise_curve)
             scaling = replace(denoiser.normalisation, unit=denoiser.normalisation.unit / count**0.5)
             plan = Plan(noise_curve=curve, is_white=True)
             mean = Denoiser.untrained(plan, scaling, denoiser.device)(mean[None]).denoised[0]
-        return mean.nan_to_num(denoiser.normalisation.mean)
+        return torch.cat([mean.nan_to_num(denoiser.normalisation.mean)[None], activity])
 
-    def _denoised_mean(self, segment: int, where: Window) -> Tensor:
-        return self.denoised(*self.mean(segment, where))
+    def _overview_of_segment(self, segment: int, where: Window) -> Tensor:
+        return self.overview_of(self.summary(segment, where))
 
-    def _mean(self, segment: int, where: Window) -> tuple[Tensor, int]:
-        """Of a segment's aligned frames, and their number."""
+    def _summary(self, segment: int, where: Window) -> Summary:
         frames = range(*self._edges[segment : segment + 2])
         most = max(_SEGMENT_PIXELS // int(np.prod(self._shape)), _FEWEST_AVERAGED)
         runs = spread_runs(frames, most, _FRAMES_AT_ONCE if most >= len(frames) else 8)
-        total, count = torch.zeros(2, *map(len, where), device=self._denoiser.device)
-        centre = self._denoiser.normalisation.mean
-        for run in runs:
-            planes = self._read(run, where) - centre
-            if self._denoiser.plan.is_shaking:
-                planes = _moved(planes[:, None], self.shifts(run))[:, 0]
-            total += planes.nansum(0)
-            count += (~planes.isnan()).sum(0)
-        return total / count + centre, sum(map(len, runs))
+        return summarise_movie(self._steady(run, where) for run in runs)
+
+    def _steady(self, frames: range, where: Window) -> Tensor:
+        planes = self._read(frames, where)
+        is_shaking = self._denoiser.plan.is_shaking
+        return _moved(planes[:, None], self.shifts(frames))[:, 0] if is_shaking else planes
 
     def _read(self, frames: range, where: Window) -> Tensor:
         spans = zip("T" + self._image.plane_axes, (frames, *where), strict=True)

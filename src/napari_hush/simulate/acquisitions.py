@@ -6,8 +6,9 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from napari_hush.simulate.activity import active_movies
-from napari_hush.simulate.camera import jpeg, random_camera
+from napari_hush.nets.activity import NEIGHBOURS
+from napari_hush.simulate.activity import Movies, active_movies
+from napari_hush.simulate.camera import Camera, jpeg, random_camera
 from napari_hush.simulate.fields import filtered, gaussian
 from napari_hush.simulate.fine_detail import demanding_specimens
 from napari_hush.simulate.rng import Rng
@@ -26,6 +27,8 @@ class Acquisitions(NamedTuple):
     """False where the truth is a mean of exposures, because processing was not linear."""
     still: Tensor | None = None
     """The mean of a long recording, of which these frames are a part."""
+    activity: Tensor | None = None
+    """Its covariances, as `nets.activity` describes them."""
 
 
 def acquire(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
@@ -42,16 +45,18 @@ def acquire_white(
     rng: Rng, count: int, frames: int, size: int, has_still: bool = False
 ) -> Acquisitions:
     """Specimens of any kind, those that look like noise too, under noise that is white."""
-    background, still = _background(rng, count), None
-    if has_still:
-        scene, still = active_movies(rng, count, frames, size)
-    else:
-        scene = demanding_specimens(rng, count, frames, size)
+    background = _background(rng, count)
+    movies = active_movies(rng, count, frames, size) if has_still else None
+    scene = movies.scene if movies else demanding_specimens(rng, count, frames, size)
     visibility = rng.log_uniform(count, 0.3, 8)
     visibility = visibility * torch.where(rng.chance(count, 0.2), rng.log_uniform(count, 1, 60), 1)
     exposure = _exposure(scene + background, visibility, 1e5)
-    still = None if still is None else (still + background) * exposure
-    return _record(rng, (scene + background) * exposure, is_white=True, still=still)
+    photons = (scene + background) * exposure
+    if movies:
+        movies = Movies(
+            photons, (movies.still + background) * exposure, movies.activity * exposure**2
+        )
+    return _record(rng, photons, is_white=True, movies=movies)
 
 
 def _background(rng: Rng, count: int) -> Tensor:
@@ -64,16 +69,21 @@ def _exposure(scene: Tensor, visibility: Tensor, most_photons: float) -> Tensor:
     return (visibility**2 * mean / contrast).clamp(0.05 / mean, most_photons / mean)
 
 
-def _record(rng: Rng, photons: Tensor, is_white: bool, still: Tensor | None = None) -> Acquisitions:
+def _record(
+    rng: Rng, photons: Tensor, is_white: bool, movies: Movies | None = None
+) -> Acquisitions:
     count, frames, size, _ = photons.shape
     camera = random_camera(rng, size, photons.mean((1, 2, 3), keepdim=True).sqrt(), is_white)
     before = camera.deviation(photons[:, frames // 2, None])
     still_spots = spots(rng, count, 1, size, rng.uniform(count, 0, 0.5)) * rng.log_uniform(
         count, 1, 6
     )
-    photons = photons + before * still_spots * rng.chance(count, 0.15)
+    still_spots = before * still_spots * rng.chance(count, 0.15)
+    photons = photons + still_spots
     if frames > 1:
-        photons = photons + before * flashes(rng, count, frames, size) * rng.chance(count, 0.45)
+        photons = photons + before * flashes(rng, count, frames, size) * rng.chance(
+            count, 0.25 if movies else 0.45
+        )
 
     middle = photons[:, frames // 2, None]
     noisy, truth, deviation = (
@@ -84,11 +94,11 @@ def _record(rng: Rng, photons: Tensor, is_white: bool, still: Tensor | None = No
     typical = deviation.mean((1, 2, 3), keepdim=True)
 
     exact = torch.ones_like(typical, dtype=torch.bool)
-    if still is not None:
-        # It is the mean of 20 to 2,000 frames, and has what is left of their noise.
-        leftover = camera.deviation(still) / rng.log_uniform(count, 20, 2000).sqrt()
-        still = camera.expected(still) + leftover * rng.normal(*still.shape)
-        return Acquisitions(noisy, truth, deviation, exact, still)
+    if movies:
+        still = (movies.still + still_spots).clamp_min(0)
+        return Acquisitions(
+            noisy, truth, deviation, exact, *_measured(rng, camera, still, movies.activity)
+        )
 
     chosen = rng.subset(count, 0.1 if is_white else 0.17)
     process = _random_processing(rng, truth[chosen], typical[chosen], is_white)
@@ -108,6 +118,32 @@ def _record(rng: Rng, photons: Tensor, is_white: bool, still: Tensor | None = No
         rng, noisy, deviation.mean((1, 2, 3), keepdim=True)
     )
     return Acquisitions(noisy + pattern, truth, (deviation**2 + pattern_variance).sqrt(), exact)
+
+
+def _measured(rng: Rng, camera: Camera, still: Tensor, activity: Tensor) -> tuple[Tensor, Tensor]:
+    """The still picture and the activity, with the errors that 30 to 1,500 frames leave."""
+    count, deviation = len(still), camera.deviation(still)
+    uncertainty = rng.log_uniform(count, 30, 1500).rsqrt()
+    uncertainty = torch.where(
+        rng.chance(count, 0.4), rng.uniform(count, 500, 1500).rsqrt(), uncertainty
+    )
+    # The mean is denoised, which takes away some of its noise.
+    leftover = deviation * uncertainty * rng.uniform(count, 0.2, 0.9)
+    still = camera.expected(still) + leftover * rng.normal(*still.shape)
+    neighbours = still.new_tensor(NEIGHBOURS).view(1, -1, 1, 1)
+    spread = deviation * (1.7 * deviation**2 / neighbours + activity[:, 1:2].abs()).sqrt()
+    # A scanner's slight lag makes a pixel vary with the two beside it.
+    lag = (
+        rng.uniform(count, -0.03, 0.12)
+        * rng.chance(count, 0.3)
+        * still.new_tensor([1, 1, 0]).view(1, -1, 1, 1)
+    )
+    activity = (
+        activity
+        + 2 * lag * deviation**2 / neighbours
+        + spread * uncertainty * rng.normal(*activity.shape)
+    )
+    return still, torch.cat([activity, uncertainty.expand_as(still)], 1)
 
 
 def flashes(rng: Rng, count: int, frames: int, size: int) -> Tensor:

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from napari_hush.data.sampling import binned
 from napari_hush.errors import HushError
+from napari_hush.nets.activity import normalised
 from napari_hush.nets.context import REACH, summarise
 from napari_hush.nets.network import STRIDE
 from napari_hush.predict.denoiser import Denoiser
@@ -39,7 +40,7 @@ class PatchSource:
         denoiser: Denoiser,
         partners: Sequence[np.ndarray] = (),
         size: int | None = None,
-        stills: Sequence[np.ndarray] = (),
+        overviews: Sequence[np.ndarray] = (),
     ) -> None:
         """Each stack is (repeats, depth, Y, X), with NaN where it must not be used."""
         self.device = batch_device(denoiser.device)
@@ -52,7 +53,10 @@ class PatchSource:
         stacks = [stacks[i] for i in used]
         self._pixels = self._flat(stacks)
         self._partners = self._flat([partners[i] for i in used]) if partners else self._pixels
-        self._stills = self._flat([stills[i] for i in used]) if stills else None
+        self._overviews = None
+        if overviews:
+            flat = np.concatenate([overviews[i].reshape(len(overviews[i]), -1) for i in used], 1)
+            self._overviews = torch.from_numpy(flat).to(self.device)
         self._has_gaps = bool(self._pixels.isnan().any())
         self.pixel_count = len(self._pixels)
 
@@ -75,7 +79,7 @@ class PatchSource:
         Their targets are their partners, or themselves, and missing pixels are hidden.
         """
         places = self._places[int(evenly), rng.below(_PLACES, count)]
-        origin, width, plane, before, after = places.T[..., None, None, None]
+        origin, width, plane, before, after, in_overview = places.T[..., None, None, None]
         flip_y, flip_x, turn, reverse = rng.unit(4, count, 1, 1, 1) < 0.5
         steps = torch.arange(self.size, device=self.device)
         y = torch.where(flip_y, steps.flip(0)[:, None], steps[:, None])
@@ -96,10 +100,17 @@ class PatchSource:
                 present &= ~rng.chance(count, _SHARE_WITHOUT_CONTEXT)
             window = self._pixels[index + distance * present * plane]
             context = summarise(window.unbind(1), present.flatten(1))
-            if self._stills is not None:
-                # To the network, a still picture of zeros is the same as none.
-                still = self._stills[index] * present.any(1, keepdim=True)
-                context = context._replace(still=still)
+            if self._overviews is not None:
+                still, activity = (
+                    self._overviews[:, (index - origin + in_overview)[:, 0]]
+                    .transpose(0, 1)
+                    .tensor_split([1], 1)
+                )
+                overview = torch.cat(
+                    [self._scaling(still), normalised(activity, self._scaling.unit)], 1
+                )
+                # To the network, an overview of zeros is the same as none.
+                context = context.with_movie(overview * present.any(1, keepdim=True))
         missing = image.isnan() if self._has_gaps else None
         return Batch(
             image.nan_to_num(), partner.nan_to_num(), allowed, missing, context, missing=missing
@@ -107,24 +118,31 @@ class PatchSource:
 
 
 def _places(stacks: Sequence[np.ndarray], size: int, random: np.random.Generator) -> np.ndarray:
-    """Rows of (first pixel, row stride, plane stride, planes before, planes after).
+    """Rows of (first pixel, row stride, plane stride, planes before, planes after, first pixel
+    among one plane of each stack).
 
     There are two tables: one favours structure, which is where the errors are; one is even.
     """
     total = sum(stack.size for stack in stacks)
-    rows, contents, start = [], [], 0
+    rows, contents, start, plane_start = [], [], 0, 0
     for stack in stacks:
         _, depth, height, width = stack.shape
         limits = *stack.shape[:2], height - size + 1, width - size + 1
         at = random.integers(limits, size=(_PLACES * stack.size // total + 1, 4)).T
         _, z, y, x = at
         origin = start + np.ravel_multi_index(tuple(at), stack.shape)
-        rows.append(np.stack(np.broadcast_arrays(origin, width, height * width, z, depth - 1 - z)))
+        rows.append(
+            np.stack(
+                np.broadcast_arrays(
+                    origin, width, height * width, z, depth - 1 - z, plane_start + y * width + x
+                )
+            )
+        )
         coarse = torch.from_numpy(binned(stack[0], STRIDE)).double()
         coarse = (coarse - coarse.nanmean()).nan_to_num()
         mean, square = (F.avg_pool2d(coarse**power, size // STRIDE, 1) for power in (1, 2))
         contents.append((square - mean**2).clamp_min(0).sqrt().numpy()[z, y // STRIDE, x // STRIDE])
-        start += stack.size
+        start, plane_start = start + stack.size, plane_start + height * width
     weights = np.concatenate(contents)
     weights += 0.3 * weights.mean() + 1e-30
     chances = weights / weights.sum(), None

@@ -9,6 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_hush.data.plan import WHOLE_LINE
+from napari_hush.nets.activity import MAPS, normalised
 from napari_hush.nets.context import REACH, WINDOW, summarise
 from napari_hush.nets.filters import box
 from napari_hush.nets.guided import GuidedNetwork
@@ -33,6 +34,8 @@ _HOLES = (
 _HOLES_IN_WHITE_NOISE = ((1, 1), 0.12), ((5, 5), 0.01), ((1, WHOLE_LINE), 0.005)
 _MEASUREMENT_ERROR = 0.12
 """The spread of the told variance's logarithm: about that of a measurement on a small image."""
+_BEST = 0.002
+"""In noise variances. Errors below this, 27 dB under the noise, count for less and less."""
 _TURNS = methodcaller("transpose", -1, -2), methodcaller("flip", -1)
 
 
@@ -48,9 +51,9 @@ def simulated_batches(
     while True:
         if is_guided:
             parts = [
-                acquire_white(rng, share(0.6), 1, size),
-                acquire_white(rng, share(0.15), WINDOW, size),
-                acquire_white(rng, share(0.25), WINDOW, size, has_still=True),
+                acquire_white(rng, share(0.4), 1, size),
+                acquire_white(rng, share(0.1), WINDOW, size),
+                acquire_white(rng, share(0.5), WINDOW, size, has_still=True),
             ]
         else:
             parts = [acquire(rng, share(0.65), 1, size), acquire(rng, share(0.35), WINDOW, size)]
@@ -63,7 +66,7 @@ def simulated_batches(
 
 
 def _examples(rng: Rng, acquired: Acquisitions, is_guided: bool) -> Batch:
-    noisy, truth, deviation, is_exact, still = acquired
+    noisy, truth, deviation, is_exact, still, activity = acquired
     count, frames, size, _ = noisy.shape
     middle = noisy[:, frames // 2, None]
 
@@ -92,12 +95,17 @@ def _examples(rng: Rng, acquired: Acquisitions, is_guided: bool) -> Batch:
     context = summarise(noisy.expand(-1, WINDOW, -1, -1).unbind(1), present)
     # To the network, a still picture of zeros is the same as none.
     still = torch.zeros_like(truth) if still is None else (still - offset) / unit
+    activity = (
+        truth.new_zeros(count, MAPS + 1, size, size)
+        if activity is None
+        else normalised(activity, unit)
+    )
     return Batch(
         noisy[:, frames // 2, None],
         truth,
         torch.ones_like(is_exact),
         hidden,
-        context._replace(still=still),
+        context._replace(still=still, activity=activity),
         deviation,
         _measured_line(rng, truth, deviation.square(), unit),
         is_exact,
@@ -129,11 +137,11 @@ def pretraining_loss(network: Network, batch: Batch) -> Tensor:
     error = estimate.image - batch.target
     noise = batch.deviation.square().mean((1, 2, 3))
     # The logarithm makes a decibel worth the same in every patch, bright or dim.
-    reconstruction = (error.square().mean((1, 2, 3)) / noise + 0.005).log().mean()
+    reconstruction = (error.square().mean((1, 2, 3)) / noise + _BEST).log().mean()
     # Dark parts of a patch are looked at too, though they hardly count in its squared error.
     floor = 0.05 * noise.view(-1, 1, 1, 1)
     relative = (
-        ((error.square() / (batch.deviation.square() + floor)).mean((1, 2, 3)) + 0.005).log().mean()
+        ((error.square() / (batch.deviation.square() + floor)).mean((1, 2, 3)) + _BEST).log().mean()
     )
 
     asymmetric = asymmetric_error(estimate.log_deviation, batch.deviation, 0.02 * floor).mean()
