@@ -66,7 +66,7 @@ def spots(method):
 
 
 def real_spots(method):
-    """The reference's own spots, of which the result keeps a share, against planted ones like them."""
+    """What the result keeps of the reference's own spots, against planted ones like them."""
     print_header("Real pair", "spots", "height", "truly kept", "stated")
     for name, raw, reference, _ in real_pairs():
         near, wide = (ndimage.gaussian_filter(reference, width) for width in (1, 4))

@@ -25,6 +25,9 @@ _EXCESS = 1.35
 _STRUCTURE = 0.12
 """Of the removed noise's correlation. Real scanned images reach 0.08 with nothing lost."""
 _INTENSITY = 0.05
+"""Of a level's mean. Sound results stay within 3%."""
+_UNSEEN = 0.12
+"""In noise deviations. Dark areas beside bright ones gain this much from any denoiser."""
 _HEIGHTS = np.array([0.5, 1, 1.6, 2.5, 4, 6, 10, 20])
 """Of the planted features, in noise deviations."""
 _KEPT = 0.9
@@ -91,8 +94,7 @@ def _about_what_was_removed(
     probes = [probe for probe in probes if probe.noisy.shape == probes[0].noisy.shape]
     noisy, result = (np.stack([getattr(it, name) for it in probes]) for name in ("noisy", "result"))
     deviation = np.stack([probe.plain.noise[0].cpu().numpy() for probe in probes])
-    # The unclipped brightness differs from the input's on purpose, so it is judged apart.
-    unclipped = measures.unclipping_bias(result, denoiser.plan.unclipping)
+    unclipped = np.nan_to_num(result - np.stack([probe.still_clipped for probe in probes]))
     removed = noisy - result + unclipped
 
     # The most that the noise can be, by this image's own measurement or by the model's.
@@ -144,7 +146,10 @@ def _intensity(
     def changes(image: np.ndarray) -> list[tuple[float, bool]]:
         # Near zero a percentage means nothing, so a level counts as at least as large as the noise.
         levels = measures.intensity_by_level(noisy, image)
-        return [(abs(b - a) / max(abs(a), unit), abs(b - a) > 3 * error) for a, b, error in levels]
+        return [
+            (abs(b - a) / max(abs(a), unit), abs(b - a) > max(3 * error, _UNSEEN * unit))
+            for a, b, error in levels
+        ]
 
     worst = max((change for change, _ in changes(result)), default=0)
     is_good = not any(it > _INTENSITY and is_clear for it, is_clear in changes(result - unclipped))

@@ -5,7 +5,7 @@ import math
 import numpy as np
 import torch
 
-from napari_hush.data.plan import WHOLE_LINE, Curve, Hole
+from napari_hush.data.plan import WHOLE_LINE, Hole
 from napari_hush.nets.filters import box
 
 _LEVELS = 5
@@ -46,14 +46,6 @@ def share_removed(removed: np.ndarray, variance: np.ndarray) -> float:
     """What was removed, as a share of the noise. A few hot pixels count for little."""
     power = np.minimum(removed**2, _OUTLIER**2 * np.maximum(variance, mean(variance)))
     return mean(power) / max(mean(variance + 0 * power), 1e-60)
-
-
-def unclipping_bias(result: np.ndarray, unclipping: Curve) -> np.ndarray:
-    """What undoing the clipping added to each pixel of the result."""
-    if not unclipping:
-        return np.zeros_like(result)
-    means, light = np.transpose(unclipping)
-    return np.interp(np.nan_to_num(result), np.maximum.accumulate(light), light - means, 0, 0)
 
 
 def gain_in_decibels(

@@ -1,7 +1,7 @@
 """A few planes of the user's image, which can be denoised with something added to them."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import cycle
 
@@ -54,9 +54,20 @@ class Probe:
         return self.plain.denoised[0].cpu().numpy() + 0 * self.noisy
 
     @cached_property
+    def still_clipped(self) -> np.ndarray:
+        """The result before the bias of clipping is undone, which changes its mean on purpose."""
+        if not (plan := self.denoiser.plan).unclipping:
+            return self.result
+        return replace(
+            self, denoiser=replace(self.denoiser, plan=replace(plan, unclipping=()))
+        ).result
+
+    @cached_property
     def specimen(self) -> np.ndarray:
         """The light above the darkest area's. Empty background has a quarter of the mean."""
-        light = ndimage.uniform_filter(np.nan_to_num(self.result, nan=average(self.result)), 15)
+        light = ndimage.uniform_filter(
+            np.nan_to_num(self.result, nan=float(average(self.result))), 15
+        )
         light -= light.min()
         return light + 0.25 * light.mean() + TINY
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import torch
 
 from napari_hush.align.matching import Match, match_all
+from napari_hush.checks.alternation import check_alternation
 from napari_hush.checks.blinking import check_blinking
 from napari_hush.checks.choice import choose
 from napari_hush.checks.clipping import check_clipping
@@ -34,7 +35,7 @@ Check = Callable[[Survey, Plan], tuple[Plan, list[Finding]]]
 NOISE_CHECKS: tuple[Check, ...] = check_ripples, check_noise, check_stripes
 """These need no network. They say what the noise is, and so which network the others use."""
 SENSOR_CHECKS: tuple[Check, ...] = check_hot_pixels, check_clipping
-STACK_CHECKS: tuple[Check, ...] = check_blinking, check_motion
+STACK_CHECKS: tuple[Check, ...] = check_alternation, check_blinking, check_motion
 
 _SMALLEST_SIDE = 32
 """A smaller image holds too few pixels to learn from, or to find faults in."""
@@ -184,7 +185,9 @@ class _Channel:
         best = RELATED
         for axis in dict.fromkeys(["T", "Z", "F", repeat_axis]):
             can_be_offered = axis != repeat_axis and not self.plan.repeat_axis
-            if axis == self.plan.repeat_axis or (axis == "F" and not can_be_offered):
+            if axis in (self.plan.repeat_axis, *survey.periods) or (
+                axis == "F" and not can_be_offered
+            ):
                 continue
             if not (runs := survey.runs(axis, self.plan, 8, 3 * survey.budget // 2)):
                 continue

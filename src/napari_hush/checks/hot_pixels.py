@@ -123,10 +123,10 @@ class _Spikes:
         return at_top & (at_top.sum() >= max(3, 0.6 * np.sum(self._mean > top - flicker)))
 
     def are_extreme(self) -> np.ndarray:
-        """Three times as high as anything else. Many of them on an empty field are its specimen."""
+        """Three times as high as anything else. If there are many, they are beads."""
         towers = self._height > _EXTREME * self._deviation
         is_rare = towers.sum() <= 3 + 1e-4 * self._mean.size
-        if not towers.any() or not (is_rare or self._has_specimen):
+        if not towers.any() or not is_rare:
             return np.zeros_like(towers)
         rest = np.delete(self._mean, np.ravel_multi_index(self.at, self._mean.shape)[towers])
         # A few more may stand side by side, and so not be spikes.

@@ -32,7 +32,11 @@ def check_noise(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     noise = survey.noise
     assert noise is not None
     plan = replace(
-        plan, noise_curve=noise.curve, is_white=noise.is_white, is_sharp=noise.has_fine_specimen
+        plan,
+        noise_curve=noise.curve,
+        unmeasured=noise.unmeasured,
+        is_white=noise.is_white,
+        is_sharp=noise.has_fine_specimen,
     )
     findings = [Finding("noise-bounded", _BOUNDED)] if noise.is_bounded else []
     if noise.grain == "undecided":

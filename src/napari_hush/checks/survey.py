@@ -12,6 +12,7 @@ import torch
 
 from napari_hush.align.mending import mend
 from napari_hush.checks.blank import find_blank
+from napari_hush.data.alternation import alternation_period
 from napari_hush.data.arrays import TINY, average, known, window
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Choices, Plan
@@ -107,7 +108,13 @@ class Survey:
         axes = (
             axis for axis in (self.repeat_axis, "T", "Z") for it in self.images if has_run(it, axis)
         )
-        return next(axes, None)
+        return next((axis for axis in axes if axis not in self.periods), None)
+
+    @cached_property
+    def periods(self) -> dict[str, int]:
+        """For each axis along which channels take turns, how many do."""
+        found = {axis: alternation_period(self.images[0], axis, self.channel) for axis in "TZ"}
+        return {axis: period for axis, period in found.items() if period > 1}
 
     @cached_property
     def frames(self) -> list[np.ndarray]:

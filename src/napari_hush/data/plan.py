@@ -68,6 +68,8 @@ class Plan:
 
     noise_curve: Curve = ()
     """The measured variance of the noise. What is removed never exceeds what it explains."""
+    unmeasured: Curve = ()
+    """Variance that may be noise too. It stays in the result, so it counts in the uncertainty."""
     is_white: bool = False
     """Whether pixels share no noise, so that the guided network can be told its level."""
     kept_lines: tuple[int, ...] = ()

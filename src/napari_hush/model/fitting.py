@@ -11,7 +11,7 @@ from napari_hush import checks
 from napari_hush.align.mending import mend
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Choices, Plan
-from napari_hush.data.sampling import sample
+from napari_hush.data.sampling import has_run, sample
 from napari_hush.nets.network import Network
 from napari_hush.noise.curve import variance_at
 from napari_hush.noise.scaling import Normalisation
@@ -139,6 +139,8 @@ def _is_near(ratio: float, tolerance: float) -> bool:
 
 def _without_stale_corrections(plan: Plan, found: Plan, survey: checks.Survey) -> Plan:
     values = survey.finite
+    if plan.context_axis in survey.periods:
+        plan = replace(plan, context_axis=None)
     if plan.floor is not None and np.mean(values < plan.floor) > _STRAYS:
         plan = replace(plan, floor=None, unclipping=())
     if plan.ceiling is not None and np.mean(values > plan.ceiling) > _STRAYS:
@@ -147,6 +149,8 @@ def _without_stale_corrections(plan: Plan, found: Plan, survey: checks.Survey) -
         plan = replace(plan, blank=found.blank)
     if not plan.noise_curve:
         return plan
+    if plan.uses_still and has_run(survey.images[0], "T"):
+        plan = checks.check_motion(survey, replace(plan, is_shaking=False))[0]
     lines = tuple(sorted({*plan.kept_lines, *found.kept_lines}))
     return replace(plan, ripples=found.ripples or plan.ripples, kept_lines=lines)
 

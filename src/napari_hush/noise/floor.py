@@ -19,6 +19,8 @@ _CLEAR = 0.5
 """A bin shows the floor if noise is at least this share of its corner."""
 _GIVEN_UP = 0.35, 0.65
 """Between these shares of specimen in the corner, the noise that is claimed falls to nothing."""
+_STILL_FALLING = 1.6, 2.1
+"""Where the high band is this many times the corner, there is no floor. Noisy images reach 1.4."""
 _WHITE = 1.8
 """A bin whose middle band is below this many times its corner is mostly noise."""
 _HEAVY_TAILS = 1.8
@@ -40,6 +42,9 @@ def white_floor(spectra: Spectra) -> Floor:
     """The corner's power, less what a specimen that still falls off there would add to it."""
     quiet, typical = (_Bands.of(it + spectra.tiny) for it in (spectra.quiet, spectra.typical))
     specimen = np.maximum(_by_falling_off(quiet, spectra.shares), _by_loudness(quiet, typical))
+    specimen = np.maximum(
+        specimen, np.interp(quiet.high / quiet.corner, _STILL_FALLING, (0, _GIVEN_UP[1]))
+    )
     # The more of the corner is specimen, the less sure is the rest, so it is given up sooner.
     share = (1 - specimen) * np.interp(specimen, _GIVEN_UP, (1, 0))
     is_clear = share >= _CLEAR

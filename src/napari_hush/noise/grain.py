@@ -71,7 +71,8 @@ def read_grain(spectra: Spectra, axis: str | None = None) -> Grain:
     elif np.any(has_noise & (middle / corner < _COLOURED + spectra.standard_errors)):
         reading = "none"
     elif not is_plain.any():
-        reading = "specimen"
+        is_featureless = is_even.all() and spectra.contrast < _OWN_CONTRAST * np.median(low)
+        reading = "undecided" if is_featureless else "specimen"
     elif (
         axis == "R"
         or (axis == "T" and not _has_floor(middle, high, corner))

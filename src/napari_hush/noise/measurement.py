@@ -18,7 +18,7 @@ _LAGS = 4
 _MOST_PAIRS = 4
 _TOO_FEW, _CAUTION = 0.25, 0.1
 """If under this share of a sharp image shows a floor, that may be its finest texture. So only a
-tenth of it counts as noise."""
+tenth of it counts as noise. If none does, next to nothing is removed."""
 _LARGEST_PATTERN = 2
 """A sensor's fixed pattern at most doubles the noise. What lasts beyond that is specimen."""
 
@@ -41,6 +41,8 @@ class NoiseMeasurement:
     """Square, with lag 0 in the middle."""
     curve: Curve
     """What is surely noise, against brightness. The network is held to this."""
+    unmeasured: Curve
+    """How much more there may be, where the specimen hides it."""
     origin: Origin
     is_bounded: bool
     """Whether the specimen hides the noise over most of the image, so only its limit is known."""
@@ -113,7 +115,12 @@ def measure_noise(
     is_bounded = reading != "noise" and view.clear_share < 0.5
     curve = fit_curve(spectra, floor)
     if is_bounded and view.clear_share < _TOO_FEW:
-        curve = tuple((level, variance * _CAUTION) for level, variance in curve)
+        caution = _CAUTION if view.clear_share else _CAUTION**4
+        curve = tuple((level, variance * caution) for level, variance in curve)
+    unmeasured = (floor.bounds - variance_at(curve, spectra.levels)).clip(0) * (
+        is_bounded | ~floor.is_clear
+    )
+    unmeasured = unmeasured * (reading != "noise")
     line = Floor(floor.bounds, floor.bounds, floor.bounds > 0) if is_bounded else floor
     spectrum = view.grain.spectrum if reading == "noise" else np.ones((SIDE, SIDE))
     return NoiseMeasurement(
@@ -122,6 +129,9 @@ def measure_noise(
         floor.bounds,
         _autocorrelation(spectrum),
         curve,
+        tuple(zip(spectra.levels.tolist(), unmeasured.tolist(), strict=True))
+        if unmeasured.any()
+        else (),
         view.origin,
         is_bounded,
         reading,

@@ -75,5 +75,5 @@ class PiecewiseLinear:
     def __call__(self, levels: Tensor) -> Tensor:
         values = torch.full_like(levels, self.curve[0][1])
         for (start, low), (end, high) in zip(self.curve, self.curve[1:], strict=False):
-            values.add_(levels.clamp(start, end) - start, alpha=(high - low) / (end - start))
+            values.add_(levels.clamp(start, end) - start, alpha=(high - low) / (end - start or 1))
         return values.clamp_min(min(value for _, value in self.curve))

@@ -135,7 +135,7 @@ class Training:
         measured = self.report.noise[index]
         if measured and self._noise:
             curve = self._noise.curve(float(measured.levels[-1]))
-            return replace(plan, noise_curve=curve, is_white=True, is_given=True)
+            return replace(plan, noise_curve=curve, unmeasured=(), is_white=True, is_given=True)
         if measured and self.data.targets and (measured.is_bounded or measured.grain != "none"):
             return replace(
                 plan, noise_curve=(), is_white=False, is_given=True, has_blinking_pixels=False

@@ -14,7 +14,7 @@ from napari_hush.data.sampling import LARGEST_VALUE
 from napari_hush.nets.context import Context, around
 from napari_hush.nets.filters import conserve, fill, without_checkerboard
 from napari_hush.nets.guided import GuidedNetwork
-from napari_hush.nets.network import STRIDE, Estimate, Network
+from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS, STRIDE, Estimate, Network
 from napari_hush.nets.weights import pretrained
 from napari_hush.noise.ripple import without_ripples
 from napari_hush.noise.scaling import Normalisation, PiecewiseLinear
@@ -161,7 +161,7 @@ class Denoised:
     @cached_property
     def uncertainty(self) -> Tensor:
         """Half the width of the interval that the network learned in pretraining."""
-        return self._in_units(self._estimate.log_interval)
+        return self._in_units(self._estimate.log_interval, INTERVAL_IN_DEVIATIONS)
 
     def _restrained(self) -> Tensor:
         denoiser, image, hidden = self._denoiser, self._estimate.image, self._hidden
@@ -179,11 +179,17 @@ class Denoised:
             image = without_spikes(image, deviation, self._context, plan.has_blinking_pixels)
         return image
 
-    def _in_units(self, logarithm: Tensor) -> Tensor:
+    def _in_units(self, logarithm: Tensor, deviations: float = 1.0) -> Tensor:
         size, recorded = (
             logarithm.exp() * self._denoiser.normalisation.unit,
             self._screened.recorded,
         )
+        if unmeasured := self._denoiser.plan.unmeasured:
+            level = (
+                self._estimate.image * self._denoiser.normalisation.unit
+                + self._denoiser.normalisation.mean
+            )
+            size = torch.hypot(size, deviations * PiecewiseLinear(unmeasured)(level).sqrt())
         return self._with_gaps(size, torch.where(recorded.isfinite(), 0, recorded))
 
     def _with_gaps(self, result: Tensor, filler: Tensor) -> Tensor:
