@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hush.data.arrays import TINY, average, box, fit_line, known, quarters
+from napari_hush.data.arrays import TINY, average, fit_line, known, mean3x3, quarters
 
 CHANGE_REACH = 32
 """No pixel further away than this affects whether a pixel counts as changed."""
@@ -48,13 +48,13 @@ class Difference:
 
         With `measure`, the `inflation` given is only an upper limit for the one that is measured.
         """
-        nearby = np.maximum(box(box(self._noise), 3), line.least)
+        nearby = np.maximum(mean3x3(mean3x3(self._noise), 3), line.least)
         variance = np.maximum(known(line.slope * self._level + line.intercept), nearby)
         changed, used = np.zeros(variance.shape, bool), []
         for scale, factor in enumerate(inflation):
             mean, spread = np.where(changed, 0, self._mean), variance
             for step in (1, 3)[:scale]:
-                mean, spread = box(mean, step), box(spread, step) / 9
+                mean, spread = mean3x3(mean, step), mean3x3(spread, step) / 9
             surprise = mean**2 / spread
             if measure:
                 seen = surprise[self._noise > 0][::5]
@@ -62,14 +62,14 @@ class Difference:
                 factor = float(np.clip(typical, 1, factor))
             used.append(factor)
             if (clear := surprise > _SIGNIFICANCE**2 * factor).any():
-                changed |= box(box(clear.astype(np.float32))) > 0
+                changed |= mean3x3(mean3x3(clear.astype(np.float32))) > 0
         return changed, tuple(used)
 
     def shares(self, changed: np.ndarray, inflation: float) -> tuple[float, float]:
         """How much of the specimen is in `changed`, and how much of the rest differs faintly."""
         level = known(self._level - np.median(self._level[self._is_known][::13]))
         noise = float(self._noise[self._is_known].mean()) * inflation / 9 + TINY
-        specimen, difference = box(level) ** 2 / noise, box(self._mean) ** 2 / noise
+        specimen, difference = mean3x3(level) ** 2 / noise, mean3x3(self._mean) ** 2 / noise
         # Empty background never changes, so area alone would flatter a sparse, moving specimen.
         weights = np.clip(specimen - 9, 0.2, 36)
         share = float(weights[changed].sum() / weights.sum())

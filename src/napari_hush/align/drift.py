@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from napari_hush.data.arrays import box, overlap, standardised, structure
+from napari_hush.data.arrays import mean3x3, overlap, standardised, structure
 from napari_hush.data.plan import WHOLE_LINE, Hole
 from napari_hush.data.sampling import binned
 
@@ -14,7 +14,9 @@ _STEPS = [(y, x) for y in (0, -1, 1) for x in (0, -1, 1)]
 def landmarks(plane: np.ndarray, hole: Hole = (1, 1)) -> np.ndarray:
     """The specimen's features, compressed so that no single bright object decides the shift."""
     margin = min(13, min(plane.shape) // 16)
-    features = box(box(structure(plane)), 2)[margin : -margin or None, margin : -margin or None]
+    features = mean3x3(mean3x3(structure(plane)), 2)[
+        margin : -margin or None, margin : -margin or None
+    ]
     if WHOLE_LINE in hole:
         features = features - features.mean(hole.index(WHOLE_LINE), keepdims=True)
     features = standardised(features)

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from napari_hush.data.plan import WHOLE_LINE, Hole
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 
 _LEVELS = 5
 _OUTLIER = 5
@@ -27,7 +27,7 @@ def leftover_structure(standardised: np.ndarray, hole: Hole) -> float:
 def intensity_by_level(noisy: np.ndarray, result: np.ndarray) -> list[tuple[float, float, float]]:
     """From dim to bright areas: the input's mean, the result's, and the error of the difference."""
     # Sorting by a wide blur keeps each pixel's own noise out of the choice of its level.
-    brightness = box(box(torch.from_numpy(result)[:, None]), 3).numpy().ravel()
+    brightness = mean3x3(mean3x3(torch.from_numpy(result)[:, None]), 3).numpy().ravel()
     known = np.isfinite(brightness + noisy.ravel())
     before, after = noisy.ravel()[known], result.ravel()[known]
     parts = np.array_split(np.argsort(brightness[known]), _LEVELS)

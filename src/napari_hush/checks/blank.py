@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_hush.checks.report import Finding
-from napari_hush.data.arrays import box
+from napari_hush.data.arrays import mean3x3
 
 _FEWEST_OTHERS = 500
 _FEWEST_UNLESS_ZERO = 9
@@ -20,7 +20,9 @@ def find_blank(planes: Sequence[np.ndarray]) -> tuple[float | None, list[Finding
     lowest = float(values.min(initial=np.inf))
     if not _lies_far_below_the_rest(planes, values, lowest):
         return 0.0 if _is_padded_with_zeros(planes, values) else None, []
-    dead = sum(int(np.sum((it == lowest) & (box(1.0 * (it == lowest)) < 1.5 / 9))) for it in planes)
+    dead = sum(
+        int(np.sum((it == lowest) & (mean3x3(1.0 * (it == lowest)) < 1.5 / 9))) for it in planes
+    )
     message = (
         f"{dead:,} of the pixels examined {'is' if dead == 1 else 'are'} dead: exactly {lowest:g}, "
         "far below the camera's offset. Lone ones are filled in from their surroundings."
@@ -55,7 +57,7 @@ def _is_padded_with_zeros(planes: Sequence[np.ndarray], values: np.ndarray) -> b
         return False
     if sum(_reached_from_an_edge(plane == 0) for plane in planes) < 0.99 * count:
         return False
-    rim = np.concatenate([it[(box(1.0 * (it == 0)) > 0) & (np.abs(it) > 0)] for it in planes])
+    rim = np.concatenate([it[(mean3x3(1.0 * (it == 0)) > 0) & (np.abs(it) > 0)] for it in planes])
     is_dim = rim.size and np.median(rim) <= np.quantile(others, 0.15)
     return not is_dim and rim.size < _LARGEST_RIM * len(others)
 

@@ -9,7 +9,7 @@ import torch
 
 from napari_hush.checks.report import Finding, NoiseMeasurement
 from napari_hush.checks.survey import Survey
-from napari_hush.data.arrays import box, known
+from napari_hush.data.arrays import known, mean3x3
 from napari_hush.data.plan import Plan
 
 _NOTABLE_BIAS = 0.004
@@ -112,7 +112,7 @@ def _darkest(survey: Survey, floor: float) -> Iterator[np.ndarray]:
     """Values above the floor in ever darker regions, leaving out those that are blank."""
     planes = [known(split.pixels - floor).clip(0) for split in survey.splits]
     values = np.concatenate([part.ravel() for part in planes]).astype(float)
-    local = np.concatenate([box(box(part), 3).ravel() for part in planes])
+    local = np.concatenate([mean3x3(mean3x3(part), 3).ravel() for part in planes])
     for limit in np.quantile(local[local > 0][::7], [0.4, 0.15]):
         yield values[(local > 0) & (local <= limit)]
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Run
-from napari_hush.data.arrays import TINY, average, box, known
+from napari_hush.data.arrays import TINY, average, known, mean3x3
 from napari_hush.data.sampling import binned
 from napari_hush.noise.measurement import NoiseMeasurement
 
@@ -79,7 +79,7 @@ def _grain(planes: np.ndarray) -> np.ndarray:
     grain = known(np.diff(np.diff(planes, 4, 1), 4, 2))
     lasting = np.abs(grain.mean(0))
     usual = np.median(lasting[lasting > 0]) if lasting.any() else 1
-    return grain / usual * (box(box((lasting > 7 * usual).astype(np.float32))) == 0)
+    return grain / usual * (mean3x3(mean3x3((lasting > 7 * usual).astype(np.float32))) == 0)
 
 
 def _typical(product: np.ndarray, power: np.ndarray, leeway: float = 0.0) -> float:

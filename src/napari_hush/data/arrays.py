@@ -29,7 +29,7 @@ def correlation(first: np.ndarray, second: np.ndarray) -> float:
     return float(average(first * second)) / (power**0.5 + TINY)
 
 
-def box(values: np.ndarray, step: int = 1) -> np.ndarray:
+def mean3x3(values: np.ndarray, step: int = 1) -> np.ndarray:
     """The mean of 3 x 3 values that lie `step` apart, with zeros beyond the edges."""
     rows = values.copy()
     rows[..., step:, :] += values[..., :-step, :]
@@ -43,9 +43,9 @@ def box(values: np.ndarray, step: int = 1) -> np.ndarray:
 def structure(planes: np.ndarray) -> np.ndarray:
     """Features 3 to 27 pixels wide: most of the specimen, and little noise or shading."""
     present = ~np.isnan(planes)
-    near = box(known(planes - average(planes, (-2, -1))[..., None, None]))
-    weight = box(present.astype(np.float32))
-    far, far_weight = (box(box(values, 3), 9) for values in (near, weight))
+    near = mean3x3(known(planes - average(planes, (-2, -1))[..., None, None]))
+    weight = mean3x3(present.astype(np.float32))
+    far, far_weight = (mean3x3(mean3x3(values, 3), 9) for values in (near, weight))
     return (near / (weight + 1e-6) - far / (far_weight + 1e-6)) * present
 
 

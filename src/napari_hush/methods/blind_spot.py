@@ -14,7 +14,7 @@ from torch import Tensor
 
 from napari_hush.methods.blind import BlindMethod
 from napari_hush.methods.training_data import calibrated_noise
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS, Network
 from napari_hush.predict.denoiser import NetworkLike
 from napari_hush.simulate.calibrated import CalibratedNoise
@@ -44,7 +44,7 @@ class BlindSpot(BlindMethod):
         flashes = torch.zeros_like(batch.image)
         if batch.context is not None and part is Part.TRAINING:
             # It stays anchored on added one-frame spots, or a still movie would unteach them.
-            flashes = self._noise.flashes(rng, box(batch.image))
+            flashes = self._noise.flashes(rng, mean3x3(batch.image))
         return batch._replace(flashes=flashes, anchoring=torch.where(flashes > 0, 2, earliness))
 
     def loss(self, network: Network, batch: Batch) -> Tensor:

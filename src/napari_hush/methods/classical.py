@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.nets.context import Context
-from napari_hush.nets.filters import box, fill
+from napari_hush.nets.filters import fill, mean3x3
 from napari_hush.nets.network import Estimate
 from napari_hush.training.batch import Batch
 
@@ -76,7 +76,7 @@ class ClassicalFilter:
             filled = fill(image, subset if hidden is None else subset | hidden)
             planes = [apply(plane, self.strength) for plane in filled[:, 0].cpu().numpy()]
             result[subset] = torch.from_numpy(np.stack(planes)).to(image).view_as(image)[subset]
-        removed = (box(box((image - result).nan_to_num().square()), 3) + 1e-4).log() / 2
+        removed = (mean3x3(mean3x3((image - result).nan_to_num().square()), 3) + 1e-4).log() / 2
         return Estimate(result, removed, torch.full_like(removed, torch.nan))
 
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 
 MAPS = 3
 """With the 8 pixels around; with the 80 around; and with those 80 in the next frame."""
@@ -20,8 +20,8 @@ _FAINTEST = 0.004
 
 def surroundings(planes: Tensor) -> Tensor:
     """For planes (count, 1, Y, X): the mean of the 8 and of the 80 pixels around each."""
-    near = box(planes)
-    return torch.cat([(9 * near - planes) / 8, (81 * box(near, 3) - planes) / 80], 1)
+    near = mean3x3(planes)
+    return torch.cat([(9 * near - planes) / 8, (81 * mean3x3(near, 3) - planes) / 80], 1)
 
 
 def normalised(activity: Tensor, unit: Tensor | float) -> Tensor:

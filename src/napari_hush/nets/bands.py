@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.nets.context import REACH, Context
-from napari_hush.nets.filters import box, fill
+from napari_hush.nets.filters import fill, mean3x3
 
 
 class Bands(NamedTuple):
@@ -55,6 +55,6 @@ class Bands(NamedTuple):
 
 def split_by_scale(image: Tensor) -> tuple[list[Tensor], Tensor]:
     """Detail under 3, from 3 to 9 and from 9 to 27 pixels wide; and the 9 x 9 mean."""
-    mean3 = box(image)
-    mean9 = box(mean3, 3)
-    return [image - mean3, mean3 - mean9, mean9 - box(mean9, 9)], mean9
+    mean3 = mean3x3(image)
+    mean9 = mean3x3(mean3, 3)
+    return [image - mean3, mean3 - mean9, mean9 - mean3x3(mean9, 9)], mean9

@@ -8,7 +8,7 @@ CONSERVATION_SPACING = 32
 _STRONGEST_CHECKERBOARD = 0.004
 
 
-def box(images: Tensor, step: int = 1) -> Tensor:
+def mean3x3(images: Tensor, step: int = 1) -> Tensor:
     """The mean of 3 x 3 pixels that lie `step` apart. Steps 1 then 3 make a 9 x 9 mean."""
     padded = F.pad(images, (step,) * 4, mode="replicate")
     rows = padded[..., : -2 * step, :] + padded[..., step:-step, :] + padded[..., 2 * step :, :]
@@ -17,8 +17,8 @@ def box(images: Tensor, step: int = 1) -> Tensor:
 
 def fill(images: Tensor, hidden: Tensor) -> Tensor:
     """Replace hidden pixels by the mean of the visible ones nearby. No hidden value is read."""
-    near = box(torch.cat([torch.where(hidden, 0, images), (~hidden).float()], 1))
-    total, weight = (near + 0.01 * box(near, 3)).split([images.shape[1], 1], 1)
+    near = mean3x3(torch.cat([torch.where(hidden, 0, images), (~hidden).float()], 1))
+    total, weight = (near + 0.01 * mean3x3(near, 3)).split([images.shape[1], 1], 1)
     return torch.where(hidden, total / (weight + 1e-9), images)
 
 
@@ -46,7 +46,7 @@ def without_checkerboard(result: Tensor, deviation: Tensor) -> Tensor:
     rows, columns = (torch.cat([tent, tent * _alternating(tent)], 1) for tent in grids)
     weight = (grids[0].T @ deviation @ grids[1] + 1e-12).repeat(1, 1, 2, 2)
     # Subtracting a 3 x 3 mean amplifies a wave along one axis by 4/3.
-    waves = 0.75 * (rows.T @ (result - box(result)) @ columns) / weight
+    waves = 0.75 * (rows.T @ (result - mean3x3(result)) @ columns) / weight
     waves[..., : grids[0].shape[1], : grids[1].shape[1]] = 0
     waves = waves.clamp(-_STRONGEST_CHECKERBOARD, _STRONGEST_CHECKERBOARD)
     return torch.addcmul(result, deviation, rows @ waves @ columns.T, value=-1)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from napari_hush.nets.activity import MAPS, as_inputs
 from napari_hush.nets.bands import Bands, split_by_scale
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 from napari_hush.nets.network import Network, in_deviations
 
 Variance = Callable[[Tensor], Tensor]
@@ -72,9 +72,9 @@ class GuidedNetwork(Network):
     def _gated(self, change: Tensor, bands: Bands, scale: Tensor, outputs: list[Tensor]) -> Tensor:
         """Leave a pixel alone where neither its neighbours nor the next frames say much of it."""
         variance = scale.square()
-        sharpness = box(bands.details[0].square()) / variance
+        sharpness = mean3x3(bands.details[0].square()) / variance
         for frame, side in enumerate(bands.sides if bands.changes else []):
-            motion = box(bands.changes[0][:, frame, None].square()) / (2 * variance)
+            motion = mean3x3(bands.changes[0][:, frame, None].square()) / (2 * variance)
             sharpness = torch.where(side > 0, sharpness.minimum(motion), sharpness)
         closing = sharpness_gate(sharpness) + outputs[0]
         return change * (1 - torch.sigmoid(closing) * (1 - bands.holes))

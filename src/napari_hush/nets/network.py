@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from napari_hush.nets.bands import Bands
 from napari_hush.nets.context import GROUPS, REACH, Context
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 from napari_hush.nets.unet import UNet, activate
 from napari_hush.runtime.device import memory_format
 
@@ -110,7 +110,7 @@ class Network(nn.Module):
     def _estimator_stem(self, bands: Bands, level: Tensor) -> tuple[Tensor, Tensor]:
         """At half size: the first features, and the log of the finest detail's local size."""
         details = [*bands.details[:2], *bands.nearest_changes()]
-        rough = (box(box(F.avg_pool2d(details[0].square(), 2))) + _QUIETEST**2).sqrt()
+        rough = (mean3x3(mean3x3(F.avg_pool2d(details[0].square(), 2))) + _QUIETEST**2).sqrt()
         seen = (F.pixel_unshuffle(torch.cat(details, 1), 2) / rough).clamp(-12, 12) * 0.5
         halved = [fact[..., ::2, ::2] for fact in (level, *bands.sides)]
         inputs = [seen, F.pixel_unshuffle(bands.holes, 2), gentle(rough.log()), *halved]

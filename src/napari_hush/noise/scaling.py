@@ -11,7 +11,7 @@ from napari_hush.data.plan import Curve
 from napari_hush.data.sampling import Stack
 from napari_hush.nets.activity import normalised
 from napari_hush.nets.context import Context
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 from napari_hush.noise.curve import variance_at
 
 _MOST_PIXELS = 2**21
@@ -31,7 +31,7 @@ class Normalisation:
             planes = torch.from_numpy(stack.pixels).flatten(0, 1)[:, None]
             planes = planes[:: max(planes.numel() * len(stacks) // _MOST_PIXELS, 1)].double()
             values.append(planes.numpy().ravel())
-            details.append((planes - box(planes)).abs().numpy().ravel())
+            details.append((planes - mean3x3(planes)).abs().numpy().ravel())
         pixels, detail = np.concatenate(values), np.concatenate(details)
         pixels, detail = pixels[np.isfinite(pixels)], detail[np.isfinite(detail)]
         # A hot pixel or a few very bright beads must not set the scale for everything else.

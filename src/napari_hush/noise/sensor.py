@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 
 _SHORTEST_BAND = 24
 """So many equal pixels in a row do not happen by chance where there is light, and so noise."""
@@ -12,7 +12,7 @@ _SHORTEST_BAND = 24
 
 def is_lone(marked: Tensor) -> Tensor:
     """The marked pixels that touch no other."""
-    return marked & (box(marked.float()) < 1.5 / 9)
+    return marked & (mean3x3(marked.float()) < 1.5 / 9)
 
 
 def saturated_bands(planes: Tensor, lowest: float) -> Tensor:

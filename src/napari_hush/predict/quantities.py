@@ -10,7 +10,7 @@ from torch import Tensor
 
 from napari_hush.errors import HushError
 from napari_hush.nets.context import Context
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS
 from napari_hush.predict.denoiser import Denoiser, Screened
 
@@ -74,7 +74,7 @@ def interval_terms(
     start = replace(denoiser, network=denoiser.start).denoise(screened, wanted, context)
     result = denoiser.denoise(screened, wanted, context).denoised
     known = result.nan_to_num(0, 0, 0)[:, None]
-    peaks = (known - box(box(known), 2)).abs()[:, 0]
+    peaks = (known - mean3x3(mean3x3(known), 2)).abs()[:, 0]
     by_method = INTERVAL_IN_DEVIATIONS * (result - start.denoised).nan_to_num(0, 0, 0)
     is_kept = screened.kept[wanted]
     return result, start.uncertainty, peaks.masked_fill(is_kept, 0), by_method

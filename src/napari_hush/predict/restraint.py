@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 from napari_hush.nets.guided import Variance, sharpness_gate
 
 _ALLOWANCE = 1.5
@@ -33,9 +33,9 @@ def restrained(
 
 def spared_where_sharp(result: Tensor, source: Tensor, variance: Variance) -> Tensor:
     """For what cannot be told the noise: leave detail alone that stands far above it."""
-    sharpness = box((source - box(source)).square()) / variance(box(source))
+    sharpness = mean3x3((source - mean3x3(source)).square()) / variance(mean3x3(source))
     return torch.lerp(result, source, torch.sigmoid(sharpness_gate(sharpness)))
 
 
 def _window(values: Tensor) -> Tensor:
-    return box(box(values), 3)
+    return mean3x3(mean3x3(values), 3)

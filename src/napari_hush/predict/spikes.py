@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_hush.nets.context import Context
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 
 _SHOULDERS = {False: 0.15, True: 0.3}
 """A spot with a sigma of 0.5 or 0.6 pixels has these shares of its height on the four beside it.
@@ -24,7 +24,7 @@ def without_spikes(
     """Only a sensor that is known to blink explains spikes of any height."""
     beside = beside_mean(result)
     height = result - beside
-    shoulders = beside - (9 * box(result, 2) - result) / 8
+    shoulders = beside - (9 * mean3x3(result, 2) - result) / 8
     is_spike = (height > _FAINTEST * deviation) & (shoulders < _SHOULDERS[is_blinking] * height)
     if not is_blinking:
         is_spike &= height < _NOISE_TAIL * deviation

@@ -11,7 +11,7 @@ from torch import Tensor
 from napari_hush.data.plan import WHOLE_LINE
 from napari_hush.nets.activity import MAPS, normalised
 from napari_hush.nets.context import REACH, WINDOW, summarise
-from napari_hush.nets.filters import box
+from napari_hush.nets.filters import mean3x3
 from napari_hush.nets.guided import GuidedNetwork
 from napari_hush.nets.network import Network
 from napari_hush.simulate.acquisitions import Acquisitions, acquire, acquire_white
@@ -72,7 +72,7 @@ def _examples(rng: Rng, acquired: Acquisitions, is_guided: bool) -> Batch:
 
     # Real data is normalised as a whole, so one patch of it may be on quite another scale.
     typical = deviation.mean((1, 2, 3), keepdim=True)
-    unit = (middle - box(middle)).std((1, 2, 3), keepdim=True) + 0.05 * typical
+    unit = (middle - mean3x3(middle)).std((1, 2, 3), keepdim=True) + 0.05 * typical
     unit = unit.minimum(2 * typical) if is_guided else unit
     unit = unit * torch.where(
         rng.chance(count, 0.12), rng.log_uniform(count, 0.01, 100), rng.log_uniform(count, 0.4, 3)
@@ -122,7 +122,7 @@ def _measured_line(rng: Rng, truth: Tensor, variance: Tensor, unit: Tensor) -> T
     centred = truth - mean(truth)
     slope = mean(centred * variance) / (mean(centred.square()) + 1e-12)
     intercept = mean(variance) - slope * mean(truth)
-    least = (0.7 * box(variance).amin((2, 3), keepdim=True)).maximum(0.02 / unit**2)
+    least = (0.7 * mean3x3(variance).amin((2, 3), keepdim=True)).maximum(0.02 / unit**2)
     error = (_MEASUREMENT_ERROR * rng.normal(len(truth), 1, 1, 1)).exp()
     return torch.cat([slope, intercept, least], 1) * error
 
