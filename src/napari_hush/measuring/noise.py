@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.fft import dct
-from scipy.optimize import nnls
+from scipy.optimize import lsq_linear
 
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Choice, checked_choices
@@ -115,7 +115,7 @@ def _autocovariance(power: np.ndarray) -> np.ndarray:
     # Each coefficient's error is in proportion to its power.
     equations, ones = np.kron(design, design) / power[:, None], np.ones_like(power)
     # A blur makes no lag negative, and a free fit would trade its long tail for negative ones.
-    is_blurred = power[0] > power[-1]
-    fit = nnls(equations, ones) if is_blurred else np.linalg.lstsq(equations, ones, rcond=None)
+    lowest = 0 if power[0] > power[-1] else -np.inf
+    fit = lsq_linear(equations, ones, (lowest, np.inf), method="bvls").x
     lags = np.abs(np.arange(-_LAGS, _LAGS + 1))
-    return fit[0].reshape(_LAGS + 1, -1)[np.ix_(lags, lags)]
+    return fit.reshape(_LAGS + 1, -1)[np.ix_(lags, lags)]
