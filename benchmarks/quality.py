@@ -13,7 +13,7 @@ from scipy import ndimage
 from scoring import data_folder, fmd, fmd_names, other_pairs, print_header, print_row, psnr
 
 import napari_hush as hush
-from napari_hush.methods import TRAINED
+from napari_hush.methods import blind2unblind
 from napari_hush.methods.blind2unblind import Blind2Unblind
 from napari_hush.review import assess
 from napari_hush.training.batch import START
@@ -24,7 +24,7 @@ random = partial(np.random.default_rng, 0)
 
 def fields():
     columns = "raw", "pretrained", "auto", "noise2noise", "average", "best repeat", "merged"
-    print_header("FMD field", *columns, "mean moved, %", "90% covers, %", "auto chose", "seconds")
+    print_header("FMD field", *columns, "mean moved, %", "auto chose", "seconds")
     rows = {}
     for name in fmd_names():
         repeats, reference = fmd(name)
@@ -41,8 +41,7 @@ def fields():
         scores += [max(psnr(x, reference) for x in each), psnr(merged, reference)]
         pairs = (untrained, first), (automatic, first), (each[0], first), (merged, repeats)
         moved = max(100 * abs(after.mean() / before.mean() - 1) for after, before in pairs)
-        covered = 100 * np.mean(np.abs(automatic - reference) <= single.uncertainty(first))
-        rows[name] = [*scores, moved, covered]
+        rows[name] = [*scores, moved]
         print_row(name, *rows[name], single.method, seconds)
     for label, is_wide in (
         ("nine scanned", [False]),
@@ -188,18 +187,18 @@ class SixteenPhases(Blind2Unblind):
     def batch(self, rng, count, part, clock=START):
         if part is not Part.TRAINING:
             return super().batch(rng, count, part)
-        beta, count = super().batch(rng, 1, part, clock).extra, math.ceil(count / 16)
+        beta, count = super().batch(rng, 1, part, clock).beta, math.ceil(count / 16)
         batch = self.source.draw(rng, count, part).map(lambda x: x.repeat_interleave(16, 0))
         phases = torch.eye(16, dtype=bool, device=rng.device).view(16, 1, 4, 4)
         hidden = phases.repeat(count, 1, *[self.source.size // 4] * 2)
-        return batch._replace(hidden=hidden, scored=batch.scored & hidden, extra=beta)
+        return batch._replace(hidden=hidden, scored=batch.scored & hidden, beta=beta)
 
 
 def mask_mapper():
     (first, *_), reference = fmd("Confocal_MICE")
     print_header("Blind2Unblind", "Confocal_MICE", "BSD68: steps", "PSNR", "seconds")
     for name, method in ("16 phases", SixteenPhases), ("one random mask", Blind2Unblind):
-        TRAINED["blind2unblind"] = method
+        blind2unblind.Blind2Unblind = method
         score = psnr(hush.denoise(first, method="blind2unblind"), reference)
         print_row(name, score, *photographs("blind2unblind", 1000))
 

@@ -2,6 +2,7 @@
 
 import os
 import sys
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -37,7 +38,7 @@ def fmd(name):
 
 def other_pairs():
     """Real images whose reference is on another scale: it is fitted to the raw image."""
-    for collection in "w2s", "hagen", "tirf":
+    for collection in "w2s", "hagen", "tirf", "niddl":
         for path in sorted((data_folder() / collection / "raw").glob("*.tif")):
             raw = tifffile.imread(path)
             reference = tifffile.imread(path.parents[1] / "reference" / path.name).astype(float)
@@ -60,3 +61,9 @@ def print_header(*cells):
     print()
     print_row(*cells)
     print("|---" * len(cells) + "|")
+
+
+def shared_cases(name):
+    """A module of cases that lies beside the data, and is not part of the project."""
+    sys.path.append(str(data_folder().parent / "cases"))
+    return import_module(name)

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import napari_hush as hush
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 from napari_hush.nets.network import Network
 
 

@@ -126,7 +126,8 @@ def test_compare_ranks_a_network_above_a_filter(lab):
     comparison = Comparison(lab.expose(lab.scene(96), 3), "RYX", methods, steps=5)
     list(comparison.run())
     assert comparison.is_ranked and comparison.entries[-1].method == "classical"
-    assert [entry.rank for entry in comparison.entries] == [1, 2, 3]
+    ranks = [entry.rank for entry in comparison.entries]
+    assert ranks == [1, 1, 3] and "tie" in comparison.note
 
 
 def test_compare_does_not_rank_under_correlated_noise(lab):

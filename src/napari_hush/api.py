@@ -1,37 +1,192 @@
 """Check, train and denoise, each in one call."""
 
-from typing import Any
-
 from tqdm.auto import tqdm
 
 from napari_hush import checks
-from napari_hush.data.inputs import ImageLike
+from napari_hush.data.inputs import Arrays, ImageLike
+from napari_hush.data.plan import Choice, checked_choices
 from napari_hush.model import Model
+from napari_hush.noise.data_sheet import NoiseModel
 from napari_hush.pipeline.dataset import Dataset
 from napari_hush.pipeline.training import Training
+from napari_hush.predict.quantities import checked_strength
 from napari_hush.training.self_test import choose_device
 
 
-def check(source: ImageLike, axes: str | None = None, *, device: str = "auto") -> checks.Report:
-    """What is wrong with the data, if anything, and the method that suits it."""
-    return checks.examine(
-        Dataset.of(source, axes, "auto", None, None).images, choose_device(device)
+def denoise(
+    source: ImageLike,
+    axes: str | None = None,
+    *,
+    method: str = "auto",
+    strength: float = 1.0,
+    grain: Choice = "auto",
+    stripes: Choice = "auto",
+    context: bool = True,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    target: ImageLike = None,
+    clean: ImageLike = None,
+    noise: NoiseModel | None = None,
+    progress: bool = False,
+) -> Arrays:
+    """Measure the noise, check the data, train and denoise.
+
+    Parameters
+    ----------
+    source : array, Image, path or list of these
+        A numpy, dask or zarr array. A list is a set of separate fields, unless `axes` has a letter
+        to spare: then its items are stacked along the first.
+    axes : str, optional
+        One letter for each axis: Y, X, Z, T, C (channels), R (repeats of one scene) or F (unrelated
+        fields). By default, the file's, or a guess from the shape.
+    method : str
+        "auto", "noise2noise", "blind-spot", "blind2unblind", "supervised", "synthetic",
+        "pretrained" or "classical".
+    strength : float
+        From 0 to 1. The result is ``raw + strength * (denoised - raw)``.
+    grain, stripes : {"auto", "noise", "specimen"}
+        What they are. With "auto" they are removed only if the data show that they are noise.
+    context : bool
+        False denoises each slice or frame on its own.
+    steps : int, optional
+        Training steps. By default, as many as keep paying.
+    seed : int
+        It repeats a CPU run exactly, on the same machine and number of threads.
+    device : str
+        "auto", "cpu", "cuda", "cuda:N" or "mps".
+    target : array, Image, path or list, optional
+        A clean image for each noisy one; with "noise2noise", a second exposure.
+    clean : array, Image, path or list, optional
+        Clean images of other specimens in the same units, for "synthetic".
+    noise : NoiseModel, optional
+        The camera's gain, offset and read noise, for "synthetic".
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    numpy.ndarray or list
+        float32, in the source's shape and units; a list for a list.
+
+    Raises
+    ------
+    HushError
+        For anything that you can mend. Its message names the cause.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_hush as hush
+    >>> noisy = np.random.default_rng(0).poisson(20, (64, 64))
+    >>> denoised = hush.denoise(noisy, "YX", steps=5)
+    >>> bool(denoised.std() < noisy.std() / 3)
+    True
+    """
+    checked_strength(strength)
+    model = train(
+        source,
+        axes,
+        method=method,
+        grain=grain,
+        stripes=stripes,
+        context=context,
+        steps=steps,
+        seed=seed,
+        device=device,
+        target=target,
+        clean=clean,
+        noise=noise,
+        progress=progress,
     )
+    return model.predict(source, axes, strength=strength)
 
 
 def train(
-    source: ImageLike, axes: str | None = None, *, progress: bool = False, **options: Any
+    source: ImageLike,
+    axes: str | None = None,
+    *,
+    method: str = "auto",
+    grain: Choice = "auto",
+    stripes: Choice = "auto",
+    context: bool = True,
+    steps: int | None = None,
+    seed: int = 0,
+    device: str = "auto",
+    target: ImageLike = None,
+    clean: ImageLike = None,
+    noise: NoiseModel | None = None,
+    progress: bool = False,
 ) -> Model:
-    """Check the data, choose a method and train. The options are those of `Training`."""
-    training = Training(source, axes, **options)
+    """Measure the noise, check the data, choose a method and train.
+
+    Parameters
+    ----------
+    source, axes, method, grain, stripes, context, steps, seed, device, target, clean, noise
+        As for `denoise`.
+    progress : bool
+        Show a progress bar.
+
+    Returns
+    -------
+    Model
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_hush as hush
+    >>> repeats = np.random.default_rng(0).poisson(20, (3, 64, 64))
+    >>> model = hush.train(repeats, "RYX", steps=5)
+    >>> model.method, model.merge(repeats, "RYX").shape
+    ('noise2noise', (64, 64))
+    """
+    training = Training(
+        source,
+        axes,
+        method=method,
+        grain=grain,
+        stripes=stripes,
+        context=context,
+        steps=steps,
+        seed=seed,
+        device=device,
+        target=target,
+        clean=clean,
+        noise=noise,
+    )
     with tqdm(desc="Training", total=100, disable=not progress, unit="%") as bar:
         for state in training.run():
             bar.update(round(100 * state.fraction) - bar.n)
     return training.model
 
 
-def denoise(
-    source: ImageLike, axes: str | None = None, *, strength: float = 1.0, **options: Any
-) -> Any:
-    """`train`, then predict: float32, in the source's shape and units; a list for a list."""
-    return train(source, axes, **options).predict(source, axes, strength=strength)
+def check(
+    source: ImageLike,
+    axes: str | None = None,
+    *,
+    grain: Choice = "auto",
+    stripes: Choice = "auto",
+    device: str = "auto",
+) -> checks.Report:
+    """What is wrong with the data, if anything, and the method that suits it.
+
+    Parameters
+    ----------
+    source, axes, grain, stripes, device
+        As for `denoise`.
+
+    Returns
+    -------
+    Report
+        With ``findings``, ``method``, ``reason``, ``undecided``, and each channel's ``noise``.
+
+    Examples
+    --------
+    >>> import numpy as np
+    >>> import napari_hush as hush
+    >>> report = hush.check(np.random.default_rng(0).normal(100, 3, (128, 128)))
+    >>> report.findings, round(report.noise[0].read_noise)
+    ((), 3)
+    """
+    images = Dataset.of(source, axes, "auto", None, None).images
+    return checks.examine(images, choose_device(device), choices=checked_choices(grain, stripes))

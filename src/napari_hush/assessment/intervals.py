@@ -16,6 +16,8 @@ from napari_hush.predict.quantities import Interval, interval_terms
 
 _COVERAGE = 0.9
 _COVERAGE_AT_SPOTS = 0.88
+_NARROWEST = 0.88
+"""The stand-in is smoother than the truth, so it may widen the interval but hardly narrow it."""
 _PIXELS = 2**17
 _SPACING = 24
 _SPOT_HEIGHTS = np.array([1.5, 2, 3, 5])
@@ -34,11 +36,11 @@ def calibrated_interval(denoiser: Denoiser, image: Image, channel: int) -> Inter
     *terms, error, is_centre = (values[known] for values in (*terms, error, is_centre > 0))
     if not is_centre.any():
         return Interval()
-    # The stand-in is smoother than the truth, so it may widen the interval but never narrow it.
-    scale = max(float((error / Interval().of(*terms)).quantile(_COVERAGE)), 1)
+    learned, peaks, by_method = terms
     at_spots = [term[is_centre] for term in terms]
     for bias in _PEAK_BIASES:
-        interval = Interval(scale, float(bias))
+        needed = (error**2 - (bias * peaks) ** 2 - by_method**2).clamp_min(0).sqrt() / learned
+        interval = Interval(max(float(needed.quantile(_COVERAGE)), _NARROWEST), float(bias))
         if (error[is_centre] <= interval.of(*at_spots)).float().mean() >= _COVERAGE_AT_SPOTS:
             break
     return interval

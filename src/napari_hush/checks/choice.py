@@ -1,7 +1,7 @@
 """Which supervision the data allows."""
 
 from napari_hush.data.plan import Plan
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 
 _REASONS = {
     "supervised": "Each noisy image has a clean reference, so the network learns from those pairs.",
@@ -43,4 +43,4 @@ def choose(
         method, reason = "synthetic", _CORRELATED
     if named in ("auto", method):
         return method, reason
-    return named, f"You chose this method; the automatic choice is {METHODS[method]}."
+    return named, f"You chose this method; the automatic choice is {METHODS[method].label}."

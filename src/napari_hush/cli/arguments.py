@@ -12,7 +12,7 @@ from napari_hush import HushError, __version__
 from napari_hush.cli.console import accept_any_text, say
 from napari_hush.data.plan import Choice
 from napari_hush.io import OUTPUT_FORMATS
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 from napari_hush.runtime.threads import wait_briefly
 
 _DESCRIPTION = """Denoise microscopy without clean data.

@@ -15,7 +15,7 @@ from napari_hush.checks import Report
 from napari_hush.cli.console import say, with_progress
 from napari_hush.data.image import Image
 from napari_hush.errors import HushError
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 from napari_hush.model import load
 from napari_hush.model.file import require_replaceable
 from napari_hush.noise.data_sheet import NoiseModel

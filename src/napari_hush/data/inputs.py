@@ -13,6 +13,9 @@ from napari_hush.errors import HushError
 ImageLike = Any
 """A numpy, dask or zarr array, an `Image`, a file's path, or a list of these."""
 
+Arrays = np.ndarray | list[np.ndarray]
+"""One result, or one for each of a list of separate images."""
+
 
 def as_images(source: ImageLike, axes: str | None = None) -> list[Image]:
     """One image for each item. If `axes` has a letter to spare, the items are stacked along it."""

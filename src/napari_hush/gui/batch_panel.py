@@ -30,7 +30,7 @@ from napari_hush.gui.saving import IMAGE_KINDS
 from napari_hush.gui.settings_box import PathEdit, SettingsBox
 from napari_hush.gui.updates import Device, StatusLine
 from napari_hush.gui.worker import Worker
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 
 
 class BatchPanel(QWidget):
@@ -60,7 +60,9 @@ class BatchPanel(QWidget):
         self.subfolders = QCheckBox("Include subfolders")
         self.watch = QCheckBox("Keep watching for new files")
         self.watch.setToolTip("Denoises each file once the microscope has finished writing it.")
-        self.method = Combo({name: it for name, it in METHODS.items() if name != "supervised"})
+        self.method = Combo(
+            {name: it.label for name, it in METHODS.items() if name != "supervised"}
+        )
         self.format, self.axes = Combo(IMAGE_KINDS), QLineEdit()
         self.axes.setPlaceholderText("from each file")
         self.axes.setToolTip("A letter for each axis, such as TYX; R for repeats.")

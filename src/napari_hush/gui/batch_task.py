@@ -13,7 +13,7 @@ from napari_hush.gui.loading import load_engine
 from napari_hush.gui.opening import Opened, layer_data
 from napari_hush.gui.session import with_advice
 from napari_hush.gui.updates import StatusLine
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 
 if TYPE_CHECKING:
     from napari_hush.batch import BatchRun, Outcome
@@ -72,7 +72,7 @@ def denoise_folder(request: FolderRequest, stop: Event) -> Iterator[Any]:
             if progress.stage == "Watching":
                 yield StatusLine(f"Watching for new files: {counts(run.outcomes)} so far.")
             elif progress.stage != "Planned":
-                name = METHODS.get(progress.name, progress.name)
+                name = METHODS[progress.name].label if progress.name in METHODS else progress.name
                 yield StatusLine(progress.stage, progress.fraction, name)
     yield _table(run)
     has_results = any(outcome.output for outcome in run.outcomes)
@@ -96,6 +96,6 @@ def open_pair(outcome: "Outcome") -> Iterator[Opened]:
 def _table(run: "BatchRun") -> Table:
     from napari_hush.batch.summary import by_urgency
 
-    remarks = [f"{METHODS[it.report.method]}: {it.report.reason}" for it in run.trainings]
+    remarks = [f"{METHODS[it.report.method].label}: {it.report.reason}" for it in run.trainings]
     remarks += [f"Model: {path.name}" for path in run.model_files]
     return Table(by_urgency(run.outcomes), "\n".join([*run.warnings, *remarks]))

@@ -10,7 +10,7 @@ from napari_hush.gui import arrays
 from napari_hush.gui.parts import GOOD, MUTED, Fold, Text, button, fill, row
 from napari_hush.gui.plots import NoiseBox, Picture
 from napari_hush.gui.updates import Readings
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
@@ -51,7 +51,7 @@ class FindingsBox(QWidget):
             self.findings.say("\n".join(f"• {line}" for line in lines), "")
         else:
             self.findings.say("✓ No fault was found in the data.", GOOD)
-        self.method.say(method or f"{METHODS[report.method]}: {report.reason}", MUTED)
+        self.method.say(method or f"{METHODS[report.method].label}: {report.reason}", MUTED)
         self.noise.show_report(report)
         self.noise_fold.show()
 

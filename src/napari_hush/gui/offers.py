@@ -12,7 +12,7 @@ from napari_hush.gui import arrays
 from napari_hush.gui.loading import load_engine
 from napari_hush.gui.sources import Choice, LayerImage
 from napari_hush.gui.updates import Compared, Readings, SameScene, StatusLine
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
@@ -85,14 +85,14 @@ def compare(
     image = source.image
     comparison = Comparison(image, **{name: it for name, it in options.items() if name != "method"})
     for method, fraction in comparison.run(stop):
-        yield StatusLine("Comparing", fraction, METHODS[method])
+        yield StatusLine("Comparing", fraction, METHODS[method].label)
     if stop.is_set():
         yield StatusLine("Stopped.")
         return
     region = window_around(image, position, _COMPARED_SIDE)
     pictures: list[Any] = [(None, "Raw", image.read(region, image.plane_axes))]
     for entry in comparison.entries:
-        caption = METHODS[entry.method]
+        caption = METHODS[entry.method].label
         if entry.rank and entry.error:
             behind = f"error +{entry.error - 1:.1%}" if entry.rank > 1 else "best"
             caption = f"{entry.rank}. {caption} ({behind})"

@@ -28,13 +28,13 @@ from napari_hush.gui.results import MERGED, NOISE_LEVEL, REMOVED, UNCERTAINTY, R
 from napari_hush.gui.session import add_map, curves, other_form
 from napari_hush.gui.wipe import FLIP_KEY
 from napari_hush.gui.worker import Task
+from napari_hush.methods import METHODS
 
 if TYPE_CHECKING:
     from napari_hush.gui.actions import FileActions
 
 _SETTLE_MS = 400
 """Once the slider has rested this long, the layers and the table take on its strength for good."""
-_UNTRAINED = "pretrained", "classical"
 
 
 class ResultBox(QWidget):
@@ -121,7 +121,9 @@ class ResultBox(QWidget):
         methods = (
             {it.denoiser.plan.method for it in picture.model.channels} if picture.model else ()
         )
-        self.train_more.setVisible(bool(picture.training and set(methods) - set(_UNTRAINED)))
+        self.train_more.setVisible(
+            bool(picture.training and any(METHODS[it].trainer for it in methods))
+        )
         if (
             state := (picture, picture.is_final, picture.verdict is None, picture.failure)
         ) != self._shown:

@@ -12,22 +12,13 @@ from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QSpinBox, QWidget
 from napari_hush.gui.data_box import LayerCombo
 from napari_hush.gui.parts import MUTED, Combo, Text, column, field, fill, form
 from napari_hush.gui.sources import Choice, channels_of
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 
 _DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU", "mps": "Apple GPU"}
 _READINGS = {
     "auto": "Decide from the data",
     "noise": "Noise: remove",
     "specimen": "Specimen: keep",
-}
-_IN_BRIEF = {
-    "noise2noise": ": learns from repeats",
-    "blind-spot": ": learns from this image alone",
-    "blind2unblind": ": a slower blind spot",
-    "supervised": ": learns from a clean copy",
-    "synthetic": ": learns from imitations of your noise",
-    "pretrained": ": no training",
-    "classical": ": no neural network",
 }
 
 
@@ -85,7 +76,7 @@ class MethodBox(QWidget):
     def __init__(self, viewer: ViewerModel) -> None:
         super().__init__()
         self.method = Combo(
-            {name: label + _IN_BRIEF.get(name, "") for name, label in METHODS.items()}
+            {name: ": ".join(filter(None, (it.label, it.in_brief))) for name, it in METHODS.items()}
         )
         self.target = LayerCombo(viewer, none="None")
         self.clean = LayerCombo(viewer, none="Simulated specimens")
@@ -113,12 +104,12 @@ class MethodBox(QWidget):
         options["method"] = method
         for name, combo, is_used in (
             ("target", self.target, not self._pairs.isHidden()),
-            ("clean", self.clean, method == "synthetic"),
+            ("clean", self.clean, not self._synthetic.isHidden()),
         ):
             if is_used and (layer := combo.layer):
                 options[name] = Choice((layer,), channels=channels_of(layer, combo.layers))
         gain, offset, read_noise = (box.value() for box in self.camera.values())
-        if method == "synthetic" and (gain or read_noise):
+        if not self._synthetic.isHidden() and (gain or read_noise):
             options["noise"] = gain, offset, read_noise
         return options
 
@@ -129,6 +120,9 @@ class MethodBox(QWidget):
                 combo.choose("auto")
 
     def _on_change(self) -> None:
-        self._pairs.setVisible(self.method.currentData() in ("supervised", "synthetic"))
-        self._synthetic.setVisible(self.method.currentData() == "synthetic")
+        name = self.method.currentData()
+        # Automatic needs nothing, and the repeats for Noise2Noise are chosen with the image.
+        inputs = () if name in ("auto", "noise2noise") else METHODS[name].inputs
+        self._pairs.setVisible("target" in inputs)
+        self._synthetic.setVisible("noise" in inputs)
         self.changed.emit()

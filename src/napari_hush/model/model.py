@@ -14,7 +14,7 @@ from napari_hush import __version__, checks
 from napari_hush.align.merging import merged
 from napari_hush.assessment import Verdict, assess_result, calibrated_interval
 from napari_hush.data.image import Image
-from napari_hush.data.inputs import ImageLike, as_images, gives_list
+from napari_hush.data.inputs import Arrays, ImageLike, as_images, gives_list
 from napari_hush.data.plan import Choices
 from napari_hush.errors import HushError
 from napari_hush.model.channel import Channel
@@ -22,7 +22,13 @@ from napari_hush.model.file import encode, read_model, write_model
 from napari_hush.model.fitting import fitted_denoiser
 from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.predictor import Predictor, Writable
-from napari_hush.predict.quantities import Computation, DenoisedValue, Quantity, noise_deviation
+from napari_hush.predict.quantities import (
+    Computation,
+    DenoisedValue,
+    Quantity,
+    checked_strength,
+    noise_deviation,
+)
 from napari_hush.runtime.device import describe
 from napari_hush.runtime.memory import heavy_work
 from napari_hush.training.self_test import choose_device
@@ -59,7 +65,9 @@ class Model:
         """The same for two models only if they give the same results."""
         return hashlib.sha256(encode(self.channels, {})).hexdigest()
 
-    def predict(self, source: ImageLike, axes: str | None = None, *, strength: float = 1.0) -> Any:
+    def predict(
+        self, source: ImageLike, axes: str | None = None, *, strength: float = 1.0
+    ) -> Arrays:
         """Denoise. The model first fits itself to each image, as `fitted` describes.
 
         Parameters
@@ -131,15 +139,15 @@ class Model:
         results = [lazy_prediction(self, image) for image in as_images(source, axes)]
         return results if gives_list(source, axes) else results[0]
 
-    def noise_map(self, source: ImageLike, axes: str | None = None) -> Any:
+    def noise_map(self, source: ImageLike, axes: str | None = None) -> Arrays:
         """The estimated standard deviation of each pixel's noise."""
         return self._arrays(source, axes, "noise")
 
-    def uncertainty(self, source: ImageLike, axes: str | None = None) -> Any:
+    def uncertainty(self, source: ImageLike, axes: str | None = None) -> Arrays:
         """How far from each denoised pixel the truth lies at most, 9 times in 10."""
         return self._arrays(source, axes, "uncertainty")
 
-    def merge(self, source: ImageLike, axes: str | None = None) -> Any:
+    def merge(self, source: ImageLike, axes: str | None = None) -> Arrays:
         """One denoised image from all repeats. It lies on the first, at their mean brightness."""
         means = [self.averaged(image) for image in as_images(source, axes)]
         return self.predict(means if gives_list(source, axes) else means[0])
@@ -163,7 +171,7 @@ class Model:
             if quantity == "uncertainty"
             else noise_deviation
             if quantity == "noise"
-            else DenoisedValue(strength)
+            else DenoisedValue(checked_strength(strength))
             for channel, denoiser in enumerate(denoisers)
         ]
         return Predictor(denoisers, image, computations)
@@ -194,7 +202,7 @@ class Model:
 
     def _arrays(
         self, source: ImageLike, axes: str | None, quantity: Quantity, strength: float = 1.0
-    ) -> Any:
+    ) -> Arrays:
         results = []
         with heavy_work():
             for image in as_images(source, axes):

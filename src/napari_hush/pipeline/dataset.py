@@ -13,6 +13,7 @@ from napari_hush.data.inputs import ImageLike, as_images, require_same_shape, st
 from napari_hush.data.plan import Plan
 from napari_hush.data.sampling import Stack, read_stack, sample
 from napari_hush.errors import HushError
+from napari_hush.methods import METHODS
 from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.recording import recording_of
 
@@ -45,11 +46,11 @@ class Dataset:
             raise HushError(
                 "Supervised training needs a clean image for each noisy one: give a target."
             )
-        if targets and method not in ("auto", "supervised", "synthetic", "noise2noise"):
+        if targets and "target" not in METHODS[method].inputs:
             raise HushError(
                 f"The method {method} uses no target. Leave it out, or choose supervised."
             )
-        if examples and method not in ("auto", "synthetic"):
+        if examples and "clean" not in METHODS[method].inputs:
             raise HushError(f"The method {method} uses no clean images. Choose synthetic.")
 
         repeat_axis = None

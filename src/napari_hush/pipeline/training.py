@@ -1,18 +1,20 @@
-"""One run: check the data, choose a method for each channel, and train."""
+"""One run, top to bottom: measure and check the data, choose a method, and train each channel."""
 
 import copy
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, replace
 from numbers import Integral
 from threading import Event
+from typing import Any
 
 from napari_hush import checks
 from napari_hush.data.inputs import ImageLike
 from napari_hush.data.plan import Choice, Plan, checked_choices
 from napari_hush.errors import HushError
-from napari_hush.method_names import METHODS
-from napari_hush.methods import TRAINED, BlindSpot, Method, TrainingData, classical
+from napari_hush.methods import METHODS, classical
+from napari_hush.methods.method import Method
 from napari_hush.methods.synthetic import Synthetic
+from napari_hush.methods.training_data import TrainingData
 from napari_hush.model import Model
 from napari_hush.model.channel import Channel
 from napari_hush.model.fitting import untrained_denoiser
@@ -40,7 +42,20 @@ class Progress:
 
 
 class Training:
-    """Making one checks the data and gives a usable `model` at once; `run` then improves it."""
+    """Making one checks the data and gives a usable `model` at once; `run` then improves it.
+
+    Parameters
+    ----------
+    source, axes, method, steps, seed, device, context, target, clean, noise, grain, stripes
+        As for `denoise`.
+
+    Attributes
+    ----------
+    report : Report
+        What the checks found and decided.
+    model : Model
+        It only ever takes on weights that do better on held-out pixels.
+    """
 
     def __init__(
         self,
@@ -58,12 +73,11 @@ class Training:
         grain: Choice = "auto",
         stripes: Choice = "auto",
     ) -> None:
-        if method not in METHODS:
-            raise HushError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")
+        _require_known(method)
         for name, number in ("steps", steps or 0), ("seed", seed):
             if not isinstance(number, Integral) or not 0 <= number < 2**62:
                 raise HushError(f"The {name} must be a whole number from 0 up, not {number!r}.")
-        if noise and method not in ("auto", "synthetic"):
+        if noise and "noise" not in METHODS[method].inputs:
             raise HushError(f"The method {method} uses no noise model. Choose synthetic.")
         choices = checked_choices(grain, stripes)
         self.steps, self._seed, self._noise = steps, int(seed), noise
@@ -81,16 +95,29 @@ class Training:
                 has_clean=bool(data.clean),
                 choices=choices,
             )
-            plans = [p if context else replace(p, context_axis=None) for p in self.report.plans]
-            channels = [
-                self._untrained(index, self._as_given(index, plan))
-                for index, plan in enumerate(plans)
-            ]
+        plans = (self._as_given(index, plan) for index, plan in enumerate(self.report.plans))
+        plans = (plan if context else replace(plan, context_axis=None) for plan in plans)
+        self.report = replace(self.report, plans=tuple(plans))
         settings = {"method": method, "seed": self._seed, "axes": data.images[0].axes}
-        self.model = Model(
-            channels, {**settings, **choices._asdict(), "noise": noise and asdict(noise)}
+        self._start({**settings, **choices._asdict(), "noise": noise and asdict(noise)})
+
+    def with_method(self, method: str) -> "Training":
+        """A fresh run of another method on the same data, which is not checked again."""
+        _require_known(method)
+        other, inputs = copy.copy(self), METHODS[method].inputs
+        other.data = replace(
+            self.data,
+            targets=self.data.targets if "target" in inputs else [],
+            clean=self.data.clean if "clean" in inputs else [],
         )
-        self._note_findings()
+        other._noise, other._latest = self._noise if "noise" in inputs else None, None
+        plans = (
+            replace(plan, method=method, reason="") if noise and method != "auto" else plan
+            for plan, noise in zip(self.report.plans, self.report.noise, strict=True)
+        )
+        other.report = replace(self.report, plans=tuple(plans))
+        other._start({**self.model.settings, "method": method})
+        return other
 
     def run(self, stop: Event | None = None) -> Iterator[Progress]:
         """Train until done, or until `stop` is set. Calling it again trains on."""
@@ -107,8 +134,7 @@ class Training:
         """The method's batches for a channel. The latest is kept, since it takes time to make."""
         if self._latest is None or self._latest[0] != index:
             self._latest = None
-            denoiser = self.model.channels[index].denoiser
-            method = TRAINED.get(denoiser.plan.method, BlindSpot)
+            method = METHODS[self.model.channels[index].denoiser.plan.method].load()
             self._latest = index, method(self.training_data(index))
         return self._latest[1]
 
@@ -130,6 +156,14 @@ class Training:
             )
         return training_data
 
+    def _start(self, settings: dict[str, Any]) -> None:
+        with heavy_work():
+            channels = [
+                self._untrained(index, plan) for index, plan in enumerate(self.report.plans)
+            ]
+        self.model = Model(channels, settings)
+        self._note_findings()
+
     def _as_given(self, index: int, plan: Plan) -> Plan:
         """A data sheet, or clean references, know more about the noise than any measurement."""
         measured = self.report.noise[index]
@@ -144,7 +178,7 @@ class Training:
 
     def _untrained(self, index: int, plan: Plan) -> Channel:
         denoiser = untrained_denoiser(self.data.images, index, plan, self._device)
-        if plan.method in TRAINED:
+        if METHODS[plan.method].trainer:
             denoiser.network = copy.deepcopy(denoiser.network)
         return Channel(denoiser)
 
@@ -152,7 +186,7 @@ class Training:
         denoiser = channel.denoiser
         if denoiser.plan.method == "classical":
             yield from self._tune_filters(index, channel, stop)
-        elif denoiser.plan.method in TRAINED and self.steps != 0:
+        elif METHODS[denoiser.plan.method].trainer and self.steps != 0:
             assert isinstance(denoiser.network, Network)
             objective = self.objective(index)
             yield from adapt(
@@ -176,3 +210,8 @@ class Training:
 
     def _note_findings(self) -> None:
         self.model.settings["findings"] = sorted({f.code for f in self.report.findings})
+
+
+def _require_known(method: str) -> None:
+    if method not in METHODS:
+        raise HushError(f"Unknown method {method!r}. Choose one of {', '.join(METHODS)}.")

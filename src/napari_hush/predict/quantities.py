@@ -20,13 +20,15 @@ Computation = Callable[[Denoiser, Screened, slice, Context | None], Tensor]
 """Of the arguments of `Denoiser.denoise`."""
 
 
+def checked_strength(strength: float) -> float:
+    if not isinstance(strength, Real) or not 0 <= strength <= 1:
+        raise HushError(f"The strength must be from 0 to 1, not {strength!r}.")
+    return strength
+
+
 @dataclass(frozen=True)
 class DenoisedValue:
     strength: float = 1.0
-
-    def __post_init__(self) -> None:
-        if not isinstance(self.strength, Real) or not 0 <= self.strength <= 1:
-            raise HushError(f"The strength must be from 0 to 1, not {self.strength!r}.")
 
     def __call__(
         self, denoiser: Denoiser, screened: Screened, wanted: slice, context: Context | None

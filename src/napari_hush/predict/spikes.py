@@ -9,7 +9,7 @@ from napari_hush.nets.filters import mean3x3
 
 _SHOULDERS = {False: 0.15, True: 0.3}
 """A spot with a sigma of 0.5 or 0.6 pixels has these shares of its height on the four beside it.
-The network gives a spike some shoulders too, so more are allowed if the sensor is known to blink."""
+The network gives a spike shoulders too, so more are allowed if the sensor is known to blink."""
 _FAINTEST = 0.3
 """In noise deviations. Lower spikes do not show."""
 _LASTING = 0.4

@@ -6,11 +6,18 @@ from dataclasses import dataclass, replace
 from threading import Event
 from typing import Any
 
+import torch
+
 from napari_hush.data.inputs import ImageLike
-from napari_hush.methods import TRAINED, BlindSpot
+from napari_hush.methods import METHODS
+from napari_hush.methods.blind_spot import BlindSpot
 from napari_hush.model import Model
 from napari_hush.pipeline.training import Training
 from napari_hush.runtime.memory import heavy_work
+from napari_hush.training.validation import improvement
+
+_TIE = 0.002
+"""Errors that differ by less than this share, or than twice its standard error, are a tie."""
 
 
 @dataclass(frozen=True)
@@ -20,6 +27,7 @@ class Entry:
     error: float | None = None
     """The held-out error, as a multiple of the best entry's. It includes the targets' noise."""
     rank: int | None = None
+    """Methods that tie with the best share rank 1."""
 
 
 class Comparison:
@@ -32,37 +40,42 @@ class Comparison:
         methods: Sequence[str] = (),
         **options: Any,
     ) -> None:
-        """The options are those of `Training`."""
-        self._source, self._axes, self._options = source, axes, options
-        self._referee = Training(source, axes, **options)
-        plans = self._referee.report.plans
-        has_pairs = all(plan.method in ("noise2noise", "supervised") for plan in plans)
+        """The options are those of `Training`. The data is checked once, for all methods."""
+        self._checked = Training(source, axes, **options)
+        plans = self._checked.report.plans
+        self._has_pairs = all(plan.method in ("noise2noise", "supervised") for plan in plans)
         is_independent = all(plan.hole == (1, 1) for plan in plans)
-        suitable = [plans[0].method] if has_pairs else []
+        suitable = [plans[0].method] if self._has_pairs else []
         suitable += ["blind-spot", "blind2unblind"] if is_independent else []
         self.methods = list(methods) or [*suitable, "synthetic", "pretrained", "classical"]
         self.entries: list[Entry] = []
-        has_noise = any(self._referee.report.noise)
-        self.is_ranked = (has_pairs or is_independent) and has_noise
+        has_noise = any(self._checked.report.noise)
+        self.is_ranked = (self._has_pairs or is_independent) and has_noise
         if not has_noise:
-            self.note = "Not ranked: the image is constant, or too small to hold pixels out."
-        elif has_pairs:
-            self.note = "Ranked by the error against held-out pixels of the paired images."
+            self._basis = "Not ranked: the image is constant, or too small to hold pixels out."
+        elif self._has_pairs:
+            self._basis = "Ranked by the error against held-out pixels of the paired images."
         elif is_independent:
-            self.note = "Ranked by how well each method predicts hidden pixels it never trained on."
+            self._basis = "Ranked by how well each method predicts hidden pixels it never saw."
         else:
-            self.note = (
+            self._basis = (
                 "Not ranked: neighbouring pixels share their noise, so a method that keeps the "
-                "noise would score best. Validator by eye, or acquire a second exposure."
+                "noise would score best. Judge by eye, or acquire a second exposure."
             )
-        self._has_pairs = has_pairs
+
+    @property
+    def note(self) -> str:
+        """How the methods were ranked or why not, and which of them tie."""
+        best = [METHODS[entry.method].label for entry in self.entries if entry.rank == 1]
+        tie = f" {', '.join(best[:-1])} and {best[-1]} tie: any will do." if len(best) > 1 else ""
+        return self._basis + tie
 
     def run(self, stop: Event | None = None) -> Iterator[tuple[str, float]]:
         """Train each method in turn, yielding its name and the fraction done of them all."""
         stop = stop or Event()
         self.entries = []
         for index, method in enumerate(self.methods):
-            training = Training(self._source, self._axes, **self._options_for(method))
+            training = self._checked.with_method(method)
             for progress in training.run(stop):
                 yield method, (index + progress.fraction) / len(self.methods)
             if stop.is_set():
@@ -73,26 +86,20 @@ class Comparison:
             with heavy_work():
                 self._rank()
 
-    def _options_for(self, method: str) -> dict[str, Any]:
-        usable = {"supervised": {"target"}, "synthetic": {"target", "clean", "noise"}}
-        unusable = {"target", "clean", "noise"} - usable.get(method, set())
-        kept = {name: value for name, value in self._options.items() if name not in unusable}
-        return {**kept, "method": method}
-
     def _rank(self) -> None:
-        """Every method holds out the same pixels, so one judge can score them all."""
-        channels = self._referee.model.channels
-        scores = [0.0] * len(self.entries)
-        for channel in range(len(channels)):
-            method = (
-                TRAINED[channels[channel].denoiser.plan.method] if self._has_pairs else BlindSpot
-            )
-            validator = method(self._referee.training_data(channel)).validator
-            for index, entry in enumerate(self.entries):
-                errors = validator.errors(entry.model.channels[channel].denoiser.network)
-                scores[index] += math.log(float(errors.mean()) + 1e-12) / len(channels)
-        order = sorted(range(len(scores)), key=scores.__getitem__)
-        self.entries = [
-            replace(self.entries[index], error=math.exp(scores[index] - min(scores)), rank=rank)
-            for rank, index in enumerate(order, 1)
-        ]
+        """Every method holds out the same pixels, so one validator can score them all."""
+        by_channel = []
+        for index, channel in enumerate(self._checked.model.channels):
+            method = METHODS[channel.denoiser.plan.method].load() if self._has_pairs else BlindSpot
+            validator = method(self._checked.training_data(index)).validator
+            networks = (entry.model.channels[index].denoiser.network for entry in self.entries)
+            errors = torch.stack([validator.errors(network) for network in networks])
+            by_channel.append(errors / errors.mean(1).min().clamp_min(1e-12))
+        errors = torch.cat(by_channel, 1)
+        order = errors.mean(1).argsort().tolist()
+        ranked = []
+        for place, index in enumerate(order, 1):
+            gain, standard_error = improvement(errors[order[0]], errors[index])
+            is_tie = math.isfinite(gain) and -gain < max(_TIE, 2 * standard_error)
+            ranked.append(replace(self.entries[index], error=1 - gain, rank=1 if is_tie else place))
+        self.entries = ranked

@@ -3,43 +3,16 @@
 from collections.abc import Iterable
 
 from napari_hush import __version__
+from napari_hush.methods import METHODS
 from napari_hush.methods.classical import ClassicalFilter
 from napari_hush.model import Model
 from napari_hush.model.channel import Channel
 
-_TRAINED_BY = {
-    "noise2noise": "Noise2Noise training on the repeated exposures (Lehtinen et al., 2018)",
-    "blind-spot": "blind-spot training on the noisy data (Krull et al., 2019)",
-    "blind2unblind": "Blind2Unblind training on the noisy data (Wang et al., 2022)",
-    "supervised": "supervised training on pairs of noisy and clean images",
-    "synthetic": "training on images with calibrated synthetic noise (Guo et al., 2019)",
-}
-_REFERENCES = {
-    "Batson and Royer, 2019": (
-        "Batson J, Royer L (2019). Noise2Self: blind denoising by self-supervision. "
-        "ICML. arXiv:1901.11365"
-    ),
-    "Guo et al., 2019": (
-        "Guo S, Yan Z, Zhang K, Zuo W, Zhang L (2019). Toward convolutional blind denoising of "
-        "real photographs. CVPR. arXiv:1807.04686"
-    ),
-    "Krull et al., 2019": (
-        "Krull A, Buchholz T-O, Jug F (2019). Noise2Void: learning denoising from single noisy "
-        "images. CVPR. arXiv:1811.10980"
-    ),
-    "Lehtinen et al., 2018": (
-        "Lehtinen J, Munkberg J, Hasselgren J, Laine S, Karras T, Aittala M, Aila T (2018). "
-        "Noise2Noise: learning image restoration without clean data. ICML. arXiv:1803.04189"
-    ),
-    "Ronneberger et al., 2015": (
-        "Ronneberger O, Fischer P, Brox T (2015). U-Net: convolutional networks for biomedical "
-        "image segmentation. MICCAI. arXiv:1505.04597"
-    ),
-    "Wang et al., 2022": (
-        "Wang Z, Liu J, Li G, Han H (2022). Blind2Unblind: self-supervised image denoising with "
-        "visible blind spots. CVPR. arXiv:2203.06967"
-    ),
-}
+_U_NET = (
+    "Ronneberger et al., 2015",
+    "Ronneberger O, Fischer P, Brox T (2015). U-Net: convolutional networks for biomedical "
+    "image segmentation. MICCAI. arXiv:1505.04597",
+)
 
 
 def methods_paragraph(
@@ -90,19 +63,22 @@ def methods_paragraph(
 
 def references(paragraph: str) -> list[str]:
     """The works that a paragraph cites, in full."""
-    return [full for short, full in _REFERENCES.items() if short in paragraph]
+    citations = [_U_NET, *(method.citation for method in METHODS.values() if method.citation)]
+    return sorted(full for short, full in citations if short in paragraph)
 
 
 def _how(channel: Channel) -> str:
     plan, network = channel.denoiser.plan, channel.denoiser.network
+    method = METHODS[plan.method]
+    cited = f" ({method.citation[0]})" if method.citation else ""
     if isinstance(network, ClassicalFilter):
-        return (
-            f"a {network.name} filter of strength {network.strength}, chosen by its "
-            "J-invariant loss (Batson and Royer, 2019)"
-        )
-    how = "a U-Net (Ronneberger et al., 2015) pretrained on simulated images only"
+        which = f"a {network.name} filter of strength {network.strength}"
+        return f"{which}, chosen by its J-invariant loss{cited}"
+    how = f"a U-Net ({_U_NET[0]}) pretrained on simulated images only"
     if steps := channel.history.kept_step:
-        how += f" and adapted by {steps} steps of {_TRAINED_BY[plan.method]}"
+        how += f" and adapted by {steps} steps of {method.description}{cited}"
+    if plan.noise_curve:
+        how += ", removing no more than the measured noise explains"
     if plan.context_axis:
         how += f", using neighbouring {'slices' if plan.context_axis == 'Z' else 'frames'}"
     return how

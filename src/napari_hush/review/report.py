@@ -13,7 +13,7 @@ from napari_hush.checks import NoiseMeasurement, Report
 from napari_hush.data.description import channel_name, described, spacing
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Hole
-from napari_hush.method_names import METHODS
+from napari_hush.methods import METHODS
 from napari_hush.model import Model
 from napari_hush.model.channel import Channel
 from napari_hush.pipeline.training import Training
@@ -101,7 +101,7 @@ def result_report(
         plan = channel.denoiser.plan
         sections += [
             f"<h2>Pictures of {escape(channel_name(image, index))}</h2>",
-            f"<p>{METHODS[plan.method]}: {escape(plan.reason)}</p>",
+            f"<p>{METHODS[plan.method].label}: {escape(plan.reason)}</p>",
             *_before_and_after(verdict.excerpts[index], image, strength),
             _row(*_noise(report.noise[index], plan.hole), _learning(channel)),
         ]

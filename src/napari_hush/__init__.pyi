@@ -1,0 +1,28 @@
+from .api import check, denoise, train
+from .assessment import Verdict
+from .checks import Report
+from .data.image import Image
+from .errors import HushError
+from .io import read, write
+from .measuring import measure
+from .model import Model, load
+from .noise.data_sheet import NoiseModel
+from .pipeline.training import Training
+
+__version__: str
+__all__ = [
+    "HushError",
+    "Image",
+    "Model",
+    "NoiseModel",
+    "Report",
+    "Training",
+    "Verdict",
+    "check",
+    "denoise",
+    "load",
+    "measure",
+    "read",
+    "train",
+    "write",
+]

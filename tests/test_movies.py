@@ -1,0 +1,72 @@
+"""Long movies: the still picture, shaking, and events."""
+
+import numpy as np
+import pytest
+
+import napari_hush as hush
+from napari_hush.predict import recording
+
+
+def model_of(noisy):
+    return hush.train(noisy, "TYX", method="pretrained")
+
+
+def sharp_scene(lab, size=48):
+    """Too fine and too dim for 15 frames to show."""
+    return lab.scene(size, 6, 2, width=0.8)
+
+
+def test_a_long_movie_gains_from_all_of_its_frames(lab):
+    noisy = lab.expose(truth := sharp_scene(lab), 240)
+    model = model_of(noisy)
+    assert (
+        lab.gain(model.predict(noisy, "TYX")[8:16], model.predict(noisy[:24], "TYX")[8:16], truth)
+        > 3
+    )
+
+
+def test_a_flash_keeps_its_height_and_its_frame(lab):
+    truth = np.stack([lab.scene(48, 20, 20)] * 120)
+    flash = 25 * lab.blob(24, 24, 2.5, 48)
+    truth[60] += flash
+    result = model_of(noisy := lab.expose(truth)).predict(noisy, "TYX")
+    kept = ((result - truth[0]) * flash).sum((1, 2)) / np.sum(flash**2)
+    assert kept[60] > 0.8 and np.abs(np.delete(kept, 60)).max() < 0.1
+
+
+def test_a_bleached_spot_does_not_show_before_it_is_bleached(lab):
+    spot = lab.blob(24, 24, 4, 48)
+    truth = 30 * (1 - 0.7 * spot * (np.arange(120) >= 60)[:, None, None])
+    result = model_of(noisy := lab.expose(truth)).predict(noisy, "TYX")
+    depth = ((30 - result) * spot).sum((1, 2)) / np.sum(21 * spot**2)
+    assert np.abs(depth[:60]).max() < 0.15 and depth[60:].min() > 0.8
+
+
+def test_a_shaking_movie_is_denoised_as_it_is(lab):
+    scene = lab.scene(102, 8, 1, width=1.5)
+    corners = lab.rng.integers(0, 7, (64, 2))
+    truth = np.stack([scene[top : top + 96, left : left + 96] for top, left in corners])
+    noisy, steady = lab.expose(truth), lab.expose(scene[:96, :96], 64)
+    model = model_of(steady)
+    assert "motion" in {finding.code for finding in hush.check(noisy, "TYX").findings}
+    best = lab.gain(model.predict(steady, "TYX"), steady, scene[:96, :96])
+    assert lab.gain(model.predict(noisy, "TYX"), noisy, truth) > best - 2
+    assert hush.train(noisy, "TYX", steps=4).channels[0].history.steps == 4
+
+
+def test_a_model_carries_no_picture_into_another_movie(lab, tmp_path):
+    first, second = sharp_scene(lab), sharp_scene(lab)
+    hush.train(lab.expose(first, 60), "TYX", steps=10).save(tmp_path / "model")
+    error = hush.load(tmp_path / "model").predict(lab.expose(second, 60), "TYX").mean(0) - second
+    assert abs(np.corrcoef(error.ravel(), first.ravel())[0, 1]) < 0.12
+
+
+def test_there_is_no_step_between_segments_and_a_preview_equals_the_result(lab, monkeypatch):
+    monkeypatch.setattr(recording, "_SEGMENT", 40)
+    truth = lab.scene(48, 40, 20) * np.linspace(1, 0.5, 160)[:, None, None]
+    image = hush.Image(lab.expose(truth), "TYX")
+    model = model_of(image)
+    result = model.predict(image)
+    jumps = np.diff(result - truth, axis=0).std((1, 2))
+    assert jumps.max() < 2.5 * np.median(jumps)
+    assert model.preview(image, {"T": 79}) == pytest.approx(result[79], abs=0.1)
