@@ -150,6 +150,9 @@ def test_a_miniscopes_time_stamps_win_over_its_nominal_rate(tmp_path, noise):
     (tmp_path / "timeStamps.csv").write_text(rows)
     image = io.read(tmp_path / "0.avi")
     assert (image.scale[0], image.units[0]) == (33, "ms")
+    (tmp_path / "timeStamps.csv").write_text(rows.replace(",", ";"))
+    image = io.read(tmp_path / "0.avi")
+    assert image.units[0] is None and "timeStamps.csv" in image.notes[0]
 
 
 def test_mrc_lies_as_fiji_shows_it(tmp_path, noise):

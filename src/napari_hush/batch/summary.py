@@ -31,7 +31,7 @@ ul { margin: 4px 0; padding-left: 18px } small { color: #666 }
 
 
 def by_urgency(outcomes: Sequence[Outcome]) -> list[Outcome]:
-    return sorted(outcomes, key=lambda outcome: _ORDER.index(outcome.rating))
+    return sorted(outcomes, key=lambda it: (_ORDER.index(it.rating), not it.findings))
 
 
 def counts(outcomes: Sequence[Outcome]) -> str:

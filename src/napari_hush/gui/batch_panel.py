@@ -154,7 +154,7 @@ class BatchPanel(QWidget):
                 self.remarks.say(update.remarks)
             case Conflicts([first, *others]):
                 names = first.name + f" and {len(others)} more" * bool(others)
-                self.question.say(f"Results that were made otherwise are in the way: {names}.")
+                self.question.say(f"Other settings or images have left results here: {names}.")
                 self._asking.show()
             case Opened():
                 for layer in (it for it in self._opened if it in self._viewer.layers):

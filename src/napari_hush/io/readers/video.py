@@ -26,6 +26,9 @@ _RUN_BYTES = 2**26
 """Frames that depend on one another are decoded in runs of this size, and the last two kept."""
 _GREY_TOLERANCE = 3
 """Grey that was stored as colour comes back with red, green and blue this far apart at most."""
+_EDITED_TIME_STAMPS = (
+    "timeStamps.csv is not as the Miniscope software writes it, so the frame interval is unknown."
+)
 
 
 class _KeyFrame(NamedTuple):
@@ -74,7 +77,11 @@ def open_series(path: Path) -> list[Series]:
         return video.frame(number)[..., samples][slices(window)].copy()
 
     array = from_planes(path, (count,), probes[0][..., samples].shape, probes[0].dtype, read_plane)
-    frame_time = _miniscope_interval(path) or (step(1 / rate, "s") if rate else Step())
+    frame_time = step(1 / rate, "s") if rate else Step()
+    # The Miniscope software writes a fixed rate into the video, and the true times beside it.
+    if (table := path.with_name("timeStamps.csv")).is_file():
+        frame_time = _miniscope_interval(table)
+        notes += [] if frame_time.unit else [_EDITED_TIME_STAMPS]
     header = Header({"T": frame_time}, RGB, notes=notes)
     return [Series("", partial(assemble, array, "TYXC", header), may_alternate=True)]
 
@@ -132,11 +139,8 @@ def _decode(video: _Video, key: _KeyFrame, start: int, stop: int) -> list[np.nda
     return run
 
 
-def _miniscope_interval(path: Path) -> Step | None:
-    """The Miniscope software writes a fixed rate into the video, and the true times beside it."""
-    with (
-        suppress(FileNotFoundError, KeyError, TypeError, ValueError),
-        path.with_name("timeStamps.csv").open(encoding="utf-8-sig", newline="") as file,
-    ):
-        return interval((float(row["Time Stamp (ms)"]) for row in csv.DictReader(file)), "ms")
-    return None
+def _miniscope_interval(table: Path) -> Step:
+    with suppress(KeyError, TypeError, ValueError, csv.Error):
+        rows = csv.DictReader(table.read_text("utf-8-sig").splitlines())
+        return interval((float(row["Time Stamp (ms)"]) for row in rows), "ms")
+    return Step()
