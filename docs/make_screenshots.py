@@ -114,7 +114,8 @@ def main() -> None:
         batch.folder.path = plate
         batch.start_button.click()
         wait(lambda: batch.worker.is_idle)
-        shoot(dock, "batch", 520)
+        batch.table.choose(0)
+        shoot(dock, "batch", 700)
     viewer.close()
 
 

@@ -51,6 +51,7 @@ def snapshot():
         ("denoise in -o clean.tif/out", "Cannot write"),
         ("denoise in/a.tif -o out.tif --report clean.tif/report.html", "Cannot write"),
         ("compare in/a.tif -o clean.tif/out", "Cannot write"),
+        ("denoise typo -o out --watch", "not a folder"),
         ("denoise in -o out --strength 2", "strength"),
         ("denoise in -o out --model model.safetensors --grain noise", "A model keeps"),
         ("denoise in -o out.tif --watch", "its output is a folder"),
@@ -130,6 +131,15 @@ def test_names_that_are_not_utf_8():
     assert "caf?" in Path("first.html").read_text("utf-8") + next(
         Path(folder, "out").glob("*.csv")
     ).read_text("utf-8")
+
+
+def test_the_work_goes_on_when_nobody_reads_the_output(monkeypatch):
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "w") as pipe:
+        monkeypatch.setattr(sys, "stdout", pipe)
+        assert main(["denoise", "in", "-o", "out", *QUICK]) == 0
+    assert len(list(Path("out").glob("*.tif"))) == 2
 
 
 def test_a_narrow_code_page_and_a_closed_pipe_do_not_stop_the_work():

@@ -1,12 +1,14 @@
 """Files that are easily misread, against what Bio-Formats and their makers' libraries read."""
 
 import json
+from contextlib import suppress
+from pathlib import Path
 
 import numpy as np
 import pytest
 import tifffile
 
-from napari_hush import io
+from napari_hush import HushError, io
 from napari_hush.io.calibration import MICROMETRES
 
 
@@ -70,6 +72,19 @@ def test_values(cases):
     filled = io.read(cases / "one-slice-channel.czi").data[1].any(axis=(1, 2))
     assert filled.tolist() == [False, False, True, False, False]
     assert np.array_equal(io.read(cases / "jpeg.tif").data, tifffile.imread(cases / "jpeg.tif"))
+
+
+@pytest.mark.parametrize("kept", [0.01, 0.5, 0.9])
+def test_a_truncated_file_never_reads_as_other_pixels(cases, tmp_path, kept):
+    for source in filter(Path.is_file, cases.iterdir()):
+        content = source.read_bytes()
+        # Cut exactly between two pages, a ScanImage file is a shorter recording.
+        (cut := tmp_path / source.name).write_bytes(content[: int(len(content) * kept) + 1])
+        with suppress(HushError):
+            pixels = [np.asarray(image.data) for image in io.read_all(cut)]
+            np.testing.assert_equal(
+                pixels, [it.data[...] for it in io.read_all(source)], source.name
+            )
 
 
 def test_colours_wavelengths_and_objective(formats):

@@ -100,7 +100,8 @@ def test_imaris(tmp_path, noise):
 def write_video(path, frames, codec, pixel_format, options=None):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=20, options=options)
-        stream.height, stream.width, stream.pix_fmt = *frames.shape[1:3], pixel_format
+        context = stream.codec_context
+        context.height, context.width, context.pix_fmt = *frames.shape[1:3], pixel_format
         form = "rgb24" if frames.ndim == 4 else "gray" if frames.itemsize == 1 else "gray16le"
         for frame in frames:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(frame, form)))
@@ -155,12 +156,19 @@ def test_a_miniscopes_time_stamps_win_over_its_nominal_rate(tmp_path, noise):
     assert image.units[0] is None and "timeStamps.csv" in image.notes[0]
 
 
-def test_mrc_lies_as_fiji_shows_it(tmp_path, noise):
-    mrcfile.write(tmp_path / "a.mrc", noise(6, 9, 10), voxel_size=(1.5, 2.5, 4))
+# mrcfile's writer does what NumPy 2.5 deprecates.
+writes_mrc = pytest.mark.filterwarnings("ignore:Setting the dtype:DeprecationWarning")
+
+
+@writes_mrc
+@pytest.mark.parametrize("dtype", ["<u2", ">u2"])
+def test_mrc_lies_as_fiji_shows_it(tmp_path, noise, dtype):
+    mrcfile.write(tmp_path / "a.mrc", noise(6, 9, 10, dtype=dtype), voxel_size=(1.5, 2.5, 4))
     image = assert_reads(tmp_path / "a.mrc", noise(6, 9, 10)[:, ::-1], "ZYX")
     assert (image.scale, image.units) == ((4, 2.5, 1.5), ("Å",) * 3)
 
 
+@writes_mrc
 def test_unsigned_bytes_in_mrc(tmp_path, noise):
     pixels = 2 * noise(9, 10, dtype=np.uint8)
     with mrcfile.new(tmp_path / "a.mrc", pixels.view(np.int8)) as file:

@@ -323,6 +323,13 @@ def test_a_lock_on_the_finished_file_does_not_lose_it(tmp_path, monkeypatch, ref
     np.testing.assert_array_equal(io.read(tmp_path / name).data, specimen().data)
 
 
+@pytest.mark.skipif(os.name != "nt", reason="elsewhere a file that is open can be replaced")
+def test_a_file_that_another_program_has_open_is_refused_at_the_start(tmp_path):
+    io.write(path := tmp_path / "a.tif", specimen())
+    with path.open("rb"), pytest.raises(HushError, match="in use"):
+        io.check_output(path, overwrite=True)
+
+
 def test_a_folder_is_tried_rather_than_asked_about(tmp_path):
     (tmp_path / "file").touch()
     assert io.can_write_in(tmp_path) and not io.can_write_in(tmp_path / "file")

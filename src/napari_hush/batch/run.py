@@ -94,6 +94,8 @@ class BatchRun:
         self._names = OutputNames(output, suffix)
         if watch and not self._names.is_folder:
             raise HushError("Watching gives a result for each file, so its output is a folder.")
+        if watch and (missing := [path for path in inputs if not path.is_dir()]):
+            raise HushError(f"Cannot watch {missing[0]}: it is not a folder. Check the path.")
         self._results = Results(strength, merge, source_type, overwrite, self._names.is_folder)
         self._given, self._options, self._scheduler = model, options, scheduler
         self._axes, self._series, self._subfolders = axes, series, subfolders
@@ -136,7 +138,7 @@ class BatchRun:
         """Do the work, yielding its progress, until it is done or `stop` is set."""
         stop = stop or Event()
         found = self._find()
-        if not self._watcher or not all(path.exists() for path in self._inputs):
+        if not self._watcher:
             require_images(found, self._inputs)
         with ExitStack() as resources:
             if self._scheduler:

@@ -78,7 +78,7 @@ def denoise_folder(request: FolderRequest, stop: Event) -> Iterator[Any]:
     has_results = any(outcome.output for outcome in run.outcomes)
     yield StatusLine(
         f"{'Stopped' if stop.is_set() else 'Done'}: {counts(run.outcomes)}."
-        + f" The results and their table are in\n{output}" * has_results
+        + f" The results are in\n{output}" * has_results
         + "\nPress Denoise folder to go on." * stop.is_set()
     )
 

@@ -46,9 +46,12 @@ def read(path: str | os.PathLike[str], series: int | None = None) -> Image:
 
     Examples
     --------
-    >>> image = read("cells.nd2")  # doctest: +SKIP
-    >>> image.axes, image.data[0, 3].shape  # doctest: +SKIP
-    ('ZCYX', (512, 512))
+    >>> import numpy as np, napari_hush as hush, tempfile
+    >>> path = tempfile.mkdtemp() + "/stack.ome.tif"
+    >>> hush.write(path, hush.Image(np.ones((5, 32, 32)), "ZYX"))
+    >>> image = hush.read(path)
+    >>> image.axes, image.data[3].shape
+    ('ZYX', (32, 32))
     """
     path = absolute(path)
     found = _open_series(path)

@@ -168,8 +168,12 @@ def write(
 
     Examples
     --------
-    >>> image = hush.read("cells.nd2")  # doctest: +SKIP
-    >>> hush.write("cells_denoised.ome.tif", hush.denoise(image), like=image)  # doctest: +SKIP
+    >>> import numpy as np, napari_hush as hush, tempfile
+    >>> image = hush.Image(np.ones((32, 32)), "YX", (0.1, 0.1), ("µm", "µm"))
+    >>> path = tempfile.mkdtemp() + "/doubled.ome.tif"
+    >>> hush.write(path, 2 * image.data, like=image)
+    >>> hush.read(path).scale
+    (0.1, 0.1)
     """
     image = _described(image, like)
     with create(

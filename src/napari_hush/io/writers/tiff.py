@@ -64,6 +64,7 @@ def _write_headers(
     """Returns the offset of the pixels."""
     planes = prod(layout.shape[:3])
     large = prod(layout.shape) * dtype.itemsize + planes * _PAGE_HEADER_BYTES > CLASSIC_TIFF_BYTES
+    # Version 0.1.0 needs the stored shape to open the file.
     described = record.describe(layout.image, provenance) | {"stored_shape": layout.shape}
     options: dict[str, Any]
     if format == "imagej":
