@@ -19,6 +19,7 @@ from napari_hush.nets.filters import CONSERVATION_SPACING, conserve
 from napari_hush.nets.guided import GuidedNetwork
 from napari_hush.nets.network import HALO, Network
 from napari_hush.nets.weights import build, weights_of
+from napari_hush.predict.restraint import restrained, spared_where_sharp
 from napari_hush.review.methods_text import methods_paragraph
 from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
@@ -32,7 +33,7 @@ class _Standalone(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.networks = nn.ModuleList()
-        self.scalings = [channel.denoiser.normalisation for channel in model.channels]
+        self.denoisers = [channel.denoiser for channel in model.channels]
         for channel in model.channels:
             if not isinstance(trained := channel.denoiser.network, Network):
                 raise HushError("A classical filter is no network, so it cannot be exported.")
@@ -44,9 +45,15 @@ class _Standalone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         results = []
-        for index, (network, scaling) in enumerate(zip(self.networks, self.scalings, strict=True)):
+        for index, network in enumerate(self.networks):
+            denoiser = self.denoisers[index]
+            scaling, plan = denoiser.normalisation, denoiser.plan
             source = (images[:, index, None] - scaling.mean) / scaling.unit
             image, log_deviation, _ = network(source)
+            if plan.noise_curve:
+                if not isinstance(network, GuidedNetwork):
+                    image = spared_where_sharp(image, source, denoiser.variance)
+                image = restrained(image, source, None, denoiser.variance, plan.is_white)
             kept = conserve(image, source, log_deviation.exp(), None)
             results.append(kept * scaling.unit + scaling.mean)
         return torch.cat(results, 1)
@@ -64,8 +71,8 @@ def export_model(model: Model, path: str | PathLike[str], overwrite: bool = Fals
     module, rng = _Standalone(model).eval().requires_grad_(False), Rng(0)
     shape = 1, len(model.channels), _SIDE, _SIDE
     example = 2 * specimens(rng, shape[1], 1, _SIDE).view(shape) + rng.normal(*shape)
-    for plane, scaling in zip(example[0], module.scalings, strict=True):
-        plane.mul_(scaling.unit).add_(scaling.mean)
+    for plane, denoiser in zip(example[0], module.denoisers, strict=True):
+        plane.mul_(denoiser.normalisation.unit).add_(denoiser.normalisation.mean)
 
     with TemporaryDirectory() as temporary, warnings.catch_warnings():
         # TorchScript is deprecated, yet it is what the programs that read these packages run.
