@@ -1,5 +1,6 @@
 """What happens on a GPU, shown on a stand-in: a second name for the CPU, given faults."""
 
+import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -24,9 +25,9 @@ CPU, GPU = torch.device("cpu"), torch.device("cpu", 1)
 
 @pytest.fixture
 def gpu(monkeypatch):
-    """The stand-in's network, to put faults into."""
+    """One of the stand-in's networks, to put faults into."""
     monkeypatch.setattr(self_test, "find_device", lambda name: CPU if name == "cpu" else GPU)
-    yield pretrained(GPU)
+    yield pretrained(GPU, "guided")
     self_test._passes.cache_clear()
     pretrained.cache_clear()
     device.failed_gpus.clear()
@@ -61,11 +62,12 @@ def test_a_faulty_gpu_gives_way_to_the_cpu_and_the_user_hears_why(gpu, lab, capl
     assert reason in device.idle_gpu_advice()
 
 
-def test_the_command_says_why_it_uses_the_cpu(gpu, lab, tmp_path, capsys):
+def test_the_command_says_why_it_uses_the_cpu(gpu, lab, tmp_path, capsys, monkeypatch):
+    monkeypatch.setattr(logging.root, "handlers", [])  # As outside pytest.
     gpu.head.register_forward_hook(no_kernel)
     tifffile.imwrite(source := tmp_path / "in.tif", lab.expose(lab.scene(64)))
     assert main(["denoise", str(source), "-o", str(tmp_path / "out.tif"), "--steps", "0"]) == 0
-    assert "The CPU is used in place of the GPU" in capsys.readouterr().out
+    assert "The CPU is used in place of the GPU" in capsys.readouterr().err
 
 
 def test_a_sound_gpu_is_used_whatever_its_precision(gpu):

@@ -11,9 +11,11 @@ from functools import cache
 import torch
 from torch import Tensor
 
+from napari_hush.nets.activity import summarise_movie
 from napari_hush.nets.context import around
+from napari_hush.nets.guided import GuidedNetwork
 from napari_hush.nets.network import Network
-from napari_hush.nets.weights import pretrained
+from napari_hush.nets.weights import NETWORKS, pretrained
 from napari_hush.runtime.device import failed_gpus, find_device
 from napari_hush.runtime.turns import TURN, gpu_in_use
 from napari_hush.training.batch import Batch
@@ -51,9 +53,9 @@ def choose_device(name: str = "auto") -> torch.device:
 
 @cache
 def _passes(device: torch.device) -> bool:
-    expected = _answers(pretrained(_CPU), train=False)
+    expected = _answers(_CPU, train=False)
     try:
-        found = _answers(pretrained(device), train=True)
+        found = _answers(device, train=True)
     except Exception as error:  # Which kind it is depends on the driver.
         fault = f"it failed a test run ({str(error).strip().partition(chr(10))[0]})"
     else:
@@ -70,8 +72,14 @@ def _passes(device: torch.device) -> bool:
     return False
 
 
-def _answers(network: Network, train: bool) -> list[Tensor]:
-    """The losses of a few batches, then the results without and with context."""
+def _answers(device: torch.device, train: bool) -> list[Tensor]:
+    return [it for name in NETWORKS for it in _answers_of(pretrained(device, name), train)]
+
+
+def _answers_of(network: Network, train: bool) -> list[Tensor]:
+    """The losses of a few batches, then the results for single images and for a movie."""
+    if isinstance(network, GuidedNetwork):
+        network = network.told(torch.ones_like)
     generator = torch.Generator().manual_seed(0)
     noise = torch.randn(_STEPS, 1, _SIDE, _SIDE, generator=generator)
     planes = (3 * (torch.arange(_SIDE) / 4).sin() + noise).to(network.device)
@@ -80,6 +88,9 @@ def _answers(network: Network, train: bool) -> list[Tensor]:
         Batch(plane, plane + index, torch.ones_like(plane, dtype=torch.bool))
         for index, plane in enumerate(planes.split(1))
     ]
+    summary = summarise_movie([planes[:, 0]])
+    overview = torch.cat([summary.mean[None], summary.activity])
+    movie = around(planes[:, 0], slice(None)).with_movie(overview.expand(_STEPS, -1, -1, -1))
     with torch.no_grad():
         if train:
             network = copy.deepcopy(network)
@@ -87,7 +98,7 @@ def _answers(network: Network, train: bool) -> list[Tensor]:
         else:
             answers = [_loss(network, batch) for batch in batches]
         answers.append(network(planes).image)
-        answers.append(network(planes, None, around(planes[:, 0], slice(None))).image)
+        answers.append(network(planes, None, movie).image)
     return [answer.cpu() for answer in answers]
 
 
