@@ -149,6 +149,7 @@ def measure(case: str) -> dict[str, object]:
         figures["a frame is shown denoised, median"] = float(np.median(waits))
         figures["a frame is shown denoised, longest"] = max(waits)
         figures["stall while scrolling"] = watch.take_stall()
+        figures["at rest, the draft is finished"] = watch.until(lambda: panel.is_idle)
 
     panel.settings.steps.setValue(600)
     watch.until(lambda: panel.status.bar.value() > 0, denoise)

@@ -14,6 +14,7 @@ from napari_hush.data import chunks
 from napari_hush.gui import cache, view
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.model.lazy import Prediction
+from napari_hush.predict.recording import Recording
 
 
 @pytest.fixture
@@ -133,6 +134,27 @@ def test_a_huge_movie_is_denoised_only_where_it_is_looked_at(quick, noisy, compu
     quick.finish()
     np.testing.assert_allclose(quick.drawn(layer)[1400:1403], expected[:3, 20], atol=0.05)
     assert len(computed) < 60
+
+
+def test_a_long_movie_shows_a_draft_while_its_frames_are_summarised(quick, noisy, monkeypatch):
+    summarise, may_go_on = Recording.overview, threading.Event()
+
+    def held_up(*arguments):
+        assert may_go_on.wait(60)
+        return summarise(*arguments)
+
+    raw = quick.viewer.add_image(noisy(40)[:, :40, :40], axis_labels=("time", "y", "x")).data
+    quick.see_checks()
+    monkeypatch.setattr(Recording, "overview", held_up)
+    quick.click(quick.panel.denoise_button)
+    layer, frame = quick.viewer.layers[1], quick.viewer.dims.current_step[0]
+    quick.wait(lambda: quick.panel.canvas.is_drawn(layer))
+    draft = quick.drawn(layer)
+    may_go_on.set()
+    quick.finish()
+    expected = quick.panel.result.model.predict(raw)
+    np.testing.assert_allclose(quick.drawn(layer), expected[frame], atol=0.05)
+    assert 0 < np.std(draft - expected[frame]) < np.std(raw - expected) / 2
 
 
 def test_a_result_too_large_for_memory_is_saved_whole(quick, noisy, answer, monkeypatch, tmp_path):

@@ -45,9 +45,9 @@ class ChunkCache:
     def fraction(self) -> float:
         return len(self._known) / math.prod(self._grid)
 
-    def succeed(self, earlier: "ChunkCache") -> None:
+    def succeed(self, earlier: "ChunkCache | None") -> None:
         """Draw an earlier model's chunks until ours are known, so that the screen stays calm."""
-        chunks = list((earlier._outdated | earlier._known).items())
+        chunks = list((earlier._outdated | earlier._known).items()) if earlier else []
         self._outdated = dict(chunks[-self.capacity :])
 
     def chunk(self, key: Key) -> np.ndarray:

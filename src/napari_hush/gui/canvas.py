@@ -180,7 +180,8 @@ class Canvas:
         result, position, _ = self._focus(layer)
         if result.pixels is None or self.filler.filled or layer in self._outdated:
             return False
-        return next(result.pixels.nearest(position, "", 1)) in result.pixels
+        key = next(result.pixels.nearest(position, "", 1))
+        return any(key in cache for cache in (result.pixels, result.draft) if cache)
 
     @property
     def is_idle(self) -> bool:

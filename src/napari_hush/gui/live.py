@@ -10,7 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import copy as shallow_copy
-from functools import cache
+from functools import cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -102,7 +102,8 @@ class LivePixels:
         if not result.is_picture:
             assert result.pixels
             return self._shaped(result.pixels.draw(inner, lambda: np.zeros(())), box)
-        pixels = result.pixels.draw(inner, raw) if result.pixels else raw()
+        beneath = partial(result.draft.draw, inner, raw) if result.draft else raw
+        pixels = result.pixels.draw(inner, beneath) if result.pixels else raw()
         if result.strength != 1:
             noisy = result.mean.draw(inner, raw) if result.mean else raw()
             pixels = mixed(noisy, pixels, result.strength)

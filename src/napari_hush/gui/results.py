@@ -30,6 +30,8 @@ PLACES: WeakKeyDictionary[Layer, int] = WeakKeyDictionary()
 
 DENOISED, MERGED = "denoised", "merged"
 REMOVED, UNCERTAINTY, NOISE_LEVEL = "removed noise", "uncertainty", "noise level"
+_DRAFT_CHUNKS = 128
+"""A few seconds of a movie, so that stepping back needs no new work."""
 _QUANTITIES: dict[str, "Quantity"] = {UNCERTAINTY: "uncertainty", NOISE_LEVEL: "noise"}
 
 
@@ -49,6 +51,8 @@ class Result:
     """That model as it is really applied, which on another image may be no more than pretrained."""
     pixels: ChunkCache | None = None
     """At full strength. None until there is a model."""
+    draft: ChunkCache | None = None
+    """For a long movie: what to draw while she scrolls, since its finished frames take longer."""
     mean: ChunkCache | None = None
     """The pixels of `noisy`, if it is the mean of repeats."""
     strength: float = 1.0
@@ -117,7 +121,7 @@ class Result:
 
     def use(self, model: "Model") -> None:
         """Take on a model, or a better one."""
-        from napari_hush.model.lazy import Prediction
+        from napari_hush.model.lazy import Prediction, draft_prediction
         from napari_hush.runtime.memory import heavy_work
 
         if self.kind == MERGED and self.mean is None:
@@ -125,10 +129,15 @@ class Result:
             self.mean = ChunkCache(mean, mean.data.__getitem__)
             self.noisy = replace(mean, data=self.mean)
         pixels = ChunkCache(self.noisy, Prediction(model, self.noisy, self.quantity))
-        if self.pixels:
-            pixels.succeed(self.pixels)
+        pixels.succeed(self.pixels)
         with heavy_work():
-            self.model, self.fitted, self.pixels = model, model.fitted(self.noisy), pixels
+            fitted = model.fitted(self.noisy)
+            quick = draft_prediction(model, self.noisy) if self.is_picture else None
+        draft = ChunkCache(self.noisy, quick) if quick else None
+        if draft:
+            draft.capacity = min(draft.capacity, _DRAFT_CHUNKS)
+            draft.succeed(self.draft)
+        self.model, self.fitted, self.draft, self.pixels = model, fitted, draft, pixels
 
     def map(self, kind: str) -> "Result":
         """A map that goes with this picture at full strength."""

@@ -1,6 +1,7 @@
 """A prediction as an array whose parts are worked out when they are read."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from itertools import product
 from typing import TYPE_CHECKING, Any
 from uuid import uuid4
@@ -13,6 +14,7 @@ from napari_hush.data.chunks import chunk_shape, run_axis
 from napari_hush.data.image import Image
 from napari_hush.data.sampling import has_run
 from napari_hush.predict.quantities import Quantity
+from napari_hush.predict.recording import recording_of
 from napari_hush.predict.tiling import Block
 from napari_hush.runtime.memory import heavy_work
 
@@ -54,6 +56,22 @@ class Prediction:
                 block = Block(core, along, with_context)
                 blocks += block.cut(image, predictor.limit, predictor.side)
         return blocks
+
+
+def draft_prediction(model: "Model", image: Image) -> Prediction | None:
+    """A quicker stand-in for a long movie's result, or None if the result is as quick.
+
+    The result draws on hundreds of frames around each one, which take seconds to summarise.
+    """
+    model = model.fitted(image)
+    place = dict.fromkeys(image.axes, 0)
+    if not any(recording_of(image, it.denoiser, place) for it in model.channels):
+        return None
+    channels = [
+        replace(it, denoiser=replace(it.denoiser, plan=replace(it.denoiser.plan, uses_still=False)))
+        for it in model.channels
+    ]
+    return Prediction(replace(model, channels=channels), image)
 
 
 def _within(part: int | slice, box: slice) -> int | slice:

@@ -18,9 +18,14 @@ def is_lone(marked: Tensor) -> Tensor:
 def saturated_bands(planes: Tensor, lowest: float) -> Tensor:
     """Stretches of a line that have one value above `lowest`, as photostimulation leaves them."""
     coarse = planes[..., :: _SHORTEST_BAND // 2]
-    is_possible = ((coarse[..., 1:] == coarse[..., :-1]) & (coarse[..., 1:] > lowest)).any()
-    if planes.shape[-1] < _SHORTEST_BAND or not is_possible:
-        return torch.zeros_like(planes, dtype=torch.bool)
-    is_equal = (planes[..., 1:] == planes[..., :-1]) & (planes[..., 1:] > lowest)
+    is_possible = ((coarse[..., 1:] == coarse[..., :-1]) & (coarse[..., 1:] > lowest)).any(-1)
+    bands = torch.zeros_like(planes, dtype=torch.bool)
+    if planes.shape[-1] < _SHORTEST_BAND or not is_possible.any():
+        return bands
+    # Whole numbers are equal by chance in a few lines, and searching them all is slow.
+    lines = planes[is_possible]
+    is_equal = (lines[:, 1:] == lines[:, :-1]) & (lines[:, 1:] > lowest)
     starts = is_equal.unfold(-1, _SHORTEST_BAND - 1, 1).all(-1)
-    return F.pad(starts, (_SHORTEST_BAND - 1,) * 2).unfold(-1, _SHORTEST_BAND, 1).any(-1)
+    padded = F.pad(starts, (_SHORTEST_BAND - 1,) * 2)
+    bands[is_possible] = padded.unfold(-1, _SHORTEST_BAND, 1).any(-1)
+    return bands
