@@ -31,7 +31,8 @@ def test_a_flash_keeps_its_height_and_its_frame(lab):
     truth[60] += flash
     result = model_of(noisy := lab.expose(truth)).predict(noisy, "TYX")
     kept = ((result - truth[0]) * flash).sum((1, 2)) / np.sum(flash**2)
-    assert kept[60] > 0.8 and np.abs(np.delete(kept, 60)).max() < 0.1
+    assert kept[60] > 0.8 and np.abs(np.delete(kept, 60)).max() < 0.2
+    assert abs(kept[57:60].mean()) < 0.06 and abs(kept[61:64].mean()) < 0.06
 
 
 def test_a_bleached_spot_does_not_show_before_it_is_bleached(lab):

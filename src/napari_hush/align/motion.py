@@ -5,7 +5,7 @@ import torch
 
 from napari_hush.data.arrays import average, known, shifted, structure
 
-_FARTHEST = 24
+FARTHEST = 24
 """In pixels, and at most a sixth of the frame: well within a tile's halo."""
 _ROUNDS = 3
 """The mean of a shaking movie is blurred. It is sharp after this many rounds of aligning."""
@@ -30,7 +30,7 @@ def aligned(frames: np.ndarray, shifts: np.ndarray) -> np.ndarray:
 
 def shifts_from(template: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """(count, 2): where each frame has what the template has at the origin."""
-    reach = min(_FARTHEST, min(template.shape) // 6)
+    reach = min(FARTHEST, min(template.shape) // 6)
     # With the template's rim left out, every shift compares the same number of pixels.
     features = np.zeros(template.shape, np.float32)
     inner = (slice(reach, -reach or None),) * 2

@@ -131,9 +131,7 @@ def _probe(denoiser: Denoiser, image: Image, stack: Stack) -> Probe:
     if recording:
         frames = stack.span("T")[near]
         planes = aligned(planes, recording.shifts(frames))
-        summary = recording.summary(
-            recording.segment_of(frames[middle - near.start]), (rows, columns)
-        )
+        summary = recording.summary(frames[middle - near.start], (rows, columns))
     hot = denoiser.hot_pixels(shape, (rows, columns))
     screened = denoiser.screen(torch.from_numpy(planes).to(denoiser.device), hot)
     return Probe(denoiser, screened, middle - near.start, recording, summary)

@@ -62,12 +62,12 @@ def summarise_movie(runs: Iterable[Tensor]) -> Summary:
         ):
             product += pair.sum(0)
         frames, pairs = frames + len(run), pairs + len(run) - 1
-    mean = total / frames
+    # Where few frames reach, as at the edges of a shaking movie, the sums hold only those.
+    seen = known.clamp_min(1)
+    mean = total / seen
     expected = mean * surroundings(mean[None, None])[0, [0, 1, 1]]
-    maps = (
-        torch.stack(products) / mean.new_tensor([frames, frames, max(pairs, 1)])[:, None, None]
-        - expected
+    maps = torch.stack(products) / (
+        seen * mean.new_tensor([1, 1, max(pairs, 1) / frames])[:, None, None]
     )
-    return Summary(
-        total / known + centre, frames, torch.cat([maps, torch.full_like(maps[:1], frames**-0.5)])
-    )
+    activity = torch.cat([maps - expected, seen.rsqrt()[None]])
+    return Summary(total / known + centre, frames, activity)

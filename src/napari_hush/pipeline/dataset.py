@@ -85,8 +85,8 @@ class Dataset:
             pixels = aligned(part.pixels[0], recording.shifts(frames))
             for run in np.array_split(np.arange(len(frames)), len(frames) // _LONGEST_RUN + 1):
                 steady.append(pixels[None, run[0] : run[-1] + 1])
-                middle = frames[run[len(run) // 2] :][:1]
-                overviews.append(recording.overview(middle, part.window)[0].cpu().numpy())
+                middle = frames[run[len(run) // 2]]
+                overviews.append(recording.overview(middle, part.window).cpu().numpy())
         return steady, overviews
 
     def pairs(

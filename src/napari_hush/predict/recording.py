@@ -1,6 +1,6 @@
 """What a whole movie knows about each of its frames: the still picture, and how it shakes."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary, proxy
@@ -10,7 +10,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.align.motion import sharp_mean, shifts_from
+from napari_hush.align.motion import FARTHEST, sharp_mean, shifts_from
 from napari_hush.data.arrays import window
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Plan
@@ -69,7 +69,9 @@ class Recording:
         count = max(round(self._length / _SEGMENT), 1)
         self._edges = np.arange(count + 1) * self._length // count
         self._shape = tuple(map(image.size, image.plane_axes))
-        self.summary = lru_cache(2)(self._summary)
+        # Shaken frames are laid on a wider canvas, so that their edges have a still picture too.
+        self._margin = FARTHEST if denoiser.plan.is_shaking else 0
+        self._summary = lru_cache(2)(self._summarise)
         # Tiles are at least 512 pixels a side, and each lies between two segments.
         tiles = int(np.prod(np.ceil(np.divide(self._shape, 512))))
         self._segment_overview = lru_cache(2 * tiles + 2)(self._overview_of_segment)
@@ -77,19 +79,40 @@ class Recording:
 
     def context(self, planes: Tensor, frames: range, wanted: slice, where: Window) -> Context:
         """Of `planes[wanted]`, where `planes` are these `frames`: each lies on its own frame."""
-        overview = self.overview(frames[wanted], where)
+        overview = self._wide_overview(frames[wanted], where)
         if not self._denoiser.plan.is_shaking:
             return around(planes, wanted).with_movie(overview)
         near = slice(max(wanted.start - REACH, 0), wanted.stop + REACH)
         wanted = slice(wanted.start - near.start, wanted.stop - near.start)
         shifts = self.shifts(frames[near])
-        context = around(_moved(planes[near, None], shifts)[:, 0], wanted)
-        means = torch.where(context.means.isnan(), overview[:, :1], context.means)
-        means, overview = (_moved(it, -shifts[wanted], "replicate") for it in (means, overview))
+        context = around(self._on_canvas(planes[near], shifts), wanted)
+        means, overview = (
+            _windows(it, self._margin - shifts[wanted], planes.shape[1:])
+            for it in (context.means, overview)
+        )
+        means = torch.where(means.isnan(), overview[:, :1], means)
         return Context(means, context.counts).with_movie(overview)
 
-    def overview(self, frames: range, where: Window) -> Tensor:
-        """The still picture and the activity of each frame, unshaken: between two segments'."""
+    def overview(self, frame: int, where: Window) -> Tensor:
+        """(5, Y, X): the still picture and the activity at that time, unshaken."""
+        return self._cropped(self._wide_overview(range(frame, frame + 1), where)[0])
+
+    def summary(self, frame: int, where: Window) -> Summary:
+        """Of the segment that holds the frame, unshaken."""
+        segment = int(np.searchsorted(self._edges, frame, "right")) - 1
+        mean, count, activity = self._summary(segment, where)
+        return Summary(self._cropped(mean), count, self._cropped(activity))
+
+    def _cropped(self, canvas: Tensor) -> Tensor:
+        inner = slice(self._margin, -self._margin or None)
+        return canvas[..., inner, inner]
+
+    def _on_canvas(self, planes: Tensor, shifts: np.ndarray) -> Tensor:
+        padded = F.pad(planes, (2 * self._margin,) * 4, value=torch.nan)
+        return _windows(padded, self._margin + shifts, np.add(planes.shape[1:], 2 * self._margin))
+
+    def _wide_overview(self, frames: range, where: Window) -> Tensor:
+        """For each frame, between those of the segments before and after it."""
         middles = (self._edges[:-1] + self._edges[1:] - 1) / 2
         position = np.interp(frames, middles, np.arange(len(middles)))
         segments = range(int(position[0]), int(np.ceil(position[-1])) + 1)
@@ -104,9 +127,6 @@ class Recording:
         shifts = np.concatenate([self._shifts_of_run(run) for run in range(first, last + 1)])
         return shifts[frames[0] - first * _FRAMES_AT_ONCE :][: len(frames)]
 
-    def segment_of(self, frame: int) -> int:
-        return int(np.searchsorted(self._edges, frame, "right")) - 1
-
     def overview_of(self, summary: Summary) -> Tensor:
         """(5, Y, X). The mean's noise is known exactly, so it is denoised first."""
         denoiser, (mean, count, activity) = self._denoiser, summary
@@ -118,9 +138,9 @@ class Recording:
         return torch.cat([mean.nan_to_num(denoiser.normalisation.mean)[None], activity])
 
     def _overview_of_segment(self, segment: int, where: Window) -> Tensor:
-        return self.overview_of(self.summary(segment, where))
+        return self.overview_of(self._summary(segment, where))
 
-    def _summary(self, segment: int, where: Window) -> Summary:
+    def _summarise(self, segment: int, where: Window) -> Summary:
         frames = range(*self._edges[segment : segment + 2])
         most = max(_SEGMENT_PIXELS // int(np.prod(self._shape)), _FEWEST_AVERAGED)
         runs = spread_runs(frames, most, _FRAMES_AT_ONCE if most >= len(frames) else 8)
@@ -128,8 +148,7 @@ class Recording:
 
     def _steady(self, frames: range, where: Window) -> Tensor:
         planes = self._read(frames, where)
-        is_shaking = self._denoiser.plan.is_shaking
-        return _moved(planes[:, None], self.shifts(frames))[:, 0] if is_shaking else planes
+        return self._on_canvas(planes, self.shifts(frames)) if self._margin else planes
 
     def _read(self, frames: range, where: Window) -> Tensor:
         spans = zip("T" + self._image.plane_axes, (frames, *where), strict=True)
@@ -155,11 +174,10 @@ class Recording:
         return shifts_from(self._template, self._tracked(frames))
 
 
-def _moved(planes: Tensor, shifts: np.ndarray, mode: str = "constant") -> Tensor:
-    """Each of planes (count, any, Y, X) as `aligned` moves it; beyond it, NaN or its edge."""
-    margin, (height, width) = int(np.abs(shifts).max()), planes.shape[-2:]
-    padded = F.pad(planes, (margin,) * 4, mode, torch.nan if mode == "constant" else None)
-    corners = zip(padded, (shifts + margin).tolist(), strict=True)
+def _windows(planes: Tensor, corners: np.ndarray, shape: Iterable[int]) -> Tensor:
+    """From each of planes (count, ..., Y, X), the window of this shape at its own corner."""
+    height, width = shape
+    pairs = zip(planes, corners.tolist(), strict=True)
     return torch.stack(
-        [it[:, top : top + height, left : left + width] for it, (top, left) in corners]
+        [it[..., top : top + height, left : left + width] for it, (top, left) in pairs]
     )
