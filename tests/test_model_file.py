@@ -26,15 +26,21 @@ def test_a_saved_model_gives_what_it_gave_before(lab, tmp_path, method):
 
 
 @pytest.mark.parametrize(
-    ("version", "method", "steps"), [(1, "blind-spot", 30), (2, "classical", 0)]
+    ("name", "method", "steps"),
+    [("v1", "blind-spot", 30), ("v2", "classical", 0), ("v2-network", "blind-spot", 30)],
 )
-def test_a_model_of_each_format_version_still_gives_its_result(version, method, steps):
-    model = hush.load(DATA / f"model-v{version}.safetensors")
-    with np.load(DATA / f"model-v{version}.npz") as stored:
+def test_a_model_of_each_format_version_still_gives_its_result(name, method, steps):
+    model = hush.load(DATA / f"model-{name}.safetensors")
+    with np.load(DATA / f"model-{name}.npz") as stored:
         np.testing.assert_allclose(
             model.predict(stored["noisy"], "TYX"), stored["result"], atol=0.25
         )
     assert model.method == method and model.channels[0].history.steps == steps
+
+
+def test_a_model_of_format_2_keeps_its_blank_value():
+    model = hush.load(DATA / "model-v2-network.safetensors")
+    assert model.channels[0].denoiser.plan.blank == 0
 
 
 class Trap:
