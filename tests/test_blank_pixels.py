@@ -68,22 +68,26 @@ def test_a_huge_mark_for_missing_data_stays_and_does_not_spread(lab, mark):
     np.testing.assert_array_equal(pretrained(np.nan_to_num(noisy, nan=mark)), expected)
 
 
+def has_no_blank(plane):
+    return find_blank([plane], plane.ravel()) == (None, [])
+
+
 @given(st.floats(-3, 1.5), st.sampled_from([1, 200]), st.sampled_from([0, 0.1]), st.integers(1, 3))
 def test_zeros_that_mean_no_photon_are_not_blank(lab, log_photons, gain, read, zoom):
     counts = lab.expose(lab.scene(96) * 10**log_photons / 15, read=read).clip(0)
-    assert find_blank([np.kron(gain * counts, np.ones((zoom, zoom)))]) == (None, [])
+    assert has_no_blank(np.kron(gain * counts, np.ones((zoom, zoom))))
 
 
 @pytest.mark.parametrize("width", [1, 2, 6])
 def test_the_empty_background_of_bright_spots_is_not_blank(lab, width):
     light = 300 * sum(lab.blob(*place, width) for place in lab.rng.integers(128, size=(30, 2)))
-    assert find_blank([lab.expose(light, read=0)]) == (None, [])
+    assert has_no_blank(lab.expose(light, read=0))
 
 
 def test_dark_particles_that_are_cut_off_at_zero_are_not_blank(lab):
     light = 200 - 230 * sum(lab.blob(row, 60, 2) for row in (20, 50, 80, 110))
     picture = lab.rng.normal(light, 6).clip(0).round()
-    assert (picture == 0).sum() > 9 and find_blank([picture]) == (None, [])
+    assert (picture == 0).sum() > 9 and has_no_blank(picture)
 
 
 def test_a_model_for_padded_images_reads_the_zeros_of_a_photon_counter(lab):

@@ -13,7 +13,7 @@ from napari_hush.noise.ripple import without_ripples
 
 
 def mend(stack: Stack, plan: Plan) -> Stack:
-    """A copy that is fit for training: what would mislead it is NaN, or dropped."""
+    """A copy with its repeats aligned, bad pixels set to NaN, and unusable repeats dropped."""
     pixels = stack.pixels.copy()
     if plan.blank is not None:
         pixels[pixels == plan.blank] = np.nan

@@ -18,7 +18,11 @@ from napari_hush.data.sampling import binned, read_stack
 from napari_hush.io.lazy import resolve
 
 _MATCHED_SIDE = 768
+"""Repeats are matched on one window of this size, so that larger planes take no longer."""
 _TILE = 2048
+"""Planes are merged in tiles of this size, which bounds the memory."""
+_REMEMBERED_PLANES = 256
+"""The matches of so many planes are kept, so that their tiles do not each measure them again."""
 
 Place = tuple[tuple[str, int], ...]
 """A plane's position along every axis but the repeats'."""
@@ -41,7 +45,7 @@ class _Merged:
         self._plane_shape = tuple(image.size(axis) for axis in image.plane_axes)
         self.shape = tuple(image.size(axis) for axis in self._axes)
         self.ndim, self.exposures = len(self.shape), image.size(repeat_axis)
-        self._matches = lru_cache(maxsize=256)(self._match)
+        self._matches = lru_cache(maxsize=_REMEMBERED_PLANES)(self._match)
 
     def __reduce__(self) -> tuple[type, tuple]:
         """A cluster's workers get it without the cache, which cannot be pickled."""
@@ -51,8 +55,8 @@ class _Merged:
         return np.asarray(self[...], dtype)
 
     def __getitem__(self, key: Any) -> np.ndarray:
-        box, finish = resolve(key, self.shape)
-        wanted = dict(zip(self._axes, box, strict=True))
+        ranges, finish = resolve(key, self.shape)
+        wanted = dict(zip(self._axes, ranges, strict=True))
         plane = self._image.plane_axes
         leading = [axis for axis in self._axes if axis not in plane]
         order = [*leading, *plane]
@@ -88,18 +92,19 @@ class _Merged:
             weight += np.float32(match.gain) * ~np.isnan(mended)
         gain, offset = np.mean([(match.gain, match.offset) for match in usable.values()], 0)
         result = total / np.where(weight > 0, weight, np.nan) * gain + offset
-        # What no agreeing repeat covers comes from any repeat that has it.
+        # Pixels that no agreeing repeat covers are taken from the first repeat that has them.
         for repeat in range(len(matches)):
             if (gaps := np.isnan(result)).any():
                 result[gaps] = self._read(place, repeat, spans, is_mended=False)[gaps]
         return result
 
     def _match(self, place: Place) -> list[Match]:
-        """Measured on one window of the plane, whichever tile is asked for: so no seams."""
+        """Measured on one window of the plane, whichever tile is asked for, so tiles agree."""
 
         def content(spans: Sequence[slice]) -> float:
             return float(binned(known(self._read(place, 0, spans)), 4).std())
 
+        # The window with most structure, among those at the middle and the quarters of each side.
         choices = (
             [window(size * part // 4, _MATCHED_SIDE, size) for part in (2, 1, 3)][
                 : 3 if size > _MATCHED_SIDE else 1

@@ -1,28 +1,81 @@
-"""Values cut off at either end of the detector's range, which shifts the mean of their noise."""
+"""Values cut off at either end of the detector's range, which shifts the mean of their noise.
+
+Values called tuned were set on the simulations of benchmarks/checks.py.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
-from statistics import NormalDist
 
 import numpy as np
-import torch
+from scipy.special import ndtr, ndtri
 
 from napari_hush.checks.report import Finding, NoiseMeasurement
 from napari_hush.checks.survey import Survey
 from napari_hush.data.arrays import known, mean3x3
 from napari_hush.data.plan import Plan
 
+# What is worth correcting or reporting.
 _NOTABLE_BIAS = 0.004
-"""Mean squared bias, in noise variances."""
+"""Mean squared bias, in noise variances. Tuned: less costs too little to be worth a correction."""
 _NOTABLE_SATURATION = 0.0009
+"""Tuned: from this share on, saturated pixels are reported even if nothing is corrected."""
 _NOTABLE_ZEROS = 0.01
-_MISSING_PIXELS = 4.5
+"""Tuned: from this share on, a floor that cannot be corrected is reported."""
+
+# Finding a limit.
 _STRAYS = 1e-4
 """This share of the pixels may lie beyond a limit: they were edited, or are faulty."""
 _PILE_OVER_STRAYS = 100
 """No tail of noise falls by this factor from one grey level to the next."""
+_PILE_DEVIATIONS, _PILE_EXCESS = 3, 5
+"""A pile exceeds the next level's count by so many Poisson deviations, and so many pixels more."""
+_MISSING_PIXELS = 4.5
+"""Where so many pixels are expected above the highest value, chance leaves none 1 time in 90."""
+
+# Telling noise that was cut off at zero from pixels that caught no photon.
+_FEWEST_BESIDE_ZEROS = 30
+"""Fewer values beside zeros cannot show how they are distributed."""
+_TWOS_PER_ONE, _TWOS_DEVIATIONS = 0.5, 2.5
+"""Tuned: noise has over half as many twos as ones, within so many Poisson deviations."""
+_NEAR_ZERO, _SHARE_NEAR_ZERO = 0.3, 0.06
+"""Tuned: noise has over this share of its values below that fraction of their median."""
+_LEVEL_EDGES = 0.9, 3, 8
+"""Tuned: in read deviations, the bins in which variance is compared with level."""
+_FEWEST_PER_LEVEL = 200
+"""They give a bin's variance to within 10%."""
+_LEAST_LEVEL_RATIO = 2
+"""Over a narrower range of levels, read noise and shot noise cannot be told apart."""
+_PHOTON_TOLERANCE = 1.2
+"""Variance over level may differ by this factor, twice its error, and still count as constant."""
+
+# Fitting a Gaussian to the noise above the floor.
+_DARK_QUANTILES = 0.4, 0.15
+"""The background is taken to be the darkest 40% of the image, or else the darkest 15%."""
+_FEWEST_TO_FIT = 1500
+"""Tuned: fewer values cannot show that their distribution is Gaussian."""
+_SHARES_ABOVE_FLOOR = 0.35, 0.99
+"""With less, too little of the Gaussian is left to fit; with more, the cut does no harm."""
+_TESTED_HEIGHTS = 0.15, 0.3, 0.6, 1, 1.5, 2
+"""In deviations: where the fit is tested. They crowd near zero, where photons leave their gap."""
+_FIT_TOLERANCE, _FIT_DEVIATIONS = 0.06, 3
+"""The misfit allowed: a tuned part for uneven background, and so many standard errors."""
+_COARSEST_STEP = 0.6
+"""In deviations. Coarser grey levels hide the shape of the noise."""
+
+# The tables that undo the bias.
+_LEAST_GAIN = 0.1
+"""In read deviations. It keeps the table's light within the photon counts that are summed."""
+_MOST_PHOTONS = 120
+"""The table reaches 44 photons at most, and a count of 120 is then vanishingly rare."""
+_FLOOR_REACH, _CEILING_REACH = 4, 3.5
+"""In deviations, and at the floor as many photons. Further from a limit the bias is negligible."""
+_FEWEST_PHOTONS_AT_CEILING = 16
+"""The noise of fewer photons is far from Gaussian, so the table would be wrong."""
+_LEAST_NOISE_AT_CEILING = 1e-4
+"""Of the ceiling. Weaker noise leaves no bias worth undoing."""
 
 Table = list[tuple[float, float]]
+"""Pairs of a mean as recorded, and the light that gave it."""
 
 
 def check_clipping(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
@@ -63,7 +116,7 @@ def check_clipping(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
 
 
 def _without_strays(values: np.ndarray) -> np.ndarray:
-    """A few pixels beyond a pile do not show that the detector goes there."""
+    """Drop the few values that lie beyond a pile, so that they do not hide the limit."""
     few = int(_STRAYS * len(values)) + 1
     for sign in 1, -1:
         edge = np.partition(sign * values, few)[few]
@@ -79,15 +132,12 @@ def pile(values: np.ndarray) -> float | None:
     if not above.size:
         return None
     count, next_count = len(values) - len(above), np.sum(above == above.min())
-    return (
-        float(lowest)
-        if count > max(next_count + 3 * next_count**0.5 + 5, 1e-4 * len(values))
-        else None
-    )
+    by_chance = next_count + _PILE_DEVIATIONS * next_count**0.5 + _PILE_EXCESS
+    return float(lowest) if count > max(by_chance, _STRAYS * len(values)) else None
 
 
 def _ends_abruptly(values: np.ndarray) -> bool:
-    """Whether the way the highest values thin out calls for several pixels above them."""
+    """Whether the histogram's tail, if continued, would put several pixels above the highest."""
     if len(counts := np.unique(values, return_counts=True)[1]) < 3:
         return False
     before, last = counts[-2:] / counts[-3:-1]
@@ -95,17 +145,18 @@ def _ends_abruptly(values: np.ndarray) -> bool:
 
 
 def _reaches_down_to(survey: Survey, floor: float) -> bool:
-    """Photons leave a gap above zero; noise that was cut off does not."""
+    """Whether values come right down to the floor, as cut-off noise does. Photons leave a gap."""
     planes = [np.maximum(split.pixels - floor, 0) for split in survey.splits]
     above = np.concatenate([it[..., 1:-1][it[..., :-2] + it[..., 2:] == 0] for it in planes])
-    if np.sum(above > 0) <= 30:
+    if np.sum(above > 0) <= _FEWEST_BESIDE_ZEROS:
         above = np.concatenate([it[..., 1:][it[..., :-1] == 0] for it in planes])
-    if len(above := above[above > 0]) <= 30:
+    if len(above := above[above > 0]) <= _FEWEST_BESIDE_ZEROS:
         return False
     # Whole numbers can hide the gap. But between zeros, two photons are far rarer than one.
     ones, twos, *_ = *np.unique(above, return_counts=True)[1], 0
-    is_broad = 0.5 * ones + 2.5 * np.sqrt(twos) < twos < ones + 2.5 * np.sqrt(twos)
-    return bool(is_broad or np.mean(above < 0.3 * np.median(above)) > 0.06)
+    chance = _TWOS_DEVIATIONS * np.sqrt(twos)
+    is_broad = _TWOS_PER_ONE * ones + chance < twos < ones + chance
+    return bool(is_broad or np.mean(above < _NEAR_ZERO * np.median(above)) > _SHARE_NEAR_ZERO)
 
 
 def _darkest(survey: Survey, floor: float) -> Iterator[np.ndarray]:
@@ -113,29 +164,32 @@ def _darkest(survey: Survey, floor: float) -> Iterator[np.ndarray]:
     planes = [known(split.pixels - floor).clip(0) for split in survey.splits]
     values = np.concatenate([part.ravel() for part in planes]).astype(float)
     local = np.concatenate([mean3x3(mean3x3(part), 3).ravel() for part in planes])
-    for limit in np.quantile(local[local > 0][::7], [0.4, 0.15]):
+    for limit in np.quantile(local[local > 0][::7], _DARK_QUANTILES):
         yield values[(local > 0) & (local <= limit)]
 
 
 def _clipped_read_noise(
     dark: np.ndarray, survey: Survey, noise: NoiseMeasurement, floor: float
 ) -> float:
-    """Its deviation, if `dark` is a Gaussian cut off at zero; else zero."""
+    """The read noise's deviation, if `dark` is a Gaussian cut off at zero; else zero."""
     above = dark[dark > 0]
-    if len(above) < 1500 or not 0.35 < (share := len(above) / len(dark)) < 0.99:
+    least, most = _SHARES_ABOVE_FLOOR
+    if len(above) < _FEWEST_TO_FIT or not least < (share := len(above) / len(dark)) < most:
         return 0.0
-    # Rounding moves the cut half a step up.
-    step, normal = np.diff(np.unique(above)[:2]).min(initial=np.inf), NormalDist()
+    step = np.diff(np.unique(above)[:2]).min(initial=np.inf)
     if step > above.mean():
         return 0.0
-    above, margin = above - step / 2, normal.inv_cdf(share)
+    # Rounding moves the cut half a step up. The mean lies `margin` deviations above the cut.
+    above, margin = above - step / 2, ndtri(share)
     deviation = above.mean() * share / _mean_above_zero(np.array(margin))
     # The share of values below each of some heights, seen and expected.
-    heights = np.ceil(deviation * np.array([0.15, 0.3, 0.6, 1, 1.5, 2]) / step) * step
+    heights = np.ceil(deviation * np.array(_TESTED_HEIGHTS) / step) * step
     seen = (above[:, None] < heights).mean(0)
-    fitted = np.array([normal.cdf(at / deviation - margin) - 1 for at in heights]) / share + 1
-    leeway = (0.06 + 3 / np.sqrt(len(above))) * np.sqrt(fitted * (1 - fitted))
-    is_gaussian = step < 0.6 * deviation and (np.abs(seen - fitted) < leeway).all()
+    fitted = (ndtr(heights / deviation - margin) - 1) / share + 1
+    allowed = (_FIT_TOLERANCE + _FIT_DEVIATIONS / np.sqrt(len(above))) * np.sqrt(
+        fitted * (1 - fitted)
+    )
+    is_gaussian = step < _COARSEST_STEP * deviation and (np.abs(seen - fitted) < allowed).all()
     if not is_gaussian or _could_be_photons(survey, floor, deviation):
         return 0.0
     light = max(margin * deviation + step / 2, 0)
@@ -145,19 +199,21 @@ def _clipped_read_noise(
 def _could_be_photons(survey: Survey, floor: float, deviation: float) -> bool:
     """With photons alone, variance is the same multiple of the mean at every level."""
     level, variance = survey.pooled("signal") - floor, survey.pooled("variance")
-    bins = np.digitize(level, deviation * np.array([0.9, 3, 8]))
+    bins = np.digitize(level, deviation * np.array(_LEVEL_EDGES))
     counts = np.bincount(bins)
-    full = counts >= 200
+    full = counts >= _FEWEST_PER_LEVEL
     levels, variances = (np.bincount(bins, it)[full] / counts[full] for it in (level, variance))
     ratios = variances / levels
-    return bool(levels[-1] < 2 * levels[0] or ratios.max() < 1.2 * ratios.min())
+    is_narrow = levels[-1] < _LEAST_LEVEL_RATIO * levels[0]
+    return bool(is_narrow or ratios.max() < _PHOTON_TOLERANCE * ratios.min())
 
 
 def _floor_table(floor: float, read_noise: float, gain: float) -> Table:
     """The mean of clipped photon and read noise, from no light until clipping stops."""
-    gain = max(gain, 0.1 * read_noise)
-    light = np.linspace(0, 4 * read_noise + 4 * gain, 17)
-    photons = np.arange(120)
+    gain = max(gain, _LEAST_GAIN * read_noise)
+    light = np.linspace(0, _FLOOR_REACH * (read_noise + gain), 17)
+    photons = np.arange(_MOST_PHOTONS)
+    # The Poisson probabilities, by their recurrence: importing scipy.stats is slow.
     steps = np.where(photons > 0, light[:, None] / gain / np.maximum(photons, 1), 1)
     chances = steps.cumprod(1) * np.exp(-light / gain)[:, None]
     means = chances @ (read_noise * _mean_above_zero(photons * gain / read_noise))
@@ -167,18 +223,17 @@ def _floor_table(floor: float, read_noise: float, gain: float) -> Table:
 
 def _ceiling_table(ceiling: float, noise: NoiseMeasurement) -> Table:
     deviation = float(noise.variance(ceiling)) ** 0.5
-    # A few photons that already saturate are far from Gaussian.
-    if deviation < 1e-4 * abs(ceiling) or deviation < 4 * noise.gain:
+    is_few_photons = deviation < _FEWEST_PHOTONS_AT_CEILING**0.5 * noise.gain
+    if is_few_photons or deviation < _LEAST_NOISE_AT_CEILING * abs(ceiling):
         return []
-    margin = np.linspace(3.5, 0, 15)
+    margin = np.linspace(_CEILING_REACH, 0, 15)
     means, light = ceiling - deviation * _mean_above_zero(margin), ceiling - deviation * margin
     return [*zip(means.tolist(), light.tolist(), strict=True), (ceiling, ceiling)]
 
 
 def _mean_above_zero(mean: np.ndarray) -> np.ndarray:
-    """Of a Gaussian of unit variance whose negative values are set to zero."""
-    below = torch.special.ndtr(torch.from_numpy(mean)).numpy()
-    return mean * below + np.exp(-(mean**2) / 2) / np.sqrt(2 * np.pi)
+    """The mean of a Gaussian of unit variance, after its negative values are set to zero."""
+    return mean * ndtr(mean) + np.exp(-(mean**2) / 2) / np.sqrt(2 * np.pi)
 
 
 def _if_notable(table: Table, survey: Survey) -> Table:

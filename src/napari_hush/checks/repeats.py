@@ -1,4 +1,7 @@
-"""Whether repeats are valid Noise2Noise pairs."""
+"""Whether repeats are valid Noise2Noise pairs.
+
+Values called tuned were set on the simulations of benchmarks/checks.py.
+"""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,26 +13,37 @@ from napari_hush.data.arrays import TINY
 from napari_hush.errors import HushError
 
 _NOTABLE_DIMMING = 0.004
+"""Mean square, in noise variances. Tuned: a smaller change of brightness is not reported."""
 _NOTABLE_CHANGE = 0.003
+"""Of the specimen. Tuned: a smaller change of the scene is not reported."""
 _SIGNIFICANT_TREND = 3.0
+"""In standard errors. Steady brightness shows such a trend in under 1 run of 300."""
+_AGREEING_SHARE = 1 / 3
+"""If fewer repeats agree with the first, using them as pairs would discard most of the data."""
+_STILL_CHANGED, _STILL_UNLIKE = 0.01, 0.05
+"""Frames are offered as repeats only below these shares: merging a live scene would blur it."""
 
 
 def are_pairs(others: Sequence[Match]) -> bool:
     """Whether enough of the repeats after the first show its scene, with noise of their own."""
     distinct = [match for match in others if not match.is_duplicate]
-    return bool(distinct) and 3 * sum(match.is_usable for match in distinct) >= len(distinct)
+    agreeing = sum(match.is_usable for match in distinct)
+    return bool(distinct) and agreeing >= _AGREEING_SHARE * len(distinct)
 
 
 def are_still(others: Sequence[Match]) -> bool:
     """Stricter than `are_pairs`, for frames that nobody has called repeats."""
     return all(
-        match.is_usable and match.changed < 0.01 and match.unlike < 0.05 and not any(match.shift)
+        match.is_usable
+        and match.changed < _STILL_CHANGED
+        and match.unlike < _STILL_UNLIKE
+        and not any(match.shift)
         for match in others
     )
 
 
 def _trend(run: Sequence[Match]) -> float:
-    """A steady change of brightness, in standard errors. It shows where no single repeat does."""
+    """The slope of brightness, in standard errors. It finds bleaching too slow for one repeat."""
     rises = [match.rise for match in run if match.is_usable]
     time = np.arange(len(rises)) - (len(rises) - 1) / 2
     return float(abs(time @ rises) / np.sqrt(time @ time / 2 + TINY))

@@ -1,4 +1,7 @@
-"""Noise that frames have in common. One frame would give it away to the next."""
+"""Noise that frames have in common, which a network would keep as if it were specimen.
+
+Values called tuned were set on the simulations of benchmarks/checks.py.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -12,13 +15,33 @@ from napari_hush.data.arrays import TINY, average, known, mean3x3
 from napari_hush.data.sampling import binned
 from napari_hush.noise.measurement import NoiseMeasurement
 
+# Shares of the noise's variance.
 _NOTABLE_SHARE = 0.04
+"""Tuned: a weaker fixed pattern is not reported."""
 _NOTABLE_IN_THE_MEAN = 0.08
+"""Of the noise left in the mean of repeats, where a weak pattern matters more. Tuned."""
+_NOTABLE_CARRY = 0.15
+"""Tuned: neighbours must share so much more than distant frames, as moving detail adds some too."""
 LEAKING_SHARE = 0.1
 """From here on, training loses more to the shared noise than to hiding it."""
 LEAKING_THROUGH_WIDE_HOLES = 0.3
+"""The same under correlated noise, where hiding needs wide holes and so costs more."""
 _COPY = 0.97
+"""Frames that share this much are copies. The rest allows for rounding."""
+
 _BLOCK = 12
+"""Correlations are measured in blocks this wide, so that those with sharp detail are outvoted."""
+_CHANCE, _POOLED_CHANCE = 0.9, 0.7
+"""Tuned: the correlation that chance may give, times the root of the number of blocks compared."""
+_BLOCK_SCATTER = 0.35
+"""Tuned: how far one block's correlation strays by chance, for a single pair of frames."""
+_HEAVIEST_QUANTILE = 0.75
+"""No block weighs more than this quantile of them, so that bright ones cannot decide."""
+_SPOT = 7
+"""Times the median of the lasting detail. Gaussian noise passes it in 2 pixels of a million."""
+# Limits on what is compared, which bound the time.
+_ROWS, _COLUMNS = 256, 512
+_MOST_PAIRS = 12
 
 
 @dataclass(frozen=True)
@@ -42,20 +65,22 @@ def measure_sharing(
     far: list[float] = []
     blocks, faint = 0, []
     for run in runs:
-        grain = _grain(run.planes[:, :256, :512])
+        grain = _grain(run.planes[:, :_ROWS, :_COLUMNS])
         power, count = binned(grain**2, _BLOCK), len(grain)
         faint.append(_faint_pattern(grain, power.sum(0)) if are_repeats else 0.0)
         neighbours = [(i, i + 1) for i in range(run.consecutive - 1)]
         late = range((count + 1) // 2, count)
-        distant = [(i, j) for i in range(count // 2) for j in late if j - i >= late[0]][:12]
+        distant = [(i, j) for i in range(count // 2) for j in late if j - i >= late[0]]
+        distant = distant[:_MOST_PAIRS]
         blocks += power[0].size * len(distant)
         for shares, pairs in (near, neighbours), (far, distant):
             shares += [
-                _typical(binned(grain[i] * grain[j], _BLOCK), power[i] + power[j]) for i, j in pairs
+                _robust_correlation(binned(grain[i] * grain[j], _BLOCK), power[i] + power[j])
+                for i, j in pairs
             ]
     fixed, beside = (float(average(np.array(it)[np.less(it, _COPY)])) for it in (far, near))
-    chance = 0.9 / np.sqrt(blocks)
-    carried = float((beside - fixed) * (beside - max(fixed, 0) > 0.15 + chance))
+    chance = _CHANCE / np.sqrt(blocks)
+    carried = float((beside - fixed) * (beside - max(fixed, 0) > _NOTABLE_CARRY + chance))
     if fixed <= max(_NOTABLE_SHARE, chance):
         fixed = 0.0 if carried else min(faint)
     if noise and noise.has_fine_specimen:
@@ -69,8 +94,8 @@ def _faint_pattern(grain: np.ndarray, power: np.ndarray) -> float:
     """The share that all pairs of repeats have in common, if it matters and is beyond chance."""
     count, pairs = len(grain), len(grain) * (len(grain) - 1) / 2
     product = (binned(grain.sum(0) ** 2, _BLOCK) - power) / (count - 1)
-    share = _typical(product / 2, power, 0.35 / np.sqrt(pairs))
-    chance = 0.7 / np.sqrt(power.size * pairs)
+    share = _robust_correlation(product / 2, power, _BLOCK_SCATTER / np.sqrt(pairs))
+    chance = _POOLED_CHANCE / np.sqrt(power.size * pairs)
     return share if share > max(_NOTABLE_IN_THE_MEAN / count, chance) else 0.0
 
 
@@ -79,17 +104,23 @@ def _grain(planes: np.ndarray) -> np.ndarray:
     grain = known(np.diff(np.diff(planes, 4, 1), 4, 2))
     lasting = np.abs(grain.mean(0))
     usual = np.median(lasting[lasting > 0]) if lasting.any() else 1
-    return grain / usual * (mean3x3(mean3x3((lasting > 7 * usual).astype(np.float32))) == 0)
+    return grain / usual * (mean3x3(mean3x3((lasting > _SPOT * usual).astype(np.float32))) == 0)
 
 
-def _typical(product: np.ndarray, power: np.ndarray, leeway: float = 0.0) -> float:
-    """Blocks' correlation, held near the median: a pattern is everywhere, sharp detail is not."""
+def _robust_correlation(product: np.ndarray, power: np.ndarray, tolerance: float = 0.0) -> float:
+    """The mean of the blocks' correlations, each clipped to within `tolerance` of their median.
+
+    A pattern is in every block, so it moves the median. Sharp specimen is in a few, and does not.
+    """
     correlations = (2 * product / (power + TINY)).ravel()
-    weights = np.minimum(power, np.quantile(power, 0.75)).ravel() + TINY
+    weights = np.minimum(power, np.quantile(power, _HEAVIEST_QUANTILE)).ravel() + TINY
+    # A weighted median. `np.quantile` takes weights only from numpy 2 on.
     order = correlations.argsort()
     running = weights[order].cumsum(dtype=float)
     median = correlations[order[np.searchsorted(running, running[-1] / 2)]]
-    return float(correlations.clip(median - leeway, median + leeway) @ (weights / running[-1]))
+    return float(
+        correlations.clip(median - tolerance, median + tolerance) @ (weights / running[-1])
+    )
 
 
 def sharing_findings(sharing: Sharing, *, are_repeats: bool, is_acted_on: bool) -> list[Finding]:

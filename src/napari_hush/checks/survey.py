@@ -90,13 +90,13 @@ class Survey:
         # A copy of a plane is no further evidence.
         self.stacks = list({stack.pixels.tobytes(): stack for stack in stacks}.values())
         values = np.concatenate([stack.pixels.ravel() for stack in self.stacks])
-        self.size, self.missing = values.size, int(np.isnan(values).sum())
-        self.blank, self.dead_pixels = find_blank(self.planes)
+        self.finite = values[~np.isnan(values)]
+        self.size, self.missing = values.size, values.size - self.finite.size
+        self.blank, self.dead_pixels = find_blank(self.planes, self.finite)
         self._plan = Plan(blank=self.blank)
         if self.blank is not None:
             self.stacks = [mend(stack, self._plan) for stack in self.stacks]
-            values = values[values != self.blank]
-        self.finite = values[~np.isnan(values)]
+            self.finite = self.finite[self.finite != self.blank]
 
     @property
     def planes(self) -> list[np.ndarray]:

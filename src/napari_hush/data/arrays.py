@@ -3,6 +3,7 @@
 import numpy as np
 
 TINY = 1e-30
+"""Added to a denominator that may be zero."""
 
 
 def known(values: np.ndarray) -> np.ndarray:
@@ -30,7 +31,10 @@ def correlation(first: np.ndarray, second: np.ndarray) -> float:
 
 
 def mean3x3(values: np.ndarray, step: int = 1) -> np.ndarray:
-    """The mean of 3 x 3 values that lie `step` apart, with zeros beyond the edges."""
+    """The mean of 3 x 3 values that lie `step` apart, with zeros beyond the edges.
+
+    Steps 1 then 3 make a 9 x 9 mean. `ndimage.uniform_filter` has no step, and is slower.
+    """
     rows = values.copy()
     rows[..., step:, :] += values[..., :-step, :]
     rows[..., :-step, :] += values[..., step:, :]
@@ -46,6 +50,7 @@ def structure(planes: np.ndarray) -> np.ndarray:
     near = mean3x3(known(planes - average(planes, (-2, -1))[..., None, None]))
     weight = mean3x3(present.astype(np.float32))
     far, far_weight = (mean3x3(mean3x3(values, 3), 9) for values in (near, weight))
+    # Dividing by the weights makes each a mean over the pixels that are present.
     return (near / (weight + 1e-6) - far / (far_weight + 1e-6)) * present
 
 
@@ -59,6 +64,7 @@ def quarters(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def shifted(plane: np.ndarray, shift: tuple[int, int]) -> np.ndarray:
     """`plane[y + shift[0], x + shift[1]]` at each (y, x), and NaN beyond its edges."""
+    # `ndimage.shift` gives the same, but is many times slower.
     if shift == (0, 0):
         return plane
     result = np.full_like(plane, np.nan)
@@ -85,7 +91,10 @@ def window(centre: int, length: int, size: int) -> slice:
 
 
 def fit_line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:
-    """Slope and intercept by weighted least squares."""
+    """Slope and intercept by weighted least squares.
+
+    Not `np.polyfit`, which warns where `x` is constant, as it is in a flat image.
+    """
     weights = weights / (weights.sum(dtype=np.float64) + TINY)
     mean_x, mean_y = (weights * x).sum(), (weights * y).sum()
     slope = (weights * (x - mean_x) * y).sum() / ((weights * (x - mean_x) ** 2).sum() + TINY)

@@ -11,13 +11,25 @@ from napari_hush.data.image import Image
 LARGEST_VALUE = 1e15
 """Values beyond this count as infinite: they mark missing data, and their squares overflow."""
 
+# The data is cut into cells: windows of a plane, each with some of its repeats and slices.
 _MOST_REPEATS = 16
+"""The mean of so many has little noise left, so further pixels are better spent on new places."""
 _DEEPEST = 24
+"""Slices or frames in a cell. Those in its middle then have all 7 neighbours on each side."""
+_DEEPEST_WITH_REPEATS = 8
+"""Repeats multiply the planes of a cell, so it is shallower."""
 _FEWEST_CELLS = 8
+"""Cells are cut small enough for so many to fit the budget, so that the sample is spread."""
 _SMALLEST_SIDE = 128
+"""Planes up to this size are never cut, so that a cell has room for training patches."""
 _MOST_CELLS = 256
+"""Each cell is a separate read, so this bounds the time on slow storage."""
 _CANDIDATES_PER_CELL = 16
+"""So many places are looked at for each that is kept, which finds the specimen in sparse data."""
 _MOST_CANDIDATES = 256
+"""Each candidate costs the read of one plane."""
+_BACKGROUND_WEIGHT = 0.2
+"""Of the mean weight. Empty cells keep this chance, because the noise of background matters too."""
 
 
 @dataclass
@@ -114,7 +126,9 @@ class _Grid:
             if axis in limits and axis not in image.plane_axes
         }
         if budget is not None and repeat_axis in self._extents and depth_axis in self._extents:
-            self._extents[str(depth_axis)] = min(self._extents[str(depth_axis)], 8)
+            self._extents[str(depth_axis)] = min(
+                self._extents[str(depth_axis)], _DEEPEST_WITH_REPEATS
+            )
         planes = math.prod(self._extents.values())
         side = math.isqrt(budget // planes // _FEWEST_CELLS) if budget else max(image.shape)
         for axis in image.plane_axes:
@@ -161,6 +175,6 @@ def binned(planes: np.ndarray, factor: int) -> np.ndarray:
 def _mostly_full(content: np.ndarray, wanted: int) -> np.ndarray:
     """A random choice that favours cells with structure, and still takes some background."""
     weights = (content / (content.max() or 1)) ** 2
-    weights += 0.2 * weights.mean() + 1e-9
+    weights += _BACKGROUND_WEIGHT * weights.mean() + 1e-9
     draw = np.random.default_rng(0).choice(len(content), wanted, False, weights / weights.sum())
     return np.sort(draw)

@@ -13,12 +13,27 @@ from napari_hush.noise.scaling import Normalisation
 from napari_hush.simulate.calibrated import CalibratedNoise
 
 _LEVEL_ENDS = 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97, 0.99, 0.997
+"""Quantiles that bin the signal. They crowd at the top, where few pixels span most of the range."""
 _LEAST_GAIN = 1e-3
 """Below it, shot noise is a million photons, and as good as Gaussian."""
 _FLATTEST = 0.25
+"""This share of the patches, those with the least specimen, shows the slow noise."""
 _MOST_UNSEEN = 2.5
-# How much more power each has in the slowest band than in the next.
+"""Slow noise is held to this multiple of the plateau that was removed, since it may be specimen."""
+_PLATEAU_QUANTILE = 0.9
+"""A denoiser removes too little slow noise, so the plateau is near the top of what it removed."""
+
+# Frequencies, in cycles a pixel.
+_FINE = 0.2
+"""Above it there is little specimen, so what the denoiser removed is taken for all the noise."""
+_PLATEAU_END = 0.12
+"""Below it the noise is taken to be at least as strong as its plateau."""
+_SPECIMEN_END = 0.06
+"""Below it lies most of a specimen's power, which therefore tells how flat a patch is."""
+_SLOWEST_END, _SLOW_END = 0.04, 0.07
+"""Two neighbouring bands, in which noise and specimen are told apart by their slopes."""
 _NOISE_RISE, _SPECIMEN_RISE = 1.1, 3.5
+"""The power that each is assumed to have in the slowest band, over that in the next."""
 
 
 def from_data_sheet(
@@ -48,6 +63,7 @@ def from_noise(signal: Tensor, noise: Tensor, known: Tensor) -> CalibratedNoise:
     bins = [chosen for chosen in order.tensor_split(ends) if len(chosen)]
     levels = torch.stack([signal[chosen].mean() for chosen in bins])
     variances = torch.stack([noise[chosen].square().mean() for chosen in bins]) + 1e-6
+    # The gain is the slope up to a bright bin; the very brightest have too few pixels.
     bright = len(bins) * 3 // 4
     gain = float((variances[bright] - variances[0]) / (levels[bright] - levels[0] + 1e-3))
     return CalibratedNoise(levels, variances, gain if gain > _LEAST_GAIN else 0, power)
@@ -75,19 +91,21 @@ def _with_slow_noise(removed: Tensor, noisy: Tensor) -> Tensor:
     that of noise levels off, so two bands tell how high the noise's plateau is.
     """
     radius = _radius(removed)
-    fine, off_axes = radius > 0.2, torch.ones_like(radius, dtype=torch.bool)
+    fine, off_axes = radius > _FINE, torch.ones_like(radius, dtype=torch.bool)
     off_axes[0], off_axes[:, 0] = False, False
-    plateau = removed[off_axes & ~fine].quantile(0.9)
-    slowest, slow = off_axes & (radius <= 0.04), off_axes & (radius > 0.04) & (radius <= 0.07)
+    plateau = removed[off_axes & ~fine].quantile(_PLATEAU_QUANTILE)
+    slowest = off_axes & (radius <= _SLOWEST_END)
+    slow = off_axes & (radius > _SLOWEST_END) & (radius <= _SLOW_END)
     if slowest.any() and len(noisy):
         detail = _without_gradients(noisy)
         spectra = torch.fft.fft2(detail[:, 0]).abs().square()
-        structure = spectra[:, off_axes & (radius < 0.06)].mean(1) / (
+        structure = spectra[:, off_axes & (radius < _SPECIMEN_END)].mean(1) / (
             spectra[:, fine].mean(1) + 1e-12
         )
         chosen = structure.argsort()[: max(round(_FLATTEST * len(noisy)), 1)]
         scale = removed[fine].mean() / (spectra[chosen][:, fine].mean() + 1e-12)
         spectrum = spectra[chosen].mean(0) * scale
+        # Solve slow = noise + specimen, slowest = noise * its rise + specimen * its rise.
         specimen = (spectrum[slowest].mean() - _NOISE_RISE * spectrum[slow].mean()) / (
             _SPECIMEN_RISE - _NOISE_RISE
         )
@@ -97,7 +115,7 @@ def _with_slow_noise(removed: Tensor, noisy: Tensor) -> Tensor:
             height.minimum(_MOST_UNSEEN * plateau)
         )
         removed = torch.where(fine, removed, removed.maximum(flat))
-    return removed.maximum(plateau * (radius < 0.12))
+    return removed.maximum(plateau * (radius < _PLATEAU_END))
 
 
 def _without_gradients(patches: Tensor) -> Tensor:
