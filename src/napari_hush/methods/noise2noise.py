@@ -1,6 +1,7 @@
-"""Noise2Noise (Lehtinen et al. 2018): predict the mean of all other repeats from one.
+"""Noise2Noise (Lehtinen et al. 2018, arXiv:1803.04189): predict the other repeats from one.
 
-The loss is squared error, because absolute error is biased at low photon counts.
+For a repeat y, loss = (f(y) - mean of the other repeats)**2. It is squared error, because
+absolute error is biased at low photon counts.
 """
 
 from napari_hush.align.mending import mean_of_others
@@ -26,6 +27,6 @@ class Noise2Noise(Method):
 
     def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:
         batch = super().batch(rng, count, part)
-        # A pattern that the repeats share cannot be learned from pixels that are hidden.
+        # Noise that the repeats share would be learned as specimen, unless the pixel is hidden.
         hole = self.plan.shared_hole
         return with_holes(rng, batch, hole, is_shared=True) if hole else batch

@@ -1,7 +1,7 @@
 """CBDNet's training (Guo et al. 2019): clean images, with noise like the user's added to them.
 
-Without clean images from the user, simulated specimens stand in, with the pretrained network's
-view of her own.
+Without clean images from the user, simulated specimens stand in, together with the user's own
+images as the pretrained network denoises them.
 """
 
 import torch
@@ -18,6 +18,13 @@ from napari_hush.training.patches import Part, PatchSource
 from napari_hush.training.pretraining import asymmetric_error
 
 _SHARE_OF_REAL_PAIRS = 0.5
+"""Of each batch, if there are any, so that real and simulated noise count alike."""
+_EFFORT_ON_STAND_INS = 0.25
+"""The noise is learned in a few steps. More would teach the stand-ins' smoothness too."""
+# CBDNet's weights for the two terms on the noise map.
+_ASYMMETRIC_WEIGHT, _SMOOTHNESS_WEIGHT = 0.5, 0.05
+_VARIANCE_FLOOR = 1e-3
+"""Added before the logarithm, which would be infinite where there is no noise."""
 
 
 class Synthetic(Method):
@@ -28,9 +35,8 @@ class Synthetic(Method):
         self._noise = calibrated_noise(training_data)
         self._pairs = Supervised(training_data) if training_data.targets else None
         super().__init__(training_data)
-        # Stand-ins teach the noise in a few steps. More would teach their smoothness too.
         if not (training_data.clean or training_data.targets):
-            self.effort, self.is_extensible = 0.25, False
+            self.effort, self.is_extensible = _EFFORT_ON_STAND_INS, False
 
     def make_source(self) -> PatchSource:
         clean = self.training_data.clean or stand_ins(self.training_data)
@@ -53,12 +59,27 @@ class Synthetic(Method):
         return batch
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
+        """CBDNet's loss (Guo et al. 2019, arXiv:1807.04686), on logarithms.
+
+        For the result f, the clean image x, and the logarithms s of the estimated noise deviation
+        and t of the true one::
+
+            loss       = log(mean((f - x)**2)) + 0.5 * asymmetric + 0.05 * smoothness
+            asymmetric = mean((0.7 if s < t else 0.3) * (s - t)**2)
+            smoothness = mean(gradient(s)**2)
+
+        The logarithms keep the three terms in balance whatever the strength of the noise.
+        """
         assert batch.deviation is not None
         estimate = network(batch.image, batch.hidden, batch.context)
         reconstruction = batch.mean((estimate.image - batch.target).square())
-        # Real pairs have no known noise map, and so neither of its terms.
+        # Real pairs have no known noise map, so its two terms leave them out.
         is_known = batch.deviation > 0
         noise_map = estimate.log_deviation
-        asymmetric = (asymmetric_error(noise_map, batch.deviation, 1e-3) * is_known).mean()
+        asymmetric = (
+            asymmetric_error(noise_map, batch.deviation, _VARIANCE_FLOOR) * is_known
+        ).mean()
         smoothness = sum((noise_map * is_known).diff(dim=axis).square().mean() for axis in (2, 3))
-        return reconstruction.log() + 0.5 * asymmetric + 0.05 * smoothness
+        return (
+            reconstruction.log() + _ASYMMETRIC_WEIGHT * asymmetric + _SMOOTHNESS_WEIGHT * smoothness
+        )

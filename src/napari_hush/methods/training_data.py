@@ -15,6 +15,7 @@ from napari_hush.simulate.rng import Rng
 from napari_hush.training.patches import Part, PatchSource
 
 _CALIBRATION_PIXELS = 2**18
+"""As many as a 512 x 512 image has, so that calibration takes no longer on large data."""
 
 
 @dataclass
@@ -57,7 +58,9 @@ def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:
         estimate = denoiser.start(given.image, given.hidden, given.context)
     signal = estimate.image.to(source.device)
     if partners:
+        # The difference of two repeats has twice the variance of one.
         return calibration.from_noise(signal, difference / math.sqrt(2), pairs.scored)
     removed = calibration.from_noise(signal, (pairs.image - signal) * pairs.scored, pairs.scored)
+    # Only the flattest quarter of these is used, so four times as many are drawn.
     others = source.draw(Rng(1, source.device), 4 * count, Part.ALL, evenly=True)
     return calibration.completed(removed, others.image[others.scored.flatten(1).all(1)])

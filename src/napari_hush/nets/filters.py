@@ -5,11 +5,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 CONSERVATION_SPACING = 32
+"""In pixels. Intensity is restored over regions this wide, in which the noise averages out."""
 _STRONGEST_CHECKERBOARD = 0.004
+"""In noise deviations. Striding leaves about 0.001, so anything much stronger is real detail."""
+_FAR_WEIGHT = 0.01
+"""Pixels of the 9 x 9 surroundings fill a hole only where none of the 3 x 3 is visible."""
 
 
 def mean3x3(images: Tensor, step: int = 1) -> Tensor:
-    """The mean of 3 x 3 pixels that lie `step` apart. Steps 1 then 3 make a 9 x 9 mean."""
+    """The mean of 3 x 3 pixels that lie `step` apart. Steps 1 then 3 make a 9 x 9 mean.
+
+    The edges are repeated. The filter of this name in `data.arrays` has zeros beyond them.
+    """
     padded = F.pad(images, (step,) * 4, mode="replicate")
     rows = padded[..., : -2 * step, :] + padded[..., step:-step, :] + padded[..., 2 * step :, :]
     return (rows[..., : -2 * step] + rows[..., step:-step] + rows[..., 2 * step :]) / 9
@@ -18,7 +25,7 @@ def mean3x3(images: Tensor, step: int = 1) -> Tensor:
 def fill(images: Tensor, hidden: Tensor) -> Tensor:
     """Replace hidden pixels by the mean of the visible ones nearby. No hidden value is read."""
     near = mean3x3(torch.cat([torch.where(hidden, 0, images), (~hidden).float()], 1))
-    total, weight = (near + 0.01 * mean3x3(near, 3)).split([images.shape[1], 1], 1)
+    total, weight = (near + _FAR_WEIGHT * mean3x3(near, 3)).split([images.shape[1], 1], 1)
     return torch.where(hidden, total / (weight + 1e-9), images)
 
 
@@ -40,7 +47,7 @@ def without_checkerboard(result: Tensor, deviation: Tensor) -> Tensor:
     """Take out the pattern of period 2 that striding leaves.
 
     It is a thousandth of the noise, but the same in every frame, so it would show in spectra and
-    long averages. No more than a few thousandths is taken, which spares real detail.
+    long averages.
     """
     grids = [tents(length, result) for length in result.shape[-2:]]
     rows, columns = (torch.cat([tent, tent * _alternating(tent)], 1) for tent in grids)

@@ -9,6 +9,11 @@ from napari_hush.simulate.acquisitions import spots
 from napari_hush.simulate.fields import filtered
 from napari_hush.simulate.rng import Rng
 
+_FLASH_WIDTHS = 0.3, 1.2
+"""Sigmas in pixels: from a spot that fills one pixel to a well sampled one."""
+_FAINTEST_FLASH = 0.3
+"""In noise deviations. Fainter tails are cut off, so that a flash marks only its own pixels."""
+
 
 def interpolate(values: Tensor, inputs: Tensor, outputs: Tensor) -> Tensor:
     """`numpy.interp` for tensors: linear between the rising `inputs`, and level beyond them."""
@@ -46,5 +51,5 @@ class CalibratedNoise:
     def flashes(self, rng: Rng, clean: Tensor) -> Tensor:
         """A few narrow spots that stand clear of this noise, and exactly 0 elsewhere."""
         count, _, size, _ = clean.shape
-        heights = spots(rng, count, 1, size, rng.uniform(count, 0.3, 1.2))
-        return torch.where(heights > 0.3, heights * self.variance(clean).sqrt(), 0)
+        heights = spots(rng, count, 1, size, rng.uniform(count, *_FLASH_WIDTHS))
+        return torch.where(heights > _FAINTEST_FLASH, heights * self.variance(clean).sqrt(), 0)

@@ -1,4 +1,4 @@
-"""Random numbers from a private generator, shaped to broadcast over (count, frames, Y, X)."""
+"""Seeded random tensors that leave torch's global generator alone."""
 
 import math
 
@@ -7,6 +7,8 @@ from torch import Tensor
 
 
 class Rng:
+    """Methods that take a `count` draw one value an item, shaped (count, 1, 1, 1) to broadcast."""
+
     def __init__(self, seed: int, device: torch.device | str = "cpu") -> None:
         self.device = torch.device(device)
         self.generator = torch.Generator(self.device).manual_seed(seed)
@@ -15,9 +17,11 @@ class Rng:
         return torch.randn(shape, generator=self.generator, device=self.device)
 
     def unit(self, *shape: int) -> Tensor:
+        """Uniform between 0 and 1."""
         return torch.rand(shape, generator=self.generator, device=self.device)
 
     def below(self, limit: int, *shape: int) -> Tensor:
+        """Whole numbers from 0 to `limit - 1`."""
         return torch.randint(limit, shape, generator=self.generator, device=self.device)
 
     def poisson(self, rate: Tensor) -> Tensor:

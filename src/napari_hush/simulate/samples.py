@@ -1,13 +1,20 @@
-"""Simulated noisy cells for File > Open Sample. Seeded, and numpy only, so they open at once."""
+"""Simulated noisy cells for File > Open Sample. They are seeded, so always the same.
+
+The rest of this package needs torch, whose import takes seconds; these must open at once. The
+numbers in `specimen` are chosen to look like cells, and nothing else rests on them.
+"""
 
 from typing import Any
 
 import numpy as np
+from scipy import ndimage, special
 
 LayerData = tuple[np.ndarray, dict[str, Any], str]
 
 _GAIN, _OFFSET, _READ_NOISE = 4, 100, 3
+"""A typical camera, in grey levels."""
 _CELL_SPACING = 190
+"""In pixels."""
 
 
 def cells() -> list[LayerData]:
@@ -37,6 +44,8 @@ def specimen(rng: np.random.Generator, size: int, slices: int = 1) -> np.ndarray
     """Noise-free (cytoplasm and nuclei, Z, Y, X), about 1 where it is bright."""
     shape = slices, size, size
     depth = (np.arange(slices)[:, None, None] - slices // 2) / (0.55 * max(slices, 2))
+
+    # Each cell is the area nearest to a centre, on a grid that is warped to bend its outline.
     rows, columns = np.mgrid[:size, :size] + 7 * np.stack([_field(rng, size, 26) for _ in "yx"])
     count = max(round(size / _CELL_SPACING), 2)
     centres = (np.mgrid[:count, :count].reshape(2, -1).T + rng.uniform(0.2, 0.8, (count**2, 2))) * (
@@ -78,7 +87,8 @@ def _layer(pixels: np.ndarray, name: str, leading: tuple[str, ...], **look: str)
 
 
 def _edge(inside: np.ndarray, softness: float) -> np.ndarray:
-    return 0.5 + 0.5 * np.tanh(inside / (2 * softness))
+    """A soft step from 0 to 1, where `inside` becomes positive."""
+    return special.expit(inside / softness)
 
 
 def _dots(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
@@ -86,12 +96,12 @@ def _dots(points: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
 
 
 def _blurred(volume: np.ndarray, width: float) -> np.ndarray:
-    axes = [np.fft.fftfreq(n) for n in volume.shape[:-1]] + [np.fft.rfftfreq(volume.shape[-1])]
-    squared = sum(frequency**2 for frequency in np.ix_(*axes))
-    spectrum = np.fft.rfftn(volume) * np.exp(-2 * (np.pi * width) ** 2 * squared)
+    # These blurs are wide, so this is faster than `ndimage.gaussian_filter`.
+    spectrum = ndimage.fourier_gaussian(np.fft.rfftn(volume), width, volume.shape[-1])
     return np.fft.irfftn(spectrum, volume.shape, range(volume.ndim))
 
 
 def _field(rng: np.random.Generator, size: int, width: float) -> np.ndarray:
+    """A smooth random field of mean 0 and deviation 1."""
     field = _blurred(rng.normal(size=(size, size)), width)
     return (field - field.mean()) / field.std()

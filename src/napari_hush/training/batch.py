@@ -1,11 +1,10 @@
 """What a method hands to the training loop."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
-from torch.utils._pytree import tree_map, tree_map_only
 
 from napari_hush.nets.context import Context
 
@@ -33,7 +32,7 @@ class Batch(NamedTuple):
     deviation: Tensor | None = None
     """The true noise deviation, where it is known."""
     noise_line: Tensor | None = None
-    """Pretraining: (count, 3, 1, 1), the slope, intercept and least of variance against level."""
+    """Pretraining: (count, 3, 1, 1), the slope, intercept and floor of variance against level."""
     is_exact: Tensor | None = None
     """Pretraining: False where the target is only a mean of exposures."""
     beta: Tensor | None = None
@@ -46,7 +45,7 @@ class Batch(NamedTuple):
     """Those of the hidden pixels that have no value at all."""
 
     def map(self, change: Callable[[Tensor], Tensor]) -> "Batch":
-        return tree_map_only(Tensor, change, self)
+        return _fieldwise(lambda tensor: None if tensor is None else change(tensor), self)
 
     def to(self, device: torch.device) -> "Batch":
         return self.map(lambda tensor: tensor.to(device))
@@ -60,9 +59,16 @@ class Batch(NamedTuple):
             pairs = (a, self), (b, other)
             return torch.cat([torch.zeros_like(p.scored) if t is None else t for t, p in pairs])
 
-        return tree_map(join, self, other)
+        return _fieldwise(join, self, other)
 
     def mean(self, values: Tensor) -> Tensor:
         """The mean over the scored pixels."""
         scored = self.scored.expand_as(values)
         return (values * scored).sum() / scored.sum().clamp_min(1)
+
+
+def _fieldwise(function: Callable[..., Tensor | None], *items: Any) -> Any:
+    """Apply `function` to the matching fields of batches, and to those of their contexts."""
+    if not isinstance(items[0], Batch | Context):
+        return function(*items)
+    return type(items[0])(*(_fieldwise(function, *fields) for fields in zip(*items, strict=True)))

@@ -9,6 +9,9 @@ from napari_hush.simulate.rng import Rng
 from napari_hush.training.batch import Batch
 
 USUAL_DENSITY = 0.1
+"""The share of pixels that is scored. More give more targets a step, but fewer to predict from."""
+_MOST_HIDDEN = 0.25
+"""Wide holes are drawn more sparsely, so that most of each patch stays visible."""
 
 
 def random_holes(
@@ -16,11 +19,11 @@ def random_holes(
 ) -> tuple[Tensor, Tensor]:
     """Pixels to score, drawn from those `allowed` (count, 1, Y, X), and those to hide for it.
 
-    `density` is the share to score if holes are single pixels. Wider ones hide a quarter at most.
+    `density` is the share to score if holes are single pixels.
     """
     height, width = max(hole[0], 1), max(hole[1], 1)
     if hole != (1, 1):
-        density = min(USUAL_DENSITY, 0.25 / (height * width))
+        density = min(USUAL_DENSITY, _MOST_HIDDEN / (height * width))
     if WHOLE_LINE in hole:
         lines = [
             length if extent else 1 for length, extent in zip(allowed.shape[2:], hole, strict=True)

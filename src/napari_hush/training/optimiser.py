@@ -13,8 +13,16 @@ from torch import Tensor, nn
 from napari_hush.runtime.device import fastest_precision
 
 _MOMENTUM = 0.9
+"""Adam's usual beta1. Muon uses the same."""
 _SECOND_MOMENT = 0.99
+"""Adam's beta2. It averages about 100 steps; the usual 0.999 would outlast a short run."""
 _MUON_BOOST = 4
+"""Muon's rate over Adam's: the entries of an orthogonal update are far below Adam's, of about 1."""
+_LARGEST_GRADIENT_NORM = 1
+"""Gradients are clipped to it, so that one unusual batch cannot dominate the momentum."""
+# Muon's five steps of x = a x + b (x x^T) x + c (x x^T)^2 x, with its authors' coefficients.
+_NEWTON_SCHULZ_STEPS = 5
+_A, _B, _C = 3.4445, -4.775, 2.0315
 
 
 class Optimiser:
@@ -47,7 +55,7 @@ class Optimiser:
         gradients = list(torch.autograd.grad(loss, self._weights, materialize_grads=True))
         with torch.no_grad():
             norm = nn.utils.get_total_norm(gradients)
-            torch._foreach_mul_(gradients, 1 / norm.clamp_min(1))
+            torch._foreach_mul_(gradients, 1 / (norm / _LARGEST_GRADIENT_NORM).clamp_min(1))
             self._step_adam(gradients)
             self._step_muon(gradients)
             moves = torch._foreach_sub(self._weights, self._averages)
@@ -60,10 +68,10 @@ class Optimiser:
         squares = torch._foreach_mul(gradients, gradients)
         torch._foreach_lerp_(self._first, gradients, 1 - _MOMENTUM)
         torch._foreach_lerp_(self._second, squares, 1 - _SECOND_MOMENT)
-        spread = torch._foreach_add(torch._foreach_sqrt(self._second), 1e-8)
-        update = torch._foreach_div(self._first, spread)
-        unbiased = (1 - _SECOND_MOMENT**self._steps).sqrt() / (1 - _MOMENTUM**self._steps)
-        torch._foreach_mul_(update, self._rate * unbiased)
+        rms = torch._foreach_add(torch._foreach_sqrt(self._second), 1e-8)
+        update = torch._foreach_div(self._first, rms)
+        bias_correction = (1 - _SECOND_MOMENT**self._steps).sqrt() / (1 - _MOMENTUM**self._steps)
+        torch._foreach_mul_(update, self._rate * bias_correction)
         torch._foreach_sub_([self._weights[i] for i in self._adam], update)
 
     def _step_muon(self, gradients: list[Tensor]) -> None:
@@ -79,8 +87,8 @@ def _orthogonalised(matrices: Tensor) -> Tensor:
     """Newton-Schulz iteration: the nearest matrices whose singular values are about 1."""
     x = matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)
     x = x.to(fastest_precision(x.device))
-    for _ in range(5):
+    for _ in range(_NEWTON_SCHULZ_STEPS):
         gram = x @ x.mT
-        polynomial = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        x = torch.baddbmm(x, polynomial, x, beta=3.4445)
+        polynomial = torch.baddbmm(gram, gram, gram, beta=_B, alpha=_C)
+        x = torch.baddbmm(x, polynomial, x, beta=_A)
     return x.float()

@@ -12,7 +12,11 @@ from napari_hush.training.batch import Batch
 from napari_hush.training.patches import Part, PatchSource
 
 _MOST_PIXELS = {"cpu": 2**18, "cuda": 2**20, "mps": 2**19}
+"""Of each fixed batch. It bounds the time of one validation, so faster devices get more."""
 _MEMORISED = 0.02
+"""A smaller gap between the gains of trained-on and held-out pixels is too slight to act on."""
+_SIGNIFICANCE = 3
+"""In standard errors. Chance makes such a gap about once in 700 validations."""
 
 
 class Validator:
@@ -44,15 +48,15 @@ class Validator:
 
     def memorised(self, seen_errors: Tensor, held_out_errors: Tensor) -> tuple[float, bool]:
         """How much more the trained-on pixels gained than the held-out, and if that is too much."""
-        held_out, standard_error = improvement(self.errors(self.start), held_out_errors)
-        seen, other_standard_error = improvement(self.errors(self.start, Part.SEEN), seen_errors)
+        held_out, held_out_sem = improvement(self.errors(self.start), held_out_errors)
+        seen, seen_sem = improvement(self.errors(self.start, Part.SEEN), seen_errors)
         gap = seen - held_out
-        return gap, gap > max(_MEMORISED, 3 * math.hypot(standard_error, other_standard_error))
+        return gap, gap > max(_MEMORISED, _SIGNIFICANCE * math.hypot(held_out_sem, seen_sem))
 
 
 def improvement(before: Tensor, after: Tensor) -> tuple[float, float]:
     """How much lower the errors `after` are, and its standard error, as shares of `before`."""
     if len(before) < 2:
         return 0.0, math.inf
-    spread, mean = torch.std_mean((before - after) / before.mean().clamp_min(1e-12))
-    return float(mean), float(spread) / math.sqrt(len(before))
+    deviation, mean = torch.std_mean((before - after) / before.mean().clamp_min(1e-12))
+    return float(mean), float(deviation) / math.sqrt(len(before))
