@@ -32,7 +32,10 @@ def as_inputs(activity: Tensor, scale: Tensor) -> list[Tensor]:
     """`activity` has the maps, and then one over the root of the number of frames behind them."""
     maps, uncertainty = activity.split([MAPS, 1], 1)
     size = maps / (_FAINTEST * scale.square())
-    return [0.4 * size.sign() * size.abs().log1p(), 3 * uncertainty.clamp_min(0).sqrt()]
+    return [
+        0.4 * size.sign() * size.abs().log1p(),
+        (3 * uncertainty.clamp_min(0).sqrt()).expand_as(scale),
+    ]
 
 
 class Summary(NamedTuple):

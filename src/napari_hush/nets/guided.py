@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from napari_hush.nets.activity import MAPS, as_inputs
 from napari_hush.nets.bands import Bands, split_by_scale
 from napari_hush.nets.filters import mean3x3
-from napari_hush.nets.network import Network, in_deviations
+from napari_hush.nets.network import Network
 
 Variance = Callable[[Tensor], Tensor]
 """The noise's variance at each level of brightness, both in normalised units."""
@@ -58,16 +58,18 @@ class GuidedNetwork(Network):
         return self.variance(wide + clarity * step).log() / 2
 
     def _stem(
-        self, inputs: Tensor, hint: Tensor, bands: Bands, scale: Tensor
+        self, inputs: list[Tensor], hint: Tensor, bands: Bands, scale: Tensor
     ) -> tuple[Tensor, Tensor]:
-        features, hint = super()._stem(inputs, hint, bands, scale)
         if bands.still is None or bands.activity is None:
-            return features, hint
+            return super()._stem(inputs, hint, bands, scale)
         # The still picture shows the cells' outlines, and the activity which of them light up.
-        outlines = [torch.tanh(in_deviations(it, scale)) for it in split_by_scale(bands.still)[0]]
+        outlines = [2 * torch.tanh(band / scale) for band in split_by_scale(bands.still)[0]]
         activity = self._packed(as_inputs(bands.activity, scale))
-        features = features + self.still_stem(self._packed([2 * it for it in outlines]))
-        return features + self.activity_stem(activity), hint + self.activity_hint(activity)
+        # One wide convolution is much quicker than three narrow ones.
+        stems = self.stem, self.still_stem, self.activity_stem
+        weight = torch.cat([stem.weight for stem in stems], 1)
+        features = self._stem_with(self._packed([*inputs, *outlines, activity]), weight)
+        return features, hint + self.activity_hint(activity)
 
     def _gated(self, change: Tensor, bands: Bands, scale: Tensor, outputs: list[Tensor]) -> Tensor:
         """Leave a pixel alone where neither its neighbours nor the next frames say much of it."""

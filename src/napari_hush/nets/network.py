@@ -83,7 +83,7 @@ class Network(nn.Module):
         inputs = [*(0.5 * band for band in details), level, gentle(log_scale), bands.holes]
         inputs += [*bands.sides, *(0.35 * in_deviations(it, scale) for it in bands.changes)]
         with self._mixed_precision():
-            features, hint = self._stem(self._packed(inputs), hint, bands, scale)
+            features, hint = self._stem(inputs, hint, bands, scale)
             correction, log_interval, *rest = (
                 self.head(self.body(activate(features), hint)).float().split(1, 1)
             )
@@ -93,12 +93,15 @@ class Network(nn.Module):
         return Estimate(result, log_deviation, log_scale + log_interval - 0.7)
 
     def _stem(
-        self, inputs: Tensor, hint: Tensor, bands: Bands, scale: Tensor
+        self, inputs: list[Tensor], hint: Tensor, bands: Bands, scale: Tensor
     ) -> tuple[Tensor, Tensor]:
+        packed = self._packed(inputs)
         # Without context, its share of the stem is not computed at all.
-        weight = self.stem.weight[:, : inputs.shape[1]]
+        return self._stem_with(packed, self.stem.weight[:, : packed.shape[1]]), hint
+
+    def _stem_with(self, inputs: Tensor, weight: Tensor) -> Tensor:
         weight = weight.contiguous(memory_format=memory_format(self.device))
-        return F.conv2d(inputs, weight, self.stem.bias, padding=1), hint
+        return F.conv2d(inputs, weight, self.stem.bias, padding=1)
 
     def _gated(self, change: Tensor, bands: Bands, scale: Tensor, outputs: list[Tensor]) -> Tensor:
         return change

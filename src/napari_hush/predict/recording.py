@@ -117,6 +117,8 @@ class Recording:
         position = np.interp(frames, middles, np.arange(len(middles)))
         segments = range(int(position[0]), int(np.ceil(position[-1])) + 1)
         overviews = torch.stack([self._segment_overview(segment, where) for segment in segments])
+        if len(segments) == 1 and not self._margin:
+            return overviews  # All frames share it.
         weights = (1 - np.abs(position[:, None] - np.array(segments))).clip(0)
         return torch.tensordot(overviews.new_tensor(weights), overviews, 1)
 

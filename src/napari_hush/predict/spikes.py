@@ -10,6 +10,7 @@ from napari_hush.nets.filters import mean3x3
 _SHOULDERS = {False: 0.15, True: 0.3}
 """A spot with a sigma of 0.5 or 0.6 pixels has these shares of its height on the four beside it.
 The network gives a spike shoulders too, so more are allowed if the sensor is known to blink."""
+_BESIDE = (-1, 0), (1, 0), (0, -1), (0, 1)
 _FAINTEST = 0.3
 """In noise deviations. Lower spikes do not show."""
 _LASTING = 0.4
@@ -28,18 +29,24 @@ def without_spikes(
     is_spike = (height > _FAINTEST * deviation) & (shoulders < _SHOULDERS[is_blinking] * height)
     if not is_blinking:
         is_spike &= height < _NOISE_TAIL * deviation
-    if not is_spike.any():
-        return result
-    in_others = context.means - beside_mean(context.means)
+    is_spike &= context.counts.sum(1, keepdim=True) > 2
+    plane, _, row, column = is_spike.nonzero(as_tuple=True)
+    rows, columns = result.shape[-2:]
+
+    def in_context(down: int, across: int) -> Tensor:
+        return context.means[
+            plane, :, (row + down).clamp(0, rows - 1), (column + across).clamp(0, columns - 1)
+        ]
+
+    in_others = in_context(0, 0) - sum(in_context(*step) for step in _BESIDE) / len(_BESIDE)
+    counts = context.counts[plane, :, 0, 0]
     if is_blinking:
         # Such a pixel may be on for half of the time, but a bead is there in every frame.
-        in_others = in_others.masked_fill(context.counts == 0, torch.inf).amin(1, keepdim=True)
+        in_others = in_others.masked_fill(counts == 0, torch.inf).amin(1)
     else:
-        weights = context.counts / context.counts.sum(1, keepdim=True).clamp_min(1)
-        in_others = (in_others * weights).sum(1, keepdim=True)
-    is_brief = in_others < _LASTING * height
-    has_neighbours = context.counts.sum(1, keepdim=True) > 2
-    return torch.where(is_spike & is_brief & has_neighbours, beside, result)
+        in_others = (in_others * counts).sum(1) / counts.sum(1)
+    is_spike[plane, 0, row, column] = in_others < _LASTING * height[plane, 0, row, column]
+    return torch.where(is_spike, beside, result)
 
 
 def beside_mean(images: Tensor) -> Tensor:
