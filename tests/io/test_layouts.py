@@ -147,6 +147,7 @@ def test_ordinary_movies_are_not_taken_for_alternating_channels(lab, tmp_path, k
         ("Chan{}_001_001_001_00{}", ("AB", "123"), "CTYX", ["in"]),
         ("p_{}_s{}_w{}", (("B02", "C02"), "12", "12"), "FCYX", ["p_B02_s1", "p_B02_s2"]),
         ("p_{}_t{}", (("A01", "A02", "B01"), "12"), "FTYX", ["p_A01", "p_A02"]),
+        ("p_{}_T0001F001L01A01Z0{}C0{}", (("A01", "B01"), "12", "12"), "FZCYX", []),
         ("r02c0{}f01p0{}-ch{}sk1fk1fl1", ("34", "12", "12"), "FZCYX", ["r02c03f01sk1fk1fl1"]),
     ],
 )
