@@ -189,3 +189,17 @@ def test_hiding_pixels_in_correlated_noise_does_not_end_below_the_start(lab, met
     truth = lab.scene(96, width=6)
     noisy = truth + ndimage.gaussian_filter(lab.expose(truth) - truth, 0.8)
     assert lab.gain(hush.denoise(noisy, method=method, steps=30), denoise(noisy), truth) > -0.2
+
+
+def test_padding_with_the_mean_value_stays_out_of_the_result(lab):
+    noisy = lab.expose(truth := lab.scene(peak=40, background=10, width=6))
+    noisy[:, :30] = noisy.mean()
+    result = denoise(noisy)
+    assert np.array_equal(result[:, :30], noisy[:, :30])
+    assert abs(np.mean(result[:, 30] - truth[:, 30])) < 0.8
+
+
+def test_a_dead_pixel_on_the_border_is_filled_in(lab):
+    noisy = 200 + lab.expose(lab.scene())
+    noisy[0, 40] = noisy[50, 60] = 0
+    assert denoise(noisy).min() > 195

@@ -12,11 +12,11 @@ _SHORTEST_BAND = 24
 
 def is_lone(marked: Tensor) -> Tensor:
     """The marked pixels that touch no other."""
-    return marked & (mean3x3(marked.float()) < 1.5 / 9)
+    return marked & (mean3x3(F.pad(marked.float(), (1, 1, 1, 1)))[..., 1:-1, 1:-1] < 1.5 / 9)
 
 
-def saturated_bands(planes: Tensor, lowest: float) -> Tensor:
-    """Stretches of a line that have one value above `lowest`, as photostimulation leaves them."""
+def constant_runs(planes: Tensor, lowest: float) -> Tensor:
+    """Stretches of a line that have one value above `lowest`: saturation, or padding."""
     coarse = planes[..., :: _SHORTEST_BAND // 2]
     is_possible = ((coarse[..., 1:] == coarse[..., :-1]) & (coarse[..., 1:] > lowest)).any(-1)
     bands = torch.zeros_like(planes, dtype=torch.bool)

@@ -69,7 +69,7 @@ class Dataset:
         plan = replace(denoiser.plan, repeat_axis=None) if self.targets else denoiser.plan
         found = sample(self.images, channel, _TRAINING_PIXELS, plan.repeat_axis, plan.context_axis)
         for part in found:
-            part.pixels[denoiser.saturated(torch.from_numpy(part.pixels)).numpy()] = np.nan
+            part.pixels[denoiser.noiseless(torch.from_numpy(part.pixels)).numpy()] = np.nan
         return [mend(part, plan) for part in found]
 
     def with_overviews(

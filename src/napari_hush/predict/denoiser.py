@@ -18,7 +18,7 @@ from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS, STRIDE, Estimate, N
 from napari_hush.nets.weights import pretrained
 from napari_hush.noise.ripple import without_ripples
 from napari_hush.noise.scaling import Normalisation, PiecewiseLinear
-from napari_hush.noise.sensor import is_lone, saturated_bands
+from napari_hush.noise.sensor import constant_runs, is_lone
 from napari_hush.predict.limits import within_detector_limits
 from napari_hush.predict.lines import with_lines_restored
 from napari_hush.predict.restraint import restrained, spared_where_sharp
@@ -82,9 +82,9 @@ class Denoiser:
         )
 
     def screen(self, planes: Tensor, ignored: Tensor | None = None) -> Screened:
-        """Set aside what is missing, blank, saturated or marked in `ignored` (Y, X)."""
+        """Set aside what is missing, blank, noiseless or marked in `ignored` (Y, X)."""
         plan = self.plan
-        kept = ~(planes.abs() <= LARGEST_VALUE) | self.saturated(planes)
+        kept = ~(planes.abs() <= LARGEST_VALUE) | self.noiseless(planes)
         unusable = kept if ignored is None else kept | ignored
         if plan.blank is not None:
             blank = planes == plan.blank
@@ -94,12 +94,12 @@ class Denoiser:
         usable = without_ripples(usable, plan.ripples)
         return Screened(planes, usable, kept)
 
-    def saturated(self, planes: Tensor) -> Tensor:
-        """Bands that stand well above the image's mean, and have no noise."""
-        scaling = self.normalisation
-        return saturated_bands(
-            planes, scaling.mean + 3 * scaling.unit if self.plan.noise_curve else np.inf
-        )
+    def noiseless(self, planes: Tensor) -> Tensor:
+        """Bands that have light but no noise. In the dark, equal pixels only mean no photons."""
+        if not self.plan.noise_curve:
+            return torch.zeros_like(planes, dtype=torch.bool)
+        darkest, variance = self.plan.noise_curve[0]
+        return constant_runs(planes, darkest + 3 * variance**0.5)
 
     def hot_pixels(self, shape: tuple[int, ...], where: tuple[range, range]) -> Tensor | None:
         """A mask of those in some rows and columns of a plane, if that has the sensor's shape."""
