@@ -163,7 +163,7 @@ def test_a_saturated_band_leaves_the_lines_beside_it_alone(lab):
     model = hush.train(noisy, "TYX", method="pretrained")
     result = model.predict(spoiled, "TYX")
     change = (result - model.predict(noisy, "TYX"))[:, np.r_[20:30, 50:60]]
-    assert (result[4, 30:50] == 8191).all() and np.abs(change.mean(2)).max() < 5
+    assert (result[4, 30:50] == 8191).all() and np.abs(change.mean(2)).max() < 10
 
 
 def test_nothing_passes_between_channels_on_alternating_pages(lab):

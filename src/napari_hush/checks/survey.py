@@ -20,6 +20,7 @@ from napari_hush.data.sampling import Stack, binned, has_run, read_stack, sample
 from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS
 from napari_hush.noise.measurement import NoiseMeasurement, measure_noise
 from napari_hush.noise.scaling import Normalisation
+from napari_hush.noise.sensor import without_padding
 from napari_hush.noise.stripes import Stripes, find_stripes
 from napari_hush.predict.denoiser import Denoiser
 
@@ -127,7 +128,12 @@ class Survey:
         if not self.finite.size or self.finite.min() == self.finite.max():
             return None
         axis = "R" if self.axis == self.repeat_axis else self.axis
-        return measure_noise(self.planes, self.frames, axis, self.choices.grain)
+        return measure_noise(
+            list(map(without_padding, self.planes)),
+            list(map(without_padding, self.frames)),
+            axis,
+            self.choices.grain,
+        )
 
     @cached_property
     def stripes(self) -> list[Stripes]:

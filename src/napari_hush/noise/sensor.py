@@ -1,5 +1,6 @@
 """Pixels that hold no measurement of the specimen, in planes (count, Y, X)."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -29,3 +30,15 @@ def constant_runs(planes: Tensor, lowest: float) -> Tensor:
     padded = F.pad(starts, (_SHORTEST_BAND - 1,) * 2)
     bands[is_possible] = padded.unfold(-1, _SHORTEST_BAND, 1).any(-1)
     return bands
+
+
+def without_padding(planes: np.ndarray) -> np.ndarray:
+    """NaN in constant stretches, which would pass for quiet areas, if the rest is clearly noisy."""
+    darkest = np.fmin.reduce(planes, None, initial=np.inf)
+    is_constant = constant_runs(torch.from_numpy(planes), float(darkest)).numpy()
+    if not is_constant.any():
+        return planes
+    rest = np.where(is_constant, np.nan, planes)
+    # With less noise than a grey level, real pixels are often equal too.
+    steps = np.diff(rest)
+    return rest if np.sum(steps == 0) < 0.3 * np.sum(~np.isnan(steps)) else planes

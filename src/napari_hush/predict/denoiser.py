@@ -99,7 +99,7 @@ class Denoiser:
         if not self.plan.noise_curve:
             return torch.zeros_like(planes, dtype=torch.bool)
         darkest, variance = self.plan.noise_curve[0]
-        return constant_runs(planes, darkest + 3 * variance**0.5)
+        return constant_runs(planes, darkest + variance**0.5 / 2)
 
     def hot_pixels(self, shape: tuple[int, ...], where: tuple[range, range]) -> Tensor | None:
         """A mask of those in some rows and columns of a plane, if that has the sensor's shape."""
