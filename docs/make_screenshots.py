@@ -54,7 +54,9 @@ def main() -> None:
         assert not panel.status.error.text(), panel.status.error.text()
 
     def open_sample(key: str) -> None:
-        viewer.layers.clear()
+        while viewer.layers:  # Removing shapes and images at once crashes napari 0.10 on Mesa.
+            viewer.layers.pop()
+            wait()
         viewer.open_sample("napari-hush", key)
         settle()
 
@@ -73,8 +75,8 @@ def main() -> None:
 
     results.measure_fold.unfold()
     press(measure.line)
-    viewer.layers[-1].add_lines([[150, 330], [215, 345]], edge_width=3, edge_color="yellow")
-    camera(viewer).center, camera(viewer).zoom = (180, 340), 3.5
+    viewer.layers[-1].add_lines([[242, 345], [242, 400]], edge_width=3, edge_color="yellow")
+    camera(viewer).center, camera(viewer).zoom = (230, 370), 3.5
     settle()
     shoot(window, "tutorial-measure")
     results.measure_fold.unfold(False)

@@ -154,6 +154,6 @@ def add_drawing(viewer: ViewerModel, source: LayerImage, name: str, colour: str)
     under = source.layers[0]
     first = min(map(source.layer_axes.index, source.image.plane_axes))
     geometry = {it: getattr(under, it)[first:] for it in ("scale", "translate", "units")}
-    layer = viewer.add_shapes(name=name, ndim=under.ndim - first, opacity=1, **geometry)
+    layer = viewer.add_shapes(name=name, ndim=under.ndim - first, **geometry)
     layer.current_edge_color, layer.current_face_color = colour, "transparent"
     return layer
