@@ -105,7 +105,7 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(lab):
 def test_the_report_has_what_a_supplement_needs(lab, tmp_path):
     scale = {"scale": (1, 0.25, 0.25), "units": (None, "µm", "µm")}
     pixels, path = lab.expose(lab.scene(64), 2), tmp_path / "cell.tif"
-    training = trained(hush.Image(pixels, "RYX", sources=(path,), **scale), steps=0)
+    training = trained(hush.Image(pixels, "RYX", sources=(path,), **scale), steps=0, grain="noise")
     arguments = training.model, training.data.images, training.report, assess(training)
     page = result_report(*arguments, strength=0.7, merged=2)
     for fact in (
@@ -114,6 +114,7 @@ def test_the_report_has_what_a_supplement_needs(lab, tmp_path):
         "2 repeated exposures",
         "mix of 70%",
         "survives",
+        "grain counted as noise",
     ):
         assert fact in page
     assert str(tmp_path) not in page

@@ -37,6 +37,9 @@ def methods_paragraph(
     codes = sorted(set(model.settings["findings"] if findings is None else findings))
     faults = ", ".join(code.replace("-", " ") for code in codes)
     sentences.append(f"Checks of the data found{f': {faults}' if faults else ' no fault'}.")
+    for topic in "grain", "stripes":
+        if (reading := model.settings.get(topic, "auto")) != "auto":
+            sentences.append(f"By the user's choice, any {topic} counted as {reading}.")
     if merged:
         sentences.append(
             f"The {merged} repeated exposures were aligned to the first, matched in brightness "
@@ -81,4 +84,6 @@ def _how(channel: Channel) -> str:
         how += ", removing no more than the measured noise explains"
     if plan.context_axis:
         how += f", using neighbouring {'slices' if plan.context_axis == 'Z' else 'frames'}"
+    if plan.context_axis == "T" and plan.uses_still:
+        how += " and, in long movies, the mean and variation of the frames around them"
     return how
