@@ -39,6 +39,7 @@ _PLANTED: dict[Feature, tuple[float, str]] = {
     "events": (1.3, "Flashes 3 px wide that last one frame"),
 }
 _REPEAT_PIXELS = 2**20
+_REMOVED = {"spatial-correlation": "grain", "stripes": "stripes"}
 _ORIGINS = {
     "repeats": "The noise was measured in the differences between the repeats.",
     "frames": "The noise was measured in the differences between neighbouring planes.",
@@ -81,10 +82,13 @@ def _about_the_noise(report: Report, channel: int, plan: Plan) -> Iterator[Evide
             "Look at the removed noise."
         )
         yield Evidence("assumed", False, message)
+    elif gone := [name for code, name in _REMOVED.items() if code in codes]:
+        message = f"The {' and the '.join(gone)} behaved like noise, and went."
+        yield Evidence("reading", True, message)
     kept = [name for name in ("grain", "stripes") if f"undecided-{name}" in codes]
     if kept and plan.is_white:
         message = f"The {' and the '.join(kept)} could be noise or specimen, and stayed."
-        yield Evidence("undecided", True, message)
+        yield Evidence("reading", True, message)
 
 
 def _about_what_was_removed(

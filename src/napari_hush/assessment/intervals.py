@@ -58,7 +58,7 @@ def _trial(probe: Probe, rng: np.random.Generator) -> torch.Tensor:
     noise = ndimage.gaussian_filter(rng.standard_normal(result.shape), widths)
     truth = planes.new_tensor(result) + spots
     planes = planes + spots
-    planes[probe.at] = truth + planes.new_tensor(deviation * noise / noise.std())
+    planes[probe.at] = truth + planes.new_tensor(deviation * noise / (noise.std() or 1))
     screened = Screened(planes, planes, planes.isnan())
     again, *terms = interval_terms(
         probe.denoiser, screened, probe.wanted, probe.context(planes, spots)

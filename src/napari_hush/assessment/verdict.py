@@ -13,7 +13,7 @@ from napari_hush.errors import HushError
 from napari_hush.runtime.memory import heavy_work
 
 Topic = Literal[
-    "noise", "assumed", "undecided", "identity", "excess", "structure", "intensity",
+    "noise", "assumed", "reading", "identity", "excess", "structure", "intensity",
     "spots", "lines", "events", "gain", "memorisation",
 ]  # fmt: skip
 
@@ -75,7 +75,7 @@ class Verdict:
         sentences = ["The result passed every check."]
         if self.gain_db is not None:
             sentences.append(f"It is {like_averaging(self.gain_db)}.")
-        for topic in "undecided", "spots":
+        for topic in "reading", "spots":
             sentences += [item.message for item in self.evidence if item.topic == topic][:1]
         return " ".join(sentences)
 

@@ -10,7 +10,7 @@ from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
 from napari_hush.data.plan import Plan
 from napari_hush.noise.scaling import PiecewiseLinear
-from napari_hush.predict.spikes import beside_mean
+from napari_hush.predict.spikes import spike_heights
 
 _CLEAR = 4.5
 """In deviations of the noise halfway up."""
@@ -28,9 +28,7 @@ def check_blinking(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     variance = PiecewiseLinear(plan.noise_curve)
     brief = unblurred = pixels = 0
     for frames in map(torch.from_numpy, survey.frames):
-        beside = beside_mean(frames)
-        # Shot noise has a long upper tail, so a height is judged by the noise halfway up.
-        height = ((frames - beside) / variance((frames + beside) / 2).sqrt()).nan_to_num()
+        height = spike_heights(frames, variance)[1]
         is_lasting = (height > _CLEAR / 2).float().mean(0) > 0.7
         is_brief = (height > _CLEAR) & ~is_lasting & (height == F.max_pool2d(height, 3, 1, 1))
         is_flash = _have_no_blur(frames, is_brief, variance)

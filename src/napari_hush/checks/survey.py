@@ -142,7 +142,8 @@ class Survey:
         found = find_stripes(planes, self.frames, self.noise, "T" in self.images[0].plane_axes)
         choice = self.choices.stripes
         if choice == "auto":
-            return found
+            # The network that removes stripes would take a sharp specimen with them.
+            return [] if self.noise.is_bounded else found
         return [replace(it, reading=choice, is_assumed=it.reading != choice) for it in found]
 
     @property

@@ -10,9 +10,9 @@ _FLAT = 0.08
 """The high band may exceed the corner by this share by chance, or by a scanner's slight lag."""
 _ALIASED = 0.25
 """The most that a specimen puts in the high band, as a share of its middle band: when aliased."""
-_TAIL = (0.7, 0.85), (5.5, 10)
+_TAIL = (0.7, 0.85), (4, 10)
 """Binned micrographs, whose spectra are power laws, have 10 times that share of their high band in
-the corner too. A spectrum that bends over, as `grain` measures it, has 5.5 times."""
+the corner too. A spectrum that bends over, as `grain` measures it, has 4 times."""
 _LEAST_SHARE = 0.01
 """Of the corner's power, where there is no floor. The network then changes almost nothing."""
 _CLEAR = 0.5
@@ -21,6 +21,8 @@ _GIVEN_UP = 0.35, 0.65
 """Between these shares of specimen in the corner, the noise that is claimed falls to nothing."""
 _STILL_FALLING = 1.6, 2.1
 """Where the high band is this many times the corner, there is no floor. Noisy images reach 1.4."""
+_UNEVEN = 1.4
+"""Times the quiet blocks' middle band. Over noise or even grain, all blocks have up to 1.3."""
 _WHITE = 1.8
 """A bin whose middle band is below this many times its corner is mostly noise."""
 _HEAVY_TAILS = 1.8
@@ -41,10 +43,16 @@ class Floor(NamedTuple):
 def white_floor(spectra: Spectra) -> Floor:
     """The corner's power, less what a specimen that still falls off there would add to it."""
     quiet, typical = (_Bands.of(it + spectra.tiny) for it in (spectra.quiet, spectra.typical))
-    specimen = np.maximum(_by_falling_off(quiet, spectra.shares), _by_loudness(quiet, typical))
-    specimen = np.maximum(
-        specimen, np.interp(quiet.high / quiet.corner, _STILL_FALLING, (0, _GIVEN_UP[1]))
+    lead = quiet.high / quiet.corner
+    estimates = (
+        _by_falling_off(quiet, spectra.shares),
+        _by_loudness(quiet, typical),
+        _by_power_law(quiet, typical, spectra.shares),
+        np.interp(
+            np.minimum(lead, (lead + lead @ spectra.shares) / 2), _STILL_FALLING, (0, _GIVEN_UP[1])
+        ),
     )
+    specimen = np.max(estimates, 0)
     # The more of the corner is specimen, the less sure is the rest, so it is given up sooner.
     share = (1 - specimen) * np.interp(specimen, _GIVEN_UP, (1, 0))
     is_clear = share >= _CLEAR
@@ -93,3 +101,12 @@ def _by_loudness(quiet: _Bands, typical: _Bands) -> np.ndarray:
     reach = ((typical.corner - quiet.corner) / np.maximum(louder, 1e-60)).clip(0, _ALIASED * 2)
     can_tell = (louder > 0.25 * quiet.middle) & (quiet.middle > _WHITE * quiet.corner)
     return can_tell * reach / (1 - reach) * (quiet.middle / quiet.corner - 1)
+
+
+def _by_power_law(quiet: _Bands, typical: _Bands, shares: np.ndarray) -> np.ndarray:
+    """The same for real texture: it is uneven, and keeps falling as it does at coarser scales."""
+    is_texture = (quiet.middle > _WHITE * quiet.corner) & (typical.middle > _UNEVEN * quiet.middle)
+    still_falls = np.interp((quiet.high / quiet.corner) @ shares, (1.05, 1.15), (0, 1))
+    # The corner is nearly as many octaves above the middle band as that is above the low one.
+    fall = np.maximum(quiet.low / quiet.middle, 1) ** 0.85
+    return is_texture * still_falls * (quiet.middle / quiet.corner - 1) / fall

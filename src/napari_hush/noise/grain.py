@@ -28,8 +28,11 @@ _NO_FLOOR = 0.34
 """Filtered noise falls to the end: the high band keeps this power of the middle band's lead."""
 _RARE = 0.045
 """Bins with fewer of the blocks are the brightest: uncertain, and often nearly saturated."""
-_WIDEST_GROWTH = 30
-"""From empty to bright areas, a camera's variance seldom grows more; that of puncta does."""
+_RISE = 0.8, 12
+"""From the middle to the low band. A grating rises less; a blur of a pixel leaves no more."""
+_JUMP = 8
+_VERY_EVEN = 1.2
+"""From one level of brightness to the next, a camera's variance seldom grows `_JUMP`-fold."""
 
 
 class Grain(NamedTuple):
@@ -48,24 +51,30 @@ def read_grain(spectra: Spectra, axis: str | None = None) -> Grain:
         has_noise = middle == middle.max()
     unrounded = np.maximum(corner - spectra.rounding, 0.2 * np.minimum(spectra.rounding, corner))
     fall = middle / unrounded
-    is_even = spectra.typical[:, MIDDLE].mean(1) < _EVEN * middle
+    unevenness = spectra.typical[:, MIDDLE].mean(1) / middle
+    is_even = np.abs(np.log(unevenness + 1e-9)) < np.log(_EVEN)
     bend = np.log(low / middle) / np.log(np.maximum(fall, 1.1))
     is_plain = has_noise & is_even & (bend < _LEVELS_OFF)
+    is_plain &= (low > _RISE[0] * middle) & (low < _RISE[1] * middle)
+    # Beyond a sudden jump in power lies specimen, unless it is as even as only noise is.
+    is_jump = (middle[1:] > _JUMP * middle[:-1]) & has_noise[:-1]
+    has_jumped = np.maximum.accumulate(np.r_[False, is_jump])
     is_rare = spectra.shares < _RARE
-    plainest = int(np.argmin(np.where(has_noise, bend + 10 * ~is_even + 5 * is_rare, np.inf)))
-
-    is_alike = (np.abs(np.log(fall / fall[plainest])) < np.log(_ALIKE)) & (
-        is_plain | (middle < _WIDEST_GROWTH * middle[plainest])
+    plainest = int(
+        np.argmin(np.where(has_noise, bend + 10 * ~is_even + 5 * (is_rare | has_jumped), np.inf))
     )
+
+    is_alike = np.abs(np.log(fall / fall[plainest])) < np.log(_ALIKE)
+    is_noise = (is_alike | is_plain) & (~has_jumped | (is_plain & (unevenness < _VERY_EVEN)))
     spectrum = spectra.quiet[plainest] + spectra.tiny
     # The specimen's gradients lie on the axes.
     spectrum[0], spectrum[:, 0] = spectrum[1], spectrum[:, 1]
     spectrum[0, 0] = spectrum[1, 1]
     variances = middle * spectrum.mean() / middle[plainest]
-    floor = Floor(variances, variances, is_alike | is_plain)
+    floor = Floor(variances, variances, is_noise)
 
     reading: Reading
-    if _is_scan_lag(spectra, has_noise):
+    if _is_scan_lag(spectra, has_noise) and bend[has_noise].min() < _LEVELS_OFF + 0.05:
         everywhere = np.ones_like(is_alike)
         floor, reading = _scaled_by_tails(spectra, floor)._replace(is_clear=everywhere), "noise"
     elif np.any(has_noise & (middle / corner < _COLOURED + spectra.standard_errors)):
@@ -86,15 +95,19 @@ def read_grain(spectra: Spectra, axis: str | None = None) -> Grain:
 
 def _is_scan_lag(spectra: Spectra, has_noise: np.ndarray) -> bool:
     """Shared along one axis and not at all along the other. Optics would blur both ways."""
+    shapes = (spectra.band(HIGH) / spectra.band(CORNER))[has_noise]
+    if shapes.max() > _ALIKE**2 * shapes.min():
+        return False
     power = spectra.quiet[has_noise, 1:, 1:] + spectra.tiny
     power = power / power.mean((1, 2), keepdims=True)
     power = np.average(power, 0, spectra.shares[has_noise])
+    if power.max() > _EVEN * power[:2, :2].max():
+        return False  # A peak is a grating's.
     chance = np.sqrt(1 / spectra.blocks)
     for lines in power, power.T:
         # Each axis is judged where the other's frequency is high, which leaves out the specimen.
         along, across = lines[SIDE // 2 - 1 :].mean(0), lines[:, SIDE // 2 - 1 :].mean(1)
         is_flat = np.ptp(np.log(across)) < 0.2 + 8 * chance
-        # A grating makes a peak, whereas lag falls all the way.
         is_falling = np.all(np.diff(np.log(along)) < 0.03 + 3 * chance)
         fall = along[:3].mean() / along[-3:].mean() * across[-3:].mean() / across[:3].mean()
         is_flat &= lines[:4, 2].mean() < _ALIKE * lines[-3:, 2].mean()
@@ -127,7 +140,7 @@ def _is_alike_in_empty_and_bright(spectra: Spectra, is_alike: np.ndarray, plaine
     light = levels[-1] / levels[0] if levels[0] > 0 else np.inf
     growth, corner_growth = middle[-1] / middle[0], corner[-1] / corner[0]
     if not _has_floor(middle, high, corner):
-        return min(growth, corner_growth) > _RANGE or (
+        return (min(growth, corner_growth) > _RANGE and contrast > 2 * _OWN_CONTRAST) or (
             growth < _EVEN and (light > _RANGE or contrast > 3 * _OWN_CONTRAST)
         )
     # Above a flat floor, which could be all the noise, only grain that adds to the light counts.

@@ -22,7 +22,7 @@ from napari_hush.noise.sensor import constant_runs, is_lone
 from napari_hush.predict.limits import within_detector_limits
 from napari_hush.predict.lines import with_lines_restored
 from napari_hush.predict.restraint import restrained, spared_where_sharp
-from napari_hush.predict.spikes import without_spikes
+from napari_hush.predict.spikes import without_blinks, without_spikes
 
 NetworkLike = Callable[[Tensor, Tensor | None, Context | None], Estimate]
 """A network, or a classical filter in its place."""
@@ -33,7 +33,7 @@ class Screened(NamedTuple):
 
     recorded: Tensor
     usable: Tensor
-    """Less any ripple, and NaN where a pixel is not to be read."""
+    """Less any ripple and blinks, and NaN where a pixel is not to be read."""
     kept: Tensor
     """The unusable pixels that stay as they are. The others are filled in."""
 
@@ -76,12 +76,14 @@ class Denoiser:
         ignored: Tensor | None = None,
     ) -> "Denoised":
         """Denoise `planes[wanted]` of float32 (count, Y, X); the rest may serve as context."""
-        screened = self.screen(torch.as_tensor(planes, device=self.device), ignored)
+        screened = self.screen(torch.as_tensor(planes, device=self.device), ignored, with_context)
         return self.denoise(
             screened, wanted, around(screened.usable, wanted) if with_context else None
         )
 
-    def screen(self, planes: Tensor, ignored: Tensor | None = None) -> Screened:
+    def screen(
+        self, planes: Tensor, ignored: Tensor | None = None, are_neighbours: bool = True
+    ) -> Screened:
         """Set aside what is missing, blank, noiseless or marked in `ignored` (Y, X)."""
         plan = self.plan
         kept = ~(planes.abs() <= LARGEST_VALUE) | self.noiseless(planes)
@@ -92,6 +94,8 @@ class Denoiser:
             unusable, kept = unusable | blank, kept | (blank & ~is_lone(blank))
         usable = planes.masked_fill(unusable, torch.nan) if unusable.any() else planes
         usable = without_ripples(usable, plan.ripples)
+        if plan.has_blinking_pixels and are_neighbours and min(planes.shape[1:]) > 1:
+            usable = without_blinks(usable, PiecewiseLinear(plan.noise_curve))
         return Screened(planes, usable, kept)
 
     def noiseless(self, planes: Tensor) -> Tensor:

@@ -120,7 +120,7 @@ class Predictor:
         planes = planes.to(self._device, non_blocking=self._device.type == "cuda")
         where = outer.span(image.plane_axes[0]), outer.span(image.plane_axes[1])
         hot = denoiser.hot_pixels(tuple(map(image.size, image.plane_axes)), where)
-        screened = denoiser.screen(planes, hot)
+        screened = denoiser.screen(planes, hot, block.with_context)
         recording = recording_of(image, denoiser, block.core) if block.with_context else None
         rows, columns = (_within(block.span(axis), outer.span(axis)) for axis in image.plane_axes)
         run = block.span(block.run_axis)

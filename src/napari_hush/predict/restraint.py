@@ -10,8 +10,8 @@ _ALLOWANCE = 1.5
 """Over 9 x 9 pixels, white noise has more than this times its variance once in 300."""
 _ALLOWANCE_IF_CORRELATED = 2.2
 """Correlated noise has fewer independent values there, so its power varies more."""
-_OUTLIER = 3.5
-"""In noise deviations."""
+_OUTLIER, _BEYOND_NOISE = 3.5, 6
+"""In noise deviations. No noise moves a single pixel by more than the second."""
 
 
 def restrained(
@@ -27,6 +27,7 @@ def restrained(
     taken = _window(removed.square().minimum(_OUTLIER**2 * noise))
     allowance = _ALLOWANCE if is_white else _ALLOWANCE_IF_CORRELATED
     excess = (taken / (allowance * _window(noise))).clamp_min(1)
+    excess = excess.maximum(removed.square() / (_BEYOND_NOISE**2 * noise))
     # Specimen was taken there, so the allowance is withdrawn too.
     return source - removed / excess.square()
 

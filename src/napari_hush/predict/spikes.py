@@ -6,17 +6,39 @@ from torch import Tensor
 
 from napari_hush.nets.context import Context
 from napari_hush.nets.filters import mean3x3
+from napari_hush.nets.guided import Variance
 
 _SHOULDERS = {False: 0.15, True: 0.3}
 """A spot with a sigma of 0.5 or 0.6 pixels has these shares of its height on the four beside it.
 The network gives a spike shoulders too, so more are allowed if the sensor is known to blink."""
 _BESIDE = (-1, 0), (1, 0), (0, -1), (0, 1)
+_CLEAR_BLINK = 3.3
+"""In noise deviations. Flattening the few peaks of noise that are this high costs nothing."""
 _FAINTEST = 0.3
 """In noise deviations. Lower spikes do not show."""
 _LASTING = 0.4
 """A spike with this share of its height in the other frames stays where it is: it may be a bead."""
 _NOISE_TAIL = 7
 """In noise deviations. A photomultiplier's noise reaches this far, in any movie."""
+
+
+def spike_heights(planes: Tensor, variance: Variance) -> tuple[Tensor, Tensor, Tensor]:
+    """The mean beside each pixel; in deviations, its height above that, and that above ground."""
+    beside = beside_mean(planes)
+    ground = (9 * mean3x3(planes, 2) - planes) / 8
+    # Shot noise has a long upper tail, so a height is judged by the noise halfway up.
+    deviation = variance((planes + beside) / 2).sqrt()
+    return beside, ((planes - beside) / deviation).nan_to_num(), (beside - ground) / deviation
+
+
+def without_blinks(planes: Tensor, variance: Variance) -> Tensor:
+    """Consecutive raw planes of a sensor that blinks. The network would widen what is left."""
+    beside, height, shoulders = spike_heights(planes, variance)
+    is_blink = (height > _CLEAR_BLINK) & (shoulders < _SHOULDERS[False] * height + 1)
+    # Only the two planes on each side count, so the result does not depend on the blocks.
+    is_raised = F.pad((height > _CLEAR_BLINK / 2).float(), (0, 0, 0, 0, 2, 2), value=torch.nan)
+    is_lasting = is_raised.unfold(0, 5, 1).nanmean(-1) > 0.7
+    return torch.where(is_blink & ~is_lasting, beside, planes)
 
 
 def without_spikes(
