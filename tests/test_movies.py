@@ -71,3 +71,10 @@ def test_there_is_no_step_between_segments_and_a_preview_equals_the_result(lab, 
     jumps = np.diff(result - truth, axis=0).std((1, 2))
     assert jumps.max() < 2.5 * np.median(jumps)
     assert model.preview(image, {"T": 79}) == pytest.approx(result[79], abs=0.1)
+
+
+def test_a_dropped_line_stays_as_it_is_and_spoils_no_other(lab):
+    noisy = lab.rng.poisson(truth := lab.scene(64, 4, 3), (8, 64, 64)).astype("f4")
+    noisy[np.arange(8), 10 + 5 * np.arange(8)] = 0
+    result = model_of(noisy).predict(noisy, "TYX")
+    assert not result[3, 25].any() and np.abs(result[3] - truth)[[24, 26]].mean() < 0.4

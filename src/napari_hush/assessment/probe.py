@@ -18,7 +18,7 @@ from napari_hush.nets.activity import Summary
 from napari_hush.nets.context import REACH, Context, around
 from napari_hush.noise.curve import variance_at
 from napari_hush.predict.denoiser import Denoised, Denoiser, Screened
-from napari_hush.predict.recording import Recording, recording_of
+from napari_hush.predict.recording import overview_of, recording_of
 
 _PIXELS = 2**18
 _PIXELS_WITH_CONTEXT = 2**21
@@ -33,7 +33,6 @@ class Probe:
     screened: Screened
     at: int
     """Which of the planes is the one that is looked at."""
-    recording: Recording | None = None
     summary: Summary | None = None
 
     @property
@@ -76,10 +75,10 @@ class Probe:
         if len(planes) == 1:
             return None
         context = around(planes, self.wanted)
-        if self.recording is None or self.summary is None:
+        if self.summary is None:
             return context
         summary = self.summary._replace(mean=self.summary.mean + lasting)
-        return context.with_movie(self.recording.overview_of(summary)[None])
+        return context.with_movie(overview_of(summary, self.denoiser)[None])
 
     def response(self, light: np.ndarray, is_brief: bool, rng: np.random.Generator) -> np.ndarray:
         """How the result changes when `light` (Y, X) is added, with its own shot noise."""
@@ -134,4 +133,4 @@ def _probe(denoiser: Denoiser, image: Image, stack: Stack) -> Probe:
         summary = recording.summary(frames[middle - near.start], (rows, columns))
     hot = denoiser.hot_pixels(shape, (rows, columns))
     screened = denoiser.screen(torch.from_numpy(planes).to(denoiser.device), hot)
-    return Probe(denoiser, screened, middle - near.start, recording, summary)
+    return Probe(denoiser, screened, middle - near.start, summary)

@@ -3,15 +3,27 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from napari_hush.align.motion import is_shaking
 from napari_hush.checks.report import Finding
-from napari_hush.checks.survey import Survey
+from napari_hush.checks.survey import Run, Survey
+from napari_hush.data.arrays import window
 from napari_hush.data.plan import Plan
-from napari_hush.predict.recording import FEWEST_FRAMES
+from napari_hush.nets.activity import summarise_movie
+from napari_hush.nets.context import around
+from napari_hush.predict.denoiser import Denoiser
+from napari_hush.predict.recording import FEWEST_FRAMES, overview_of
+from napari_hush.training.validation import improvement
 
 _FRAMES = 64
 _SIDE = 192
+_SMALLEST_TRACKED = 48
+"""Each half of a smaller frame shows too little to be aligned."""
+_SURELY_HELPS = 200
+"""With so many frames, the still picture is quiet enough to cost a moving specimen nothing."""
+_TRIED = np.s_[10:20]
+_TRIED_SIDE = 128
 
 
 def check_motion(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
@@ -19,14 +31,31 @@ def check_motion(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if plan.context_axis != "T" or plan.shared_hole or plan.repeat_axis:
         return plan, []
     plan = replace(plan, uses_still=True)
-    if max(image.size("T") for image in survey.images) < FEWEST_FRAMES:
+    length = max(image.size("T") for image in survey.images)
+    if length < FEWEST_FRAMES:
         return plan, []
-    frames = survey.runs("T", plan, _FRAMES, _FRAMES * _SIDE**2, places=1)[0].planes
-    # Each frame is compared with a mean of others, which must span the same time.
-    if min(frames.shape[1:]) < 48 or not is_shaking(np.ascontiguousarray(frames)):
-        return plan, []
+    run = survey.runs("T", plan, _FRAMES, _FRAMES * _SIDE**2, places=1)[0]
+    if min(run.planes.shape[1:]) < _SMALLEST_TRACKED or not is_shaking(run.planes):
+        helps = length >= _SURELY_HELPS or _still_helps(run, survey.denoiser)
+        return replace(plan, uses_still=helps), []
     message = (
         "The movie shakes or drifts. Frames are aligned by whole pixels to inform one another, "
         "and each result stays on its own frame. There is no need to register them first."
     )
     return replace(plan, is_shaking=True), [Finding("motion", message)]
+
+
+def _still_helps(run: Run, denoiser: Denoiser) -> bool:
+    """Unless hidden pixels of a few frames are predicted worse with the mean of the others."""
+    rows, columns = (window(size // 2, _TRIED_SIDE, size) for size in run.planes.shape[1:])
+    planes = torch.as_tensor(run.planes[:, rows, columns], device=denoiser.device)
+    others = summarise_movie([planes[: _TRIED.start], planes[_TRIED.stop :]])
+    hidden = torch.zeros_like(planes[0], dtype=torch.bool)
+    hidden[::2, ::2] = True
+    screened, context = denoiser.screen(planes, hidden), around(planes, _TRIED)
+    errors = []
+    for it in context.with_movie(overview_of(others, denoiser)[None]), context:
+        error = (denoiser.denoise(screened, _TRIED, it).denoised - planes[_TRIED])[:, hidden]
+        errors.append(error.nan_to_num().flatten().square())
+    gain, standard_error = improvement(*errors)
+    return gain <= standard_error

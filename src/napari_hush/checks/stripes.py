@@ -8,13 +8,15 @@ from napari_hush.checks.survey import Survey
 from napari_hush.data.plan import Plan
 from napari_hush.noise.stripes import Stripes
 
+_STRONG = 0.06
+"""Of the variance. A line that keeps all of its light keeps 2% of its noise too."""
 _ALLOWANCE = 2
 """A small window holds few stripes, so their power there is often twice its mean."""
 
 
 def check_stripes(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     findings = []
-    kept = {it.along for it in survey.stripes if it.reading != "noise"}
+    kept = {it.along for it in survey.stripes if it.reading != "noise" and it.share > _STRONG}
     if "T" in survey.images[0].plane_axes and not survey.camera_stripes:
         kept.add(1)
     plan = replace(plan, kept_lines=tuple(sorted(kept)))

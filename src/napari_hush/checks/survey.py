@@ -168,7 +168,7 @@ class Survey:
         return [np.stack(planes) for planes in by_shape.values()]
 
     def split(self, planes: np.ndarray) -> Split:
-        result = self._denoiser(planes)
+        result = self.denoiser(planes)
         parts = result.denoised, result.noise, result.uncertainty
         return Split(planes, *(part.cpu().numpy() for part in parts))
 
@@ -179,7 +179,7 @@ class Survey:
         )
 
     @cached_property
-    def _denoiser(self) -> Denoiser:
+    def denoiser(self) -> Denoiser:
         curve = self._plan.noise_curve
         plan = Plan(noise_curve=curve, is_white=self._plan.is_white)
         return Denoiser.untrained(plan, Normalisation.of(self.stacks, curve), self._device)

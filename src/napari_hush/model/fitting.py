@@ -149,7 +149,7 @@ def _without_stale_corrections(plan: Plan, found: Plan, survey: checks.Survey) -
         plan = replace(plan, blank=found.blank)
     if not plan.noise_curve:
         return plan
-    if plan.uses_still and has_run(survey.images[0], "T"):
+    if plan.context_axis == "T" and has_run(survey.images[0], "T"):
         plan = checks.check_motion(survey, replace(plan, is_shaking=False))[0]
     lines = tuple(sorted({*plan.kept_lines, *found.kept_lines}))
     return replace(plan, ripples=found.ripples or plan.ripples, kept_lines=lines)

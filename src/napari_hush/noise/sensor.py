@@ -6,6 +6,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_hush.nets.filters import mean3x3
+from napari_hush.nets.guided import Variance
 
 _SHORTEST_BAND = 24
 """So many equal pixels in a row do not happen by chance where there is light, and so noise."""
@@ -30,6 +31,17 @@ def constant_runs(planes: Tensor, lowest: float) -> Tensor:
     padded = F.pad(starts, (_SHORTEST_BAND - 1,) * 2)
     bands[is_possible] = padded.unfold(-1, _SHORTEST_BAND, 1).any(-1)
     return bands
+
+
+def dropped_lines(planes: Tensor, variance: Variance) -> Tensor:
+    """Rows of one value between rows that have far more light: a scanner's lost lines."""
+    lowest, highest = planes.aminmax(dim=-1, keepdim=True)
+    is_constant = (lowest == highest) & (planes.shape[-1] >= _SHORTEST_BAND)
+    if not is_constant.any():
+        return is_constant
+    means = F.pad(planes.nanmean(-1), (2, 2), value=torch.nan).unfold(-1, 5, 1)
+    beside = means.nanmedian(-1, keepdim=True).values
+    return is_constant & ((beside - lowest).square() > variance(beside) / 2)
 
 
 def without_padding(planes: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS, STRIDE, Estimate, N
 from napari_hush.nets.weights import pretrained
 from napari_hush.noise.ripple import without_ripples
 from napari_hush.noise.scaling import Normalisation, PiecewiseLinear
-from napari_hush.noise.sensor import constant_runs, is_lone
+from napari_hush.noise.sensor import constant_runs, dropped_lines, is_lone
 from napari_hush.predict.limits import within_detector_limits
 from napari_hush.predict.lines import with_lines_restored
 from napari_hush.predict.restraint import restrained, spared_where_sharp
@@ -103,7 +103,8 @@ class Denoiser:
         if not self.plan.noise_curve:
             return torch.zeros_like(planes, dtype=torch.bool)
         darkest, variance = self.plan.noise_curve[0]
-        return constant_runs(planes, darkest + variance**0.5 / 2)
+        dropped = dropped_lines(planes, PiecewiseLinear(self.plan.noise_curve))
+        return constant_runs(planes, darkest + variance**0.5 / 2) | dropped
 
     def hot_pixels(self, shape: tuple[int, ...], where: tuple[range, range]) -> Tensor | None:
         """A mask of those in some rows and columns of a plane, if that has the sensor's shape."""

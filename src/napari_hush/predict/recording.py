@@ -59,6 +59,20 @@ def recording_of(
     return recordings[key]
 
 
+def overview_of(summary: Summary, denoiser: Denoiser) -> Tensor:
+    """The still picture and the activity, (5, Y, X).
+
+    The mean's noise is known exactly, so it is denoised first.
+    """
+    mean, count, activity = summary
+    if denoiser.plan.is_white:
+        curve = tuple((level, value / count) for level, value in denoiser.plan.noise_curve)
+        scaling = replace(denoiser.normalisation, unit=denoiser.normalisation.unit / count**0.5)
+        plan = Plan(noise_curve=curve, is_white=True)
+        mean = Denoiser.untrained(plan, scaling, denoiser.device)(mean[None]).denoised[0]
+    return torch.cat([mean.nan_to_num(denoiser.normalisation.mean)[None], activity])
+
+
 class Recording:
     """One channel's movie at one place. It belongs to the image: no model stores any of it."""
 
@@ -129,18 +143,8 @@ class Recording:
         shifts = np.concatenate([self._shifts_of_run(run) for run in range(first, last + 1)])
         return shifts[frames[0] - first * _FRAMES_AT_ONCE :][: len(frames)]
 
-    def overview_of(self, summary: Summary) -> Tensor:
-        """(5, Y, X). The mean's noise is known exactly, so it is denoised first."""
-        denoiser, (mean, count, activity) = self._denoiser, summary
-        if denoiser.plan.is_white:
-            curve = tuple((level, value / count) for level, value in denoiser.plan.noise_curve)
-            scaling = replace(denoiser.normalisation, unit=denoiser.normalisation.unit / count**0.5)
-            plan = Plan(noise_curve=curve, is_white=True)
-            mean = Denoiser.untrained(plan, scaling, denoiser.device)(mean[None]).denoised[0]
-        return torch.cat([mean.nan_to_num(denoiser.normalisation.mean)[None], activity])
-
     def _overview_of_segment(self, segment: int, where: Window) -> Tensor:
-        return self.overview_of(self._summary(segment, where))
+        return overview_of(self._summary(segment, where), self._denoiser)
 
     def _summarise(self, segment: int, where: Window) -> Summary:
         frames = range(*self._edges[segment : segment + 2])
