@@ -31,7 +31,7 @@ def test_the_sentence_on_spots_is_true(lab):
     noisy = lab.expose(lab.scene(240, 20, 20, 8))
     verdict = hush.train(noisy, method="pretrained").assess(noisy)
     height = next(item.value for item in verdict.evidence if item.topic == "spots")
-    assert verdict.is_trusted and f"from {height:.0f} above" in verdict.summary
+    assert verdict.is_trusted and f"from {height:.0f} grey levels" in verdict.summary
     assert verdict.spot_kept(1.3, height) == pytest.approx(0.9, abs=0.05)
     assert verdict.spot_kept(1.3, height / 4) < 0.7
     with pytest.raises(hush.HushError, match="sigma"):

@@ -135,12 +135,9 @@ def _identity(share: float, is_bounded: bool) -> Evidence:
 
 
 def _structure(likeness: float) -> Evidence:
-    message = f"What was removed looks like noise (correlation {likeness:.2f})."
+    message = "What was removed looks like noise: it shows no structure."
     if likeness > _STRUCTURE:
-        message = (
-            f"What was removed holds structure (correlation {likeness:.2f}). "
-            "Look at the removed noise for features of your specimen."
-        )
+        message = "What was removed holds structure. Look at the removed noise for your specimen."
     return Evidence("structure", likeness <= _STRUCTURE, message, likeness)
 
 
@@ -164,7 +161,7 @@ def _intensity(
             f"Mean intensity is changed by up to {worst:.1%}, on purpose: clipping had biased it."
         )
     else:
-        message = f"The mean intensity of large areas, dim or bright, is kept within {worst:.1%}."
+        message = f"The mean intensity of large areas, dim or bright, is kept within {max(worst, 0.001):.1%}."
     return Evidence("intensity", is_good, message, worst)
 
 
@@ -188,8 +185,8 @@ def _about_what_survives(probes: list[Probe]) -> Iterator[Evidence]:
             )
         else:
             message = (
-                f"{what} keep {_KEPT:.0%} of their light from {_number(height)} above their "
-                "surroundings; fainter ones are dimmed."
+                f"{what} keep {_KEPT:.0%} of their light from {_number(height)} grey levels "
+                "above their surroundings; fainter ones are dimmed."
             )
         yield Evidence(feature, bool(kept[-1] >= _LOST), message, height)
 
@@ -227,10 +224,10 @@ def _from_other_repeats(
 def _about_memorisation(history: History) -> Iterator[Evidence]:
     if history.gap is None:
         return
-    message = "Pixels that were trained on fit no better than others: no noise was memorised."
+    message = "Training did not learn the noise by heart: other pixels fit just as well."
     if history.has_memorised:
         message = (
             f"Pixels that were trained on fit {history.gap:.0%} better than others: "
-            "some noise was memorised. Train for fewer steps."
+            "some noise was learned by heart. Train for fewer steps."
         )
     yield Evidence("memorisation", not history.has_memorised, message, history.gap)

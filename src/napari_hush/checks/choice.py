@@ -8,7 +8,7 @@ _REASONS = {
     "synthetic": "There are clean images but no pairs, so they are given noise like your camera's.",
     "noise2noise": "The repeats show one scene with different noise, so each can teach the others.",
     "blind-spot": (
-        "There are no repeats to learn from, and the noise is independent between pixels, "
+        "There are no repeats to learn from, and each pixel has noise of its own, "
         "so each pixel can be predicted from its surroundings."
     ),
 }

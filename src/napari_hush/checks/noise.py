@@ -24,7 +24,7 @@ _BOUNDED = (
 )
 _UNDECIDED_GRAIN = (
     "The whole image is grainy, and nothing shows whether that is specimen or noise. It is kept. "
-    "If you know that it is noise, choose so for the grain."
+    "If you know that it is noise, set Grain to noise."
 )
 
 
@@ -83,6 +83,6 @@ def _correlation_finding(noise: NoiseMeasurement, hole: Hole) -> Finding:
     return Finding(
         "spatial-correlation",
         f"The noise is shared {where} (correlation {strongest:.2f}), as after {cause}, so it "
-        "looks like fine grain. That grain is removed. If it is your specimen, choose so for "
-        "the grain.",
+        "looks like fine grain. That grain is removed. If it is your specimen, set Grain "
+        "to specimen.",
     )

@@ -16,7 +16,12 @@ _ALLOWANCE = 2
 
 def check_stripes(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     findings = []
-    kept = {it.along for it in survey.stripes if it.reading != "noise" and it.share > _STRONG}
+    # In a stack the result is so quiet that faint stripes are not worth their lines' noise.
+    kept = {
+        it.along
+        for it in survey.stripes
+        if it.reading != "noise" and (not survey.frames or it.is_periodic or it.share > _STRONG)
+    }
     if "T" in survey.images[0].plane_axes and not survey.camera_stripes:
         kept.add(1)
     plan = replace(plan, kept_lines=tuple(sorted(kept)))
@@ -24,7 +29,7 @@ def check_stripes(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
         message = (
             f"Whole {_lines(undecided)} are brighter or darker than their neighbours, and nothing "
             "shows whether that is the specimen or the camera. They are kept. If you know that "
-            "they are noise, choose so for the stripes."
+            "they are noise, set Stripes to noise."
         )
         findings.append(Finding("undecided-stripes", message))
     if noise := survey.camera_stripes:

@@ -13,6 +13,8 @@ _ALIASED = 0.25
 _TAIL = (0.7, 0.85), (4, 10)
 """Binned micrographs, whose spectra are power laws, have 10 times that share of their high band in
 the corner too. A spectrum that bends over, as `grain` measures it, has 4 times."""
+_SLOW = 0.12, 0.2
+"""A spectrum that falls this slowly is aliased, and has the long tail whatever its bend."""
 _LEAST_SHARE = 0.01
 """Of the corner's power, where there is no floor. The network then changes almost nothing."""
 _CLEAR = 0.5
@@ -92,7 +94,8 @@ def _by_falling_off(quiet: _Bands, shares: np.ndarray) -> np.ndarray:
     slowness = max(float(in_high @ shares / (in_middle @ shares)), 0)
     in_high = (in_high + slowness * in_middle) / 2
     bend = np.log(quiet.low @ shares / (quiet.middle @ shares)) / np.log1p(in_middle @ shares)
-    return np.interp(bend, *_TAIL) * slowness * np.maximum(in_high - _FLAT, 0)
+    tail = max(np.interp(bend, *_TAIL), np.interp(slowness, _SLOW, _TAIL[1]))
+    return tail * slowness * np.maximum(in_high - _FLAT, 0)
 
 
 def _by_loudness(quiet: _Bands, typical: _Bands) -> np.ndarray:

@@ -29,6 +29,7 @@ class Stripes:
     """Of the noise's variance."""
     variance: float
     reading: Reading
+    is_periodic: bool
     is_assumed: bool = False
     """Whether the user chose the reading, and the image does not bear it out."""
 
@@ -64,7 +65,11 @@ def find_stripes(
             frames = [run if along else run.swapaxes(1, 2) for run in runs]
             reading = "noise" if _change(frames, share) else reading
         # The median leaves out the specimen's edges; 0.455 is that of a squared normal.
-        found.append(Stripes(along, share, float(np.median(profile**2)) / 0.455, reading))
+        found.append(
+            Stripes(
+                along, share, float(np.median(profile**2)) / 0.455, reading, _is_periodic(profile)
+            )
+        )
     return sorted(found, key=lambda stripes: -stripes.share)
 
 

@@ -15,9 +15,11 @@ from napari_hush.data.sampling import Stack, read_stack, sample
 from napari_hush.errors import HushError
 from napari_hush.methods import METHODS
 from napari_hush.predict.denoiser import Denoiser
-from napari_hush.predict.recording import recording_of
+from napari_hush.predict.recording import FEWEST_FRAMES, recording_of
 
 _TRAINING_PIXELS = 2**24
+_MOVIE_PIXELS = 2**22
+"""Fewer, because each part of a long movie needs the mean of hundreds of frames too."""
 _LONGEST_RUN = 256
 """Frames that share one overview in training. It changes over four times as many."""
 
@@ -67,7 +69,9 @@ class Dataset:
     def stacks(self, channel: int, denoiser: Denoiser) -> list[Stack]:
         """A sample of the noisy images, mended for training."""
         plan = replace(denoiser.plan, repeat_axis=None) if self.targets else denoiser.plan
-        found = sample(self.images, channel, _TRAINING_PIXELS, plan.repeat_axis, plan.context_axis)
+        is_movie = plan.uses_still and self.images[0].size("T") >= FEWEST_FRAMES
+        budget = _MOVIE_PIXELS if is_movie else _TRAINING_PIXELS
+        found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis)
         for part in found:
             part.pixels[denoiser.noiseless(torch.from_numpy(part.pixels)).numpy()] = np.nan
         return [mend(part, plan) for part in found]
