@@ -161,7 +161,8 @@ def _intensity(
             f"Mean intensity is changed by up to {worst:.1%}, on purpose: clipping had biased it."
         )
     else:
-        message = f"The mean intensity of large areas, dim or bright, is kept within {max(worst, 0.001):.1%}."
+        within = f"{max(worst, 0.001):.1%}"
+        message = f"The mean intensity of large areas, dim or bright, is kept within {within}."
     return Evidence("intensity", is_good, message, worst)
 
 
