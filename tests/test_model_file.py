@@ -27,7 +27,12 @@ def test_a_saved_model_gives_what_it_gave_before(lab, tmp_path, method):
 
 @pytest.mark.parametrize(
     ("name", "method", "steps"),
-    [("v1", "blind-spot", 30), ("v2", "classical", 0), ("v2-network", "blind-spot", 30)],
+    [
+        ("v1", "blind-spot", 30),
+        ("v2", "classical", 0),
+        ("v2-network", "blind-spot", 30),
+        ("v3", "blind-spot", 30),
+    ],
 )
 def test_a_model_of_each_format_version_still_gives_its_result(name, method, steps):
     model = hush.load(DATA / f"model-{name}.safetensors")

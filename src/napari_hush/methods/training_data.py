@@ -45,9 +45,6 @@ def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:
         scaling = denoiser.normalisation
         return calibration.from_data_sheet(training_data.noise, scaling, source.size, source.device)
 
-    if denoiser.plan.is_white and not training_data.targets:
-        return calibration.from_curve(denoiser.variance.curve, source.size, source.device)
-
     count = min(_CALIBRATION_PIXELS, 2 * source.pixel_count) // source.size**2
     pairs = source.draw(Rng(0, source.device), count, Part.ALL, evenly=True)
     difference = (pairs.image - pairs.target) * pairs.scored
@@ -61,6 +58,8 @@ def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:
         # The difference of two repeats has twice the variance of one.
         return calibration.from_noise(signal, difference / math.sqrt(2), pairs.scored)
     removed = calibration.from_noise(signal, (pairs.image - signal) * pairs.scored, pairs.scored)
+    if denoiser.plan.is_white:
+        return calibration.completed_as_white(removed, denoiser.variance(removed.levels))
     # Only the flattest quarter of these is used, so four times as many are drawn.
     others = source.draw(Rng(1, source.device), 4 * count, Part.ALL, evenly=True)
     return calibration.completed(removed, others.image[others.scored.flatten(1).all(1)])

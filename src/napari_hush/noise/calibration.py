@@ -7,7 +7,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.data.plan import Curve
 from napari_hush.noise.data_sheet import NoiseModel
 from napari_hush.noise.scaling import Normalisation
 from napari_hush.simulate.calibrated import CalibratedNoise
@@ -16,6 +15,10 @@ _LEVEL_ENDS = 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97, 0.99, 0.997
 """Quantiles that bin the signal. They crowd at the top, where few pixels span most of the range."""
 _LEAST_GAIN = 1e-3
 """Below it, shot noise is a million photons, and as good as Gaussian."""
+_FINEST = 0.35
+"""In cycles a pixel. Beyond it a denoiser leaves next to none of white noise."""
+_REFINEMENT = 1.1
+"""At most. Beyond this factor, what was removed holds specimen."""
 _FLATTEST = 0.25
 """This share of the patches, those with the least specimen, shows the slow noise."""
 _MOST_UNSEEN = 2.5
@@ -45,15 +48,6 @@ def from_data_sheet(
     return CalibratedNoise(levels, variances, gain, torch.ones(size, size, device=device))
 
 
-def from_curve(curve: Curve, size: int, device: torch.device) -> CalibratedNoise:
-    """White noise with this normalised variance."""
-    (dark, least), (bright, most) = curve[0], curve[-1]
-    levels, variances = torch.tensor(curve, device=device).T
-    gain = (most - least) / (bright - dark)
-    white = torch.ones(size, size, device=device)
-    return CalibratedNoise(levels, variances, gain if gain > _LEAST_GAIN else 0, white)
-
-
 def from_noise(signal: Tensor, noise: Tensor, known: Tensor) -> CalibratedNoise:
     """Fit patches of pure `noise`, which lay on about this `signal` and is 0 unless `known`."""
     power = _power(noise)
@@ -67,6 +61,17 @@ def from_noise(signal: Tensor, noise: Tensor, known: Tensor) -> CalibratedNoise:
     bright = len(bins) * 3 // 4
     gain = float((variances[bright] - variances[0]) / (levels[bright] - levels[0] + 1e-3))
     return CalibratedNoise(levels, variances, gain if gain > _LEAST_GAIN else 0, power)
+
+
+def completed_as_white(removed: CalibratedNoise, measured: Tensor) -> CalibratedNoise:
+    """White noise, from what a denoiser removed: that is all of it at the finest scales only.
+
+    That denoiser was held to the `measured` variances, which this refines. In a very noisy image
+    an error of 3% in them is as large as all the error that is left in the result.
+    """
+    finest = removed.power[_radius(removed.power) > _FINEST].mean()
+    variances = (removed.variances * finest).clamp(measured / _REFINEMENT, measured * _REFINEMENT)
+    return CalibratedNoise(removed.levels, variances, removed.gain, torch.ones_like(removed.power))
 
 
 def completed(removed: CalibratedNoise, noisy: Tensor) -> CalibratedNoise:
