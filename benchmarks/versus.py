@@ -4,6 +4,7 @@ CAREamics is installed from PyPI into an environment of its own, unless --peer n
 """
 
 import argparse
+import hashlib
 import json
 import math
 import os
@@ -12,6 +13,7 @@ import subprocess
 import sys
 import tempfile
 import venv
+from functools import cache
 from pathlib import Path
 
 from scoring import data_folder, fmd_names, print_header, print_row
@@ -42,6 +44,18 @@ def measure(python, **request):
         return {**request, **json.loads(Path(folder, "answer.json").read_text())}
 
 
+@cache
+def setting(python):
+    """The hardware, the threads and every installed version, as that Python sees them."""
+    code = (
+        "import importlib.metadata as m, platform, torch;"
+        "print(platform.node(), torch.get_num_threads(), torch.backends.cpu.get_cpu_capability(),"
+        "torch.cuda.is_available() and torch.cuda.get_device_name(),"
+        "sorted((d.name, d.version) for d in m.distributions()))"
+    )
+    return hashlib.sha256(subprocess.check_output([python, "-c", code])).hexdigest()[:12]
+
+
 class Record:
     """The runs so far, saved after each. CAREamics' take hours, so those are made only once."""
 
@@ -50,7 +64,9 @@ class Record:
         self.runs = json.loads(path.read_text()) if path and path.exists() else {}
 
     def run(self, python, **request):
-        name = ", ".join(f"{key} {value}" for key, value in request.items())
+        # Timings from another machine or version must not be resumed.
+        named = request | {"on": setting(python)}
+        name = ", ".join(f"{key} {value}" for key, value in named.items())
         if request["tool"] == OURS or name not in self.runs:
             self.runs[name] = measure(python, **request)
             if self.path:

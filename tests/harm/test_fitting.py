@@ -94,3 +94,17 @@ def test_strength_mixes_the_result_with_the_raw_image(lab):
     np.testing.assert_allclose(part[4:], noisy[4:] + 0.25 * (full[4:] - noisy[4:]), atol=1e-4)
     with pytest.raises(hush.HushError, match="strength must be from 0 to 1"):
         model.predict(noisy, strength=1.5)
+
+
+def test_repeats_on_another_scale_are_merged_as_well(lab):
+    repeats = lab.expose(truth := lab.scene(96), 4)
+    model = model_of(repeats, "RYX")
+    rescaled = model.merge(repeats / 1000, "RYX") * 1000
+    assert lab.gain(rescaled, model.merge(repeats, "RYX"), truth) == pytest.approx(0, abs=0.3)
+
+
+def test_a_sharp_specimen_on_another_scale_is_left_alone(lab):
+    grain = ndimage.gaussian_filter(lab.rng.normal(size=(128, 128)), 0.5)
+    noisy = lab.expose(truth := 20000 * np.exp(0.5 * grain))
+    model = model_of(noisy)
+    assert lab.gain(model.predict(noisy / 1000) * 1000, noisy, truth) > -0.2

@@ -44,7 +44,7 @@ class _Merged:
         self._axes = image.axes.replace(repeat_axis, "")
         self._plane_shape = tuple(image.size(axis) for axis in image.plane_axes)
         self.shape = tuple(image.size(axis) for axis in self._axes)
-        self.ndim, self.exposures = len(self.shape), image.size(repeat_axis)
+        self.ndim, self.mean_of = len(self.shape), (image, image.size(repeat_axis))
         self._matches = lru_cache(maxsize=_REMEMBERED_PLANES)(self._match)
 
     def __reduce__(self) -> tuple[type, tuple]:

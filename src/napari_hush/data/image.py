@@ -92,9 +92,9 @@ class Image:
         return tuple(self.data.shape)
 
     @property
-    def exposures(self) -> int:
-        """How many repeats each pixel is the mean of."""
-        return getattr(self.data, "exposures", 1)
+    def repeats(self) -> "tuple[Image, int] | None":
+        """If this is a mean of repeats: the image that holds them, and their number."""
+        return getattr(self.data, "mean_of", None)
 
     @property
     def plane_axes(self) -> str:

@@ -67,44 +67,57 @@ def fitted_denoiser(denoiser: Denoiser, image: Image, channel: int, choices: Cho
 
 
 def _fit(denoiser: Denoiser, image: Image, channel: int, choices: Choices) -> Fit:
+    denoiser = replace(denoiser, plan=_for_mean_of(1, denoiser.plan))
     plan, scaling = denoiser.plan, denoiser.normalisation
-    if (exposures := image.exposures / plan.exposures) != 1 and not plan.shared_hole:
-        # The mean of repeats has their noise over their number. The estimating network sees that.
-        curve = tuple((level, value / exposures) for level, value in plan.noise_curve)
-        plan = replace(
-            plan,
-            exposures=image.exposures,
-            noise_curve=curve if plan.is_white else plan.noise_curve,
-        )
-    if image.exposures > 1 and not (plan.shared_hole and plan.is_white):
-        return Fit(plan, scaling)
+    # The noise of a mean follows from that of its repeats, unless they share a pattern.
+    if image.repeats and not (plan.shared_hole and plan.is_white):
+        of_one = _fit(denoiser, image.repeats[0], channel, choices)
+        return replace(of_one, plan=_for_mean_of(image.repeats[1], of_one.plan))
 
     survey = checks.Survey([image], channel, denoiser.device, choices)
     if survey.noise is None:
         return Fit(plan, scaling)
     found, undecided = checks.read_noise(survey)
     # What the training data showed to be noise stays noise where this image cannot tell.
-    is_settled = not plan.is_white and bool(plan.noise_curve) and bool(undecided)
-    if plan.noise_curve and not plan.is_given:
-        is_same_kind = is_settled or found.is_white == plan.is_white
-    else:
-        # Formats 1 and 2 took any grain for noise, and any sharp specimen too.
-        is_same_kind = plan.is_given or not (
-            survey.noise.is_bounded or (found.is_white and plan.hole != (1, 1))
-        )
-    if plan.noise_curve and not (is_settled or plan.is_given):
+    settled = undecided if plan.noise_curve and not plan.is_white else ()
+    is_same_kind = bool(settled) or _is_same_kind(plan, found, survey.noise)
+    if plan.noise_curve and not (settled or plan.is_given):
         is_same_scale = _explains(plan, found, survey)
     else:
         here = Normalisation.of(survey.stacks, plan.noise_curve if plan.is_given else ())
-        is_same_scale = _is_near(here.unit / scaling.unit, _UNIT_TOLERANCE)
+        is_same_scale = 1 / _UNIT_TOLERANCE < here.unit / scaling.unit < _UNIT_TOLERANCE
     if is_same_kind and is_same_scale:
         return Fit(_without_stale_corrections(plan, found, survey), scaling)
+    choices = Choices(
+        *("noise" if name in settled else it for name, it in choices._asdict().items())
+    )
+    return _checked_afresh(
+        denoiser, checks.Survey([image], channel, denoiser.device, choices), is_same_kind
+    )
 
-    if is_settled:
-        choices = Choices(
-            *("noise" if name in undecided else it for name, it in choices._asdict().items())
-        )
-    fresh = checks.plan_channel(checks.Survey([image], channel, denoiser.device, choices))
+
+def _for_mean_of(exposures: int, plan: Plan) -> Plan:
+    """The estimating network sees for itself that a mean is quieter."""
+    share = plan.exposures / exposures if plan.is_white else 1
+    curve, unmeasured = (
+        tuple((level, share * value) for level, value in it)
+        for it in (plan.noise_curve, plan.unmeasured)
+    )
+    return replace(plan, exposures=exposures, noise_curve=curve, unmeasured=unmeasured)
+
+
+def _is_same_kind(plan: Plan, found: Plan, noise: checks.NoiseMeasurement) -> bool:
+    if plan.is_given:
+        return True
+    if plan.noise_curve:
+        return found.is_white == plan.is_white
+    # Formats 1 and 2 took any grain for noise, and any sharp specimen too.
+    return not (noise.is_bounded or (found.is_white and plan.hole != (1, 1)))
+
+
+def _checked_afresh(denoiser: Denoiser, survey: checks.Survey, is_same_kind: bool) -> Fit:
+    plan, fresh = denoiser.plan, checks.plan_channel(survey)
+    # A filter suits any noise. The guided network suits only white noise.
     keeps_network = not isinstance(denoiser.network, Network) or (
         is_same_kind and (fresh.is_white or not plan.is_white)
     )
@@ -116,8 +129,8 @@ def _fit(denoiser: Denoiser, image: Image, channel: int, choices: Choices) -> Fi
         context_axis=plan.context_axis and fresh.context_axis,
         is_white=fresh.is_white and (plan.is_white or not keeps_network),
     )
-    scaling = untrained_denoiser([image], channel, fresh, denoiser.device).normalisation
-    return Fit(fresh, scaling, keeps_network)
+    untrained = untrained_denoiser(survey.images, survey.channel, fresh, denoiser.device)
+    return Fit(fresh, untrained.normalisation, keeps_network)
 
 
 def _explains(plan: Plan, found: Plan, survey: checks.Survey) -> bool:
@@ -126,15 +139,14 @@ def _explains(plan: Plan, found: Plan, survey: checks.Survey) -> bool:
     levels = survey.noise.levels
     told, least = (variance_at(it.noise_curve, levels) for it in (plan, found))
     most = np.maximum(least, survey.noise.variances)
+    if plan.unmeasured and survey.noise.is_bounded:
+        # Next to nothing is sure on either side, so the two upper limits are compared.
+        told, least = told + variance_at(plan.unmeasured, levels), most
     # Nearly black areas have next to no noise, and its ratio there means nothing.
     floor = 0.2 * told.mean()
     outside = np.log((told + floor) / (told.clip(least, most) + floor))
     tolerance = np.log(_TOLERANCE) + _CHANCE / np.sqrt(survey.finite.size)
     return bool(np.abs(outside).mean() < tolerance)
-
-
-def _is_near(ratio: float, tolerance: float) -> bool:
-    return 1 / tolerance < ratio < tolerance
 
 
 def _without_stale_corrections(plan: Plan, found: Plan, survey: checks.Survey) -> Plan:

@@ -31,8 +31,13 @@ _RARE = 0.045
 _RISE = 0.8, 12
 """From the middle to the low band. A grating rises less; a blur of a pixel leaves no more."""
 _JUMP = 8
+"""From one level of brightness to the next, a camera's variance seldom grows by this factor."""
 _VERY_EVEN = 1.2
-"""From one level of brightness to the next, a camera's variance seldom grows `_JUMP`-fold."""
+"""As `_EVEN`, but strict enough to rule out any structure."""
+_ONLY_ROUNDING = 3
+"""A corner below this many times the variance of rounding holds no white noise of the detector."""
+_ADDITIVE = 0.6
+"""Grain adds to the light if its power grows with less than this power of it. Shot noise has 1."""
 
 
 class Grain(NamedTuple):
@@ -43,60 +48,84 @@ class Grain(NamedTuple):
     """(SIDE, SIDE), with mean 1: of the bin that looks most like noise."""
 
 
+class _Shapes(NamedTuple):
+    """What each bin's spectrum looks like."""
+
+    has_noise: np.ndarray
+    """Beyond that of rounding."""
+    fall: np.ndarray
+    """From the middle band to the corner, less rounding."""
+    bend: np.ndarray
+    """The power that `_LEVELS_OFF` describes."""
+    unevenness: np.ndarray
+    is_even: np.ndarray
+    is_plain: np.ndarray
+    """Whether it looks like filtered noise and nothing else."""
+    has_jumped: np.ndarray
+    """Whether it is brighter than a sudden jump in power, where specimen usually begins."""
+
+    @classmethod
+    def of(cls, spectra: Spectra) -> "_Shapes":
+        low, middle, corner = (spectra.band(it) for it in (LOW, MIDDLE, CORNER))
+        has_noise = middle > np.maximum(2 * spectra.rounding, 1e-3 * middle.max())
+        has_noise |= middle == middle.max()
+        rounding = spectra.rounding
+        fall = middle / np.maximum(corner - rounding, 0.2 * np.minimum(rounding, corner))
+        bend = np.log(low / middle) / np.log(np.maximum(fall, 1.1))
+        unevenness = spectra.typical[:, MIDDLE].mean(1) / middle
+        is_even = (unevenness > 1 / _EVEN) & (unevenness < _EVEN)
+        is_plain = has_noise & is_even & (bend < _LEVELS_OFF)
+        is_plain &= (low > _RISE[0] * middle) & (low < _RISE[1] * middle)
+        is_jump = np.r_[False, (middle[1:] > _JUMP * middle[:-1]) & has_noise[:-1]]
+        return cls(
+            has_noise, fall, bend, unevenness, is_even, is_plain, np.maximum.accumulate(is_jump)
+        )
+
+
 def read_grain(spectra: Spectra, axis: str | None = None) -> Grain:
     """With an `axis`, the spectra are of the differences between planes along it."""
     low, middle, high, corner = (spectra.band(it) for it in (LOW, MIDDLE, HIGH, CORNER))
-    has_noise = middle > np.maximum(2 * spectra.rounding, 1e-3 * middle.max())
-    if not has_noise.any():
-        has_noise = middle == middle.max()
-    unrounded = np.maximum(corner - spectra.rounding, 0.2 * np.minimum(spectra.rounding, corner))
-    fall = middle / unrounded
-    unevenness = spectra.typical[:, MIDDLE].mean(1) / middle
-    is_even = np.abs(np.log(unevenness + 1e-9)) < np.log(_EVEN)
-    bend = np.log(low / middle) / np.log(np.maximum(fall, 1.1))
-    is_plain = has_noise & is_even & (bend < _LEVELS_OFF)
-    is_plain &= (low > _RISE[0] * middle) & (low < _RISE[1] * middle)
-    # Beyond a sudden jump in power lies specimen, unless it is as even as only noise is.
-    is_jump = (middle[1:] > _JUMP * middle[:-1]) & has_noise[:-1]
-    has_jumped = np.maximum.accumulate(np.r_[False, is_jump])
-    is_rare = spectra.shares < _RARE
-    plainest = int(
-        np.argmin(np.where(has_noise, bend + 10 * ~is_even + 5 * (is_rare | has_jumped), np.inf))
-    )
+    shapes, is_rare = _Shapes.of(spectra), spectra.shares < _RARE
+    order = shapes.bend, is_rare | shapes.has_jumped, ~shapes.is_even, ~shapes.has_noise
+    plainest = int(np.lexsort(order)[0])
+    floor, spectrum = _as_noise(spectra, shapes, plainest)
 
-    is_alike = np.abs(np.log(fall / fall[plainest])) < np.log(_ALIKE)
-    is_noise = (is_alike | is_plain) & (~has_jumped | (is_plain & (unevenness < _VERY_EVEN)))
+    reading: Reading
+    if _is_scan_lag(spectra, shapes):
+        floor, reading = _for_a_scanner(spectra, floor), "noise"
+    elif np.any(shapes.has_noise & (middle / corner < _COLOURED + spectra.standard_errors)):
+        reading = "none"
+    elif not shapes.is_plain.any():
+        is_featureless = shapes.is_even.all() and spectra.contrast < _OWN_CONTRAST * np.median(low)
+        reading = "undecided" if is_featureless else "specimen"
+    else:
+        # Between frames, a specimen that moves leaves grain too, but above a floor of shot noise.
+        differs = axis == "R" or (axis == "T" and not _has_floor(middle, high, corner))
+        is_alike = _is_alike_in_empty_and_bright(spectra, floor.is_clear & ~is_rare, plainest)
+        reading = "noise" if differs or is_alike else "undecided"
+    return Grain(reading, floor, spectrum)
+
+
+def _as_noise(spectra: Spectra, shapes: _Shapes, plainest: int) -> tuple[Floor, np.ndarray]:
+    """The variances, and the spectrum, if all bins have the noise that the plainest shows."""
     spectrum = spectra.quiet[plainest] + spectra.tiny
     # The specimen's gradients lie on the axes.
     spectrum[0], spectrum[:, 0] = spectrum[1], spectrum[:, 1]
     spectrum[0, 0] = spectrum[1, 1]
+    middle = spectra.band(MIDDLE)
     variances = middle * spectrum.mean() / middle[plainest]
-    floor = Floor(variances, variances, is_noise)
-
-    reading: Reading
-    if _is_scan_lag(spectra, has_noise) and bend[has_noise].min() < _LEVELS_OFF + 0.05:
-        everywhere = np.ones_like(is_alike)
-        floor, reading = _scaled_by_tails(spectra, floor)._replace(is_clear=everywhere), "noise"
-    elif np.any(has_noise & (middle / corner < _COLOURED + spectra.standard_errors)):
-        reading = "none"
-    elif not is_plain.any():
-        is_featureless = is_even.all() and spectra.contrast < _OWN_CONTRAST * np.median(low)
-        reading = "undecided" if is_featureless else "specimen"
-    elif (
-        axis == "R"
-        or (axis == "T" and not _has_floor(middle, high, corner))
-        or _is_alike_in_empty_and_bright(spectra, floor.is_clear & ~is_rare, plainest)
-    ):
-        reading = "noise"
-    else:
-        reading = "undecided"
-    return Grain(reading, floor, spectrum / spectrum.mean())
+    is_alike = np.abs(np.log(shapes.fall / shapes.fall[plainest])) < np.log(_ALIKE)
+    is_surely_noise = shapes.is_plain & (shapes.unevenness < _VERY_EVEN)
+    is_clear = np.where(shapes.has_jumped, is_surely_noise, is_alike | shapes.is_plain)
+    return Floor(variances, variances, is_clear), spectrum / spectrum.mean()
 
 
-def _is_scan_lag(spectra: Spectra, has_noise: np.ndarray) -> bool:
+def _is_scan_lag(spectra: Spectra, shapes: _Shapes) -> bool:
     """Shared along one axis and not at all along the other. Optics would blur both ways."""
-    shapes = (spectra.band(HIGH) / spectra.band(CORNER))[has_noise]
-    if shapes.max() > _ALIKE**2 * shapes.min():
+    has_noise = shapes.has_noise
+    leads = (spectra.band(HIGH) / spectra.band(CORNER))[has_noise]
+    # Lag falls only a little, so a trace of specimen bends its spectrum more than usual.
+    if leads.max() > _ALIKE**2 * leads.min() or shapes.bend[has_noise].min() > _LEVELS_OFF + 0.05:
         return False
     power = spectra.quiet[has_noise, 1:, 1:] + spectra.tiny
     power = power / power.mean((1, 2), keepdims=True)
@@ -116,10 +145,10 @@ def _is_scan_lag(spectra: Spectra, has_noise: np.ndarray) -> bool:
     return False
 
 
-def _scaled_by_tails(spectra: Spectra, floor: Floor) -> Floor:
-    """A scanner's few photons make some blocks far louder than the quiet ones."""
-    tails = (spectra.typical[:, HIGH].mean(1) / spectra.band(HIGH)).clip(1, 3)
-    return floor._replace(variances=floor.variances * tails, bounds=floor.bounds * tails)
+def _for_a_scanner(spectra: Spectra, floor: Floor) -> Floor:
+    """Its few photons make some blocks far louder than the quiet ones, at any brightness."""
+    variances = floor.variances * (spectra.typical[:, HIGH].mean(1) / spectra.band(HIGH)).clip(1, 3)
+    return Floor(variances, variances, np.ones_like(floor.is_clear))
 
 
 def _is_alike_in_empty_and_bright(spectra: Spectra, is_alike: np.ndarray, plainest: int) -> bool:
@@ -131,7 +160,7 @@ def _is_alike_in_empty_and_bright(spectra: Spectra, is_alike: np.ndarray, plaine
     if contrast < _OWN_CONTRAST:
         return False
     # Every detector adds white noise. If there is none, the image was filtered afterwards.
-    if spectra.band(CORNER)[plainest] < 3 * spectra.rounding:
+    if spectra.band(CORNER)[plainest] < _ONLY_ROUNDING * spectra.rounding:
         return True
     is_rising = np.all(middle > 0.7 * np.maximum.accumulate(middle))
     if len(levels) < 2 or not is_alike[0] or not is_rising or _scales_with_light(levels, middle):
@@ -140,11 +169,11 @@ def _is_alike_in_empty_and_bright(spectra: Spectra, is_alike: np.ndarray, plaine
     light = levels[-1] / levels[0] if levels[0] > 0 else np.inf
     growth, corner_growth = middle[-1] / middle[0], corner[-1] / corner[0]
     if not _has_floor(middle, high, corner):
-        return (min(growth, corner_growth) > _RANGE and contrast > 2 * _OWN_CONTRAST) or (
-            growth < _EVEN and (light > _RANGE or contrast > 3 * _OWN_CONTRAST)
-        )
+        is_shot_noise = min(growth, corner_growth) > _RANGE and contrast > 2 * _OWN_CONTRAST
+        is_read_noise = growth < _EVEN and (light > _RANGE or contrast > 3 * _OWN_CONTRAST)
+        return is_shot_noise or is_read_noise
     # Above a flat floor, which could be all the noise, only grain that adds to the light counts.
-    is_additive = light > _RANGE and growth < light**0.6
+    is_additive = light > _RANGE and growth < light**_ADDITIVE
     is_shallow = np.median(middle / corner) < _DEEPEST_FLOOR
     return is_additive and is_shallow and abs(np.log(corner_growth / growth)) < np.log(_EVEN)
 

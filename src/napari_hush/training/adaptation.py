@@ -105,7 +105,10 @@ def adapt(
         gain, standard_error = improvement(min(checks, key=_mean), checks[-1])
         # When the held-out pixels cannot tell two models apart, the later has seen more.
         is_better = gain >= -standard_error and _mean(checks[-1]) < _mean(checks[0])
-        is_kept = is_better and objective.keeps_quality(average)
+        # Weights that have memorised noise are kept only if the user asked for so many steps.
+        is_kept = (
+            is_better and (bool(steps) or not has_memorised) and objective.keeps_quality(average)
+        )
         if is_kept:
             history.kept_step = start + step
             best.load_state_dict(average.state_dict())
