@@ -8,8 +8,7 @@ import PIL.ImageDraw
 import torch
 from scipy import ndimage
 
-from napari_hush.align.mending import mend
-from napari_hush.align.merging import merged
+import napari_hush as hush
 from napari_hush.checks import examine
 from napari_hush.data.image import Image
 from napari_hush.data.sampling import sample
@@ -25,22 +24,12 @@ SIZE, PEAK, CAPTION = 160, 60, 16
 
 def denoised(pixels: np.ndarray, checked: bool = True) -> np.ndarray:
     """The pretrained network's result for an image or its repeats, with or without the checks."""
-    image = Image(pixels, "RYX"[-pixels.ndim :])
-    plan = examine([image], CPU).plans[0]
-    plane = (
-        merged(image, "R", [plan]).data[:]
-        if checked and pixels.ndim > 2
-        else pixels.reshape(-1, SIZE, SIZE).mean(0)
-    )
-    plane = plane.astype(np.float32)
-    stacks = sample([Image(plane, "YX")], 0, plane.size)
-    scaling = Normalisation.of([mend(stack, plan) for stack in stacks] if checked else stacks)
-    denoiser, hot = Denoiser(pretrained(CPU), CPU, scaling), torch.zeros(plane.shape, dtype=bool)
     if checked:
-        denoiser.plan = plan
-        for row, column in plan.hot_pixels:
-            hot[row, column] = True
-    return denoiser(plane[None], ignored=hot).denoised[0].numpy()
+        model = hush.train(pixels, "RYX"[-pixels.ndim :], method="pretrained")
+        return model.merge(pixels, "RYX") if pixels.ndim > 2 else model.predict(pixels)
+    plane = pixels.reshape(-1, SIZE, SIZE).mean(0).astype(np.float32)
+    scaling = Normalisation.of(sample([Image(plane, "YX")], 0, plane.size))
+    return Denoiser(pretrained(CPU), CPU, scaling)(plane[None]).denoised[0].numpy()
 
 
 def autocorrelation(pixels: np.ndarray) -> np.ndarray:
@@ -75,9 +64,9 @@ def main() -> None:
     noise = expose(light) - light
     correlated = light + 3 * ndimage.gaussian_filter(noise, 0.9)
     striped = light + noise + rng.normal(0, 3, (SIZE, 1))
-    for name, pixels in ("correlation", correlated), ("stripes", striped):
-        panels = {"its autocorrelation": autocorrelation(pixels), "denoised": denoised(pixels)}
-        save(name, {"recorded": pixels, **panels})
+    panels = {"its autocorrelation": autocorrelation(correlated), "denoised": denoised(correlated)}
+    save("correlation", {"recorded": correlated, **panels})
+    save("stripes", {"recorded": striped, "denoised": denoised(striped)})
 
     repeats = expose(np.stack([light] * 4))
     patterned = repeats + rng.normal(0, 4, light.shape)

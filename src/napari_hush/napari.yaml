@@ -25,6 +25,9 @@ contributions:
     - id: napari-hush.stack
       title: Simulated two-channel z-stack
       python_name: napari_hush.simulate.samples:stack
+    - id: napari-hush.movie
+      title: Simulated calcium movie
+      python_name: napari_hush.simulate.samples:movie
   readers:
     - command: napari-hush.read
       accepts_directories: true
@@ -56,6 +59,9 @@ contributions:
     - command: napari-hush.stack
       key: stack
       display_name: Two-channel z-stack
+    - command: napari-hush.movie
+      key: movie
+      display_name: Calcium movie
   menus:
     napari/layers/filter:
       - command: napari-hush.panel

@@ -98,7 +98,9 @@ def test_a_see_through_result_hides_its_source_and_no_other_layer(quick, noisy):
     assert quick.panel.data.image.layer in (None, result)
 
 
-@pytest.mark.parametrize(("key", "axes"), [("cells", "YX"), ("repeats", "RYX"), ("stack", "CZYX")])
+@pytest.mark.parametrize(
+    ("key", "axes"), [("cells", "YX"), ("repeats", "RYX"), ("stack", "CZYX"), ("movie", "TYX")]
+)
 def test_samples_name_their_axes_and_are_seeded(user, key, axes):
     layers = user.viewer.open_sample("napari-hush", key)
     assert user.panel.data.choice().open().image.axes == axes

@@ -40,6 +40,21 @@ def stack() -> list[LayerData]:
     ]
 
 
+def movie() -> list[LayerData]:
+    """Calcium imaging: 300 frames in which 20 cells fire, at about 2 photons a pixel."""
+    rng, frames, size, count = np.random.default_rng(4), 300, 128, 20
+    rows, columns = np.mgrid[:size, :size] + 1.2 * np.stack([_field(rng, size, 4) for _ in "yx"])
+    radii = np.stack(
+        [np.hypot(rows - y, columns - x) for y, x in rng.uniform(8, size - 8, (count, 2))]
+    )
+    bodies = _edge(6.5 - radii, 0.5) * (1 - 0.6 * _edge(3.5 - radii, 0.5))
+    traces = np.zeros((frames, count))
+    for frame, spikes in enumerate(rng.random(traces.shape) < 0.012):
+        traces[frame] = 0.92 * traces[frame - 1] + 1.5 * spikes
+    photons = 1 + 0.15 * _field(rng, size, 2) + 2.5 * np.tensordot(1 + traces, bodies, 1)
+    return [_layer(expose(rng, photons), "calcium", ("time",))]
+
+
 def specimen(rng: np.random.Generator, size: int, slices: int = 1) -> np.ndarray:
     """Noise-free (cytoplasm and nuclei, Z, Y, X), about 1 where it is bright."""
     shape = slices, size, size
