@@ -208,6 +208,7 @@ FAULTS: dict[str, tuple[str, str, Callable[[Rng, Case], np.ndarray]]] = {
     "a duplicate": ("duplicate-frames", "repeats", duplicated),
     "scene change": ("scene-change", "repeats", changing),
 }
+UNDECIDED = {"correlated noise": "grain", "stripes": "stripes"}
 LAYOUTS = ["single", "repeats", "still", "moving", "z-stack", "unrelated"]
 
 
@@ -245,6 +246,11 @@ def rates(cases: int, seed: int) -> None:
                 results.append((cost, examine([case.image(photons)], CPU)))
         columns = [[report for cost, report in results if cost >= least] for least in COSTS_DB]
         print_counts(name, [[code in codes(it) for it in column] for column in columns])
+        if name in UNDECIDED:
+            offered = [
+                [code in codes(it) or UNDECIDED[name] in it.undecided for it in c] for c in columns
+            ]
+            print_counts("  or offered as undecided", offered)
         if code == "hot-pixels":
             removed = [[bool(it.plans[0].hot_pixels) for it in column] for column in columns]
             print_counts("  with any removed", removed)
@@ -259,7 +265,9 @@ def real() -> None:
         if path.parent.name == "reference":
             continue
         pixels = tifffile.imread(path)
-        leading = {"repeats": "R", "movies": "T"}.get(path.parent.name, path.stem[2].upper())
+        leading = {"repeats": "R", "movies": "T", "grainy": "Z", "volumes": "Z"}.get(
+            path.parent.name, path.stem[2].upper()
+        )
         report = examine([Image(pixels, leading * (pixels.ndim - 2) + "YX")], CPU)
         plan = report.plans[0]
         print(

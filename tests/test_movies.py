@@ -78,3 +78,12 @@ def test_a_dropped_line_stays_as_it_is_and_spoils_no_other(lab):
     noisy[np.arange(8), 10 + 5 * np.arange(8)] = 0
     result = model_of(noisy).predict(noisy, "TYX")
     assert not result[3, 25].any() and np.abs(result[3] - truth)[[24, 26]].mean() < 0.4
+
+
+def test_frames_that_shake_further_than_their_detail_still_inform_one_another(lab):
+    scene = lab.scene(108, 12, 1, width=1)
+    corners = lab.rng.integers(0, 13, (40, 2))
+    truth = np.stack([scene[top : top + 96, left : left + 96] for top, left in corners])
+    noisy = lab.expose(truth)
+    alone = hush.denoise(noisy, "TYX", method="pretrained", context=False)
+    assert lab.gain(model_of(noisy).predict(noisy, "TYX"), alone, truth) > 4

@@ -193,6 +193,8 @@ class _Channel:
                 continue
             sharing = measure_sharing(runs, survey.noise)
             alike = likeness(survey, runs)
+            if axis == "T" and alike <= RELATED and survey.is_shaking:
+                alike = 2 * RELATED  # They are alike once they are aligned.
             if axis != "F" and alike > RELATED:
                 told = {finding.code for finding in self.findings}
                 findings = sharing_findings(sharing, are_repeats=False, is_acted_on=sharing.leaks())

@@ -5,7 +5,6 @@ from dataclasses import replace
 import numpy as np
 import torch
 
-from napari_hush.align.motion import is_shaking
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Run, Survey
 from napari_hush.data.arrays import window
@@ -13,13 +12,9 @@ from napari_hush.data.plan import Plan
 from napari_hush.nets.activity import summarise_movie
 from napari_hush.nets.context import around
 from napari_hush.predict.denoiser import Denoiser
-from napari_hush.predict.recording import FEWEST_FRAMES, overview_of
+from napari_hush.predict.recording import overview_of
 from napari_hush.training.validation import improvement
 
-_FRAMES = 64
-_SIDE = 192
-_SMALLEST_TRACKED = 48
-"""Each half of a smaller frame shows too little to be aligned."""
 _SURELY_HELPS = 200
 """With so many frames, the still picture is quiet enough to cost a moving specimen nothing."""
 _TRIED = np.s_[10:20]
@@ -31,12 +26,11 @@ def check_motion(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if plan.context_axis != "T" or plan.shared_hole or plan.repeat_axis:
         return plan, []
     plan = replace(plan, uses_still=True)
-    length = max(image.size("T") for image in survey.images)
-    if length < FEWEST_FRAMES:
+    if survey.movie is None:
         return plan, []
-    run = survey.runs("T", plan, _FRAMES, _FRAMES * _SIDE**2, places=1)[0]
-    if min(run.planes.shape[1:]) < _SMALLEST_TRACKED or not is_shaking(run.planes):
-        helps = length >= _SURELY_HELPS or _still_helps(run, survey.denoiser)
+    if not survey.is_shaking:
+        length = max(image.size("T") for image in survey.images)
+        helps = length >= _SURELY_HELPS or _still_helps(survey.movie, survey.denoiser)
         return replace(plan, uses_still=helps), []
     message = (
         "The movie shakes or drifts. Frames are aligned by whole pixels to inform one another, "

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from napari_hush.align.mending import mend
+from napari_hush.align.motion import is_shaking
 from napari_hush.checks.blank import find_blank
 from napari_hush.data.alternation import alternation_period
 from napari_hush.data.arrays import TINY, average, known, window
@@ -23,12 +24,16 @@ from napari_hush.noise.scaling import Normalisation
 from napari_hush.noise.sensor import without_padding
 from napari_hush.noise.stripes import Stripes, find_stripes
 from napari_hush.predict.denoiser import Denoiser
+from napari_hush.predict.recording import FEWEST_FRAMES
 
 _PIXELS = 512 * 512
 _CHANNELS_AT_FULL_SIZE = 4
 _MOST_PLACES = 32
 _PLACES_PER_AXIS = 4
 _NOISE_FREE = 0.005
+_MOVIE_FRAMES, _MOVIE_SIDE = 64, 192
+_SMALLEST_TRACKED = 48
+"""Each half of a smaller frame shows too little to be aligned."""
 _FRAMES = 10
 """Half of them are consecutive, which gives four differences to measure the noise in."""
 
@@ -122,6 +127,20 @@ class Survey:
         """Runs of planes along that axis."""
         runs = self.runs(self.axis, self._plan, _FRAMES, 2 * self.budget) if self.axis else []
         return [run.planes for run in runs]
+
+    @cached_property
+    def movie(self) -> Run | None:
+        """Many frames from one place; None unless there is a long movie."""
+        if max(image.size("T") for image in self.images) < FEWEST_FRAMES:
+            return None
+        pixels = _MOVIE_FRAMES * _MOVIE_SIDE**2
+        return next(iter(self.runs("T", self._plan, _MOVIE_FRAMES, pixels, places=1)), None)
+
+    @cached_property
+    def is_shaking(self) -> bool:
+        if self.movie is None or min(self.movie.planes.shape[1:]) < _SMALLEST_TRACKED:
+            return False
+        return is_shaking(self.movie.planes)
 
     @cached_property
     def noise(self) -> NoiseMeasurement | None:

@@ -97,7 +97,8 @@ def read_grain(spectra: Spectra, axis: str | None = None) -> Grain:
         reading = "none"
     elif not shapes.is_plain.any():
         is_featureless = shapes.is_even.all() and spectra.contrast < _OWN_CONTRAST * np.median(low)
-        reading = "undecided" if is_featureless else "specimen"
+        is_widely_blurred = np.any(shapes.is_even & (shapes.bend < _LEVELS_OFF) & (low > middle))
+        reading = "undecided" if is_featureless or is_widely_blurred else "specimen"
     else:
         # Between frames, a specimen that moves leaves grain too, but above a floor of shot noise.
         differs = axis == "R" or (axis == "T" and not _has_floor(middle, high, corner))
@@ -170,7 +171,7 @@ def _is_alike_in_empty_and_bright(spectra: Spectra, is_alike: np.ndarray, plaine
     growth, corner_growth = middle[-1] / middle[0], corner[-1] / corner[0]
     if not _has_floor(middle, high, corner):
         is_shot_noise = min(growth, corner_growth) > _RANGE and contrast > 2 * _OWN_CONTRAST
-        is_read_noise = growth < _EVEN and (light > _RANGE or contrast > 3 * _OWN_CONTRAST)
+        is_read_noise = growth <= _RANGE and (light > _RANGE or contrast > 3 * _OWN_CONTRAST)
         return is_shot_noise or is_read_noise
     # Above a flat floor, which could be all the noise, only grain that adds to the light counts.
     is_additive = light > _RANGE and growth < light**_ADDITIVE

@@ -13,8 +13,10 @@ from napari_hush.noise.measurement import NoiseMeasurement
 _MOST_RIPPLES = 3
 _PROMINENCE = 15
 """Times the power around it. Among a million frequencies of three frames, noise reaches 8."""
-_SLOWEST = 0.03
-"""In cycles a pixel. Slower waves cannot be told from a change of the specimen."""
+_LASTING = 0.7
+"""Of a wave's amplitude. Three frames with unrelated phases leave about 0.6 in their mean."""
+_SLOWEST = 0.08
+"""In cycles a pixel. Slower waves are what makes areas bright or dark, so those tell nothing."""
 _SPAN = 128
 """The phase is fitted anew every so many pixels, as the frequency is not known exactly."""
 
@@ -28,10 +30,14 @@ def find_ripples(frames: np.ndarray, noise: NoiseMeasurement, choice: Choice) ->
     ripples: list[Ripple] = []
     while len(ripples) < _MOST_RIPPLES and (frequency := _strongest_wave(changes)):
         rows, columns = np.indices(mean.shape)
-        waves = changes * np.exp(-2j * np.pi * (frequency[0] * rows + frequency[1] * columns))
-        if choice == "auto" and not _adds_to_the_light(waves, Areas.of(local_level(mean), noise)):
-            break
+        carrier = np.exp(-2j * np.pi * (frequency[0] * rows + frequency[1] * columns))
+        waves = changes * carrier
         amplitude = 2 * float(np.sqrt(np.mean(np.abs(waves.mean((1, 2))) ** 2)))
+        # A periodic specimen that drifts is in the mean too, whereas interference averages out.
+        is_in_the_mean = 2 * abs(np.mean((mean - mean.mean()) * carrier)) > _LASTING * amplitude
+        areas = Areas.of(local_level(mean), noise)
+        if choice == "auto" and (is_in_the_mean or not _adds_to_the_light(waves, areas)):
+            break
         ripples.append((*frequency, amplitude))
         changes = without_ripples(torch.from_numpy(changes).float(), (ripples[-1],)).numpy()
     return tuple(ripples)
