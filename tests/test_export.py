@@ -42,6 +42,7 @@ def member(package, name):
         return BytesIO(archive.read(name))
 
 
+@pytest.mark.filterwarnings("ignore::ResourceWarning")  # The validator leaves files open.
 def test_the_package_is_valid_and_passes_its_own_test(package):
     description = load_description(package, perform_io_checks=True)
     assert description.validation_summary.status == "valid-format"

@@ -77,6 +77,9 @@ def export_model(model: Model, path: str | PathLike[str], overwrite: bool = Fals
     with TemporaryDirectory() as temporary, warnings.catch_warnings():
         # TorchScript is deprecated, yet it is what the programs that read these packages run.
         warnings.filterwarnings("ignore", message=".*torch.jit.*")
+        # bioimageio.spec leaves its files for Python to close. A warning about that, if raised,
+        # would hold them open, and Windows could not remove the folder.
+        warnings.simplefilter("ignore", ResourceWarning)
         folder = Path(temporary)
         np.save(folder / "input.npy", example.numpy())
         np.save(folder / "output.npy", module(example).numpy())
