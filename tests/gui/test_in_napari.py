@@ -176,6 +176,7 @@ from qtpy.QtWidgets import QApplication
 from napari_hush.simulate import samples
 from napari_hush.gui.batch_panel import BatchPanel
 from napari_hush.gui.panel import Panel
+QApplication.setDesktopSettingsAware(False)  # Qt crashes when it asks Wine for a theme.
 application, viewer = QApplication([]), ViewerModel()
 viewer.add_image(samples.cells()[0][0])
 panels = Panel(viewer), BatchPanel(viewer)
