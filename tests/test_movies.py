@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import napari_hush as hush
+from napari_hush.align import motion
 from napari_hush.predict import recording
 
 
@@ -87,3 +88,10 @@ def test_frames_that_shake_further_than_their_detail_still_inform_one_another(la
     noisy = lab.expose(truth)
     alone = hush.denoise(noisy, "TYX", method="pretrained", context=False)
     assert lab.gain(model_of(noisy).predict(noisy, "TYX"), alone, truth) > 4
+
+
+def test_frames_in_two_groups_a_pixel_apart_are_aligned_as_one(lab):
+    scene, rows = lab.scene(97, 8, 1, width=1.5), np.arange(64) % 2
+    frames = lab.expose(np.stack([scene[row : row + 96, :96] for row in rows]))
+    shifts = motion.shifts_from(motion.sharp_mean(frames), frames)
+    assert np.ptp(shifts[:, 0] + rows) == 0

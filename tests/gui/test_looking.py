@@ -137,7 +137,7 @@ def test_a_huge_movie_is_denoised_only_where_it_is_looked_at(quick, noisy, compu
 
 
 def test_a_long_movie_shows_a_draft_while_its_frames_are_summarised(quick, noisy, monkeypatch):
-    summarise, may_go_on = Recording.overview, threading.Event()
+    summarise, may_go_on = Recording.context, threading.Event()
 
     def held_up(*arguments):
         assert may_go_on.wait(60)
@@ -145,7 +145,7 @@ def test_a_long_movie_shows_a_draft_while_its_frames_are_summarised(quick, noisy
 
     raw = quick.viewer.add_image(noisy(40)[:, :40, :40], axis_labels=("time", "y", "x")).data
     quick.see_checks()
-    monkeypatch.setattr(Recording, "overview", held_up)
+    monkeypatch.setattr(Recording, "context", held_up)
     quick.click(quick.panel.denoise_button)
     layer, frame = quick.viewer.layers[1], quick.viewer.dims.current_step[0]
     quick.wait(lambda: quick.panel.canvas.is_drawn(layer))

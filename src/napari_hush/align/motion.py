@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from napari_hush.data.arrays import average, known, shifted, structure
+from napari_hush.data.arrays import average, known, mean3x3, shifted, structure
 
 FARTHEST = 24
 """In pixels, and at most a sixth of the frame: well within a tile's halo."""
@@ -16,10 +16,15 @@ _AGREEING_SHARE = 0.6
 
 def sharp_mean(frames: np.ndarray) -> np.ndarray:
     """The mean of frames (count, Y, X) once they are aligned on one another."""
-    mean = average(frames, 0)
-    for _ in range(_ROUNDS):
-        mean = average(aligned(frames, shifts_from(mean, frames)), 0)
-    return mean
+    # From the blurred mean, the frames may settle in two groups a pixel apart. From one frame they
+    # cannot, but that may be too noisy. So both are tried.
+    means = []
+    for mean in average(frames, 0), known(frames[0]):
+        for _ in range(_ROUNDS):
+            mean = average(aligned(frames, shifts_from(mean, frames)), 0)
+        means.append(mean)
+    inner = tuple(slice(size // 6, size - size // 6) for size in frames.shape[1:])
+    return max(means, key=lambda mean: float((mean - mean3x3(mean))[inner].var()))
 
 
 def aligned(frames: np.ndarray, shifts: np.ndarray) -> np.ndarray:

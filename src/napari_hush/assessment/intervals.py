@@ -15,7 +15,7 @@ from napari_hush.predict.denoiser import Denoiser, Screened
 from napari_hush.predict.quantities import Interval, interval_terms
 
 _COVERAGE = 0.9
-_COVERAGE_AT_SPOTS = 0.92
+_COVERAGE_AT_SPOTS = 0.88
 _NARROWEST = 0.88
 """The stand-in is smoother than the truth, so it may widen the interval but hardly narrow it."""
 _PIXELS = 2**17

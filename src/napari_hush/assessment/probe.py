@@ -63,12 +63,12 @@ class Probe:
 
     @cached_property
     def specimen(self) -> np.ndarray:
-        """The light above the darkest area's. Empty background has a quarter of the mean."""
+        """The light above the darkest area's. Empty background is given the mean."""
         light = ndimage.uniform_filter(
             np.nan_to_num(self.result, nan=float(average(self.result))), 15
         )
         light -= light.min()
-        return light + 0.25 * light.mean() + TINY
+        return light + light.mean() + TINY
 
     def context(self, planes: Tensor, lasting: Tensor | float = 0.0) -> Context | None:
         """`lasting` is what was added to every frame of the movie."""

@@ -15,7 +15,7 @@ from napari_hush.batch.summary import thumbnails
 from napari_hush.checks import Report
 from napari_hush.data.image import Image
 from napari_hush.model import Model
-from napari_hush.predict.quantities import DenoisedValue
+from napari_hush.predict.quantities import checked_strength
 
 _OTHER_NOISE = (
     "Its noise is of another kind than the model was trained on, so the pretrained network was "
@@ -29,7 +29,7 @@ class Results:
     def __init__(
         self, strength: float, merge: bool, source_type: bool, overwrite: bool, in_folder: bool
     ) -> None:
-        self._strength = DenoisedValue(strength).strength  # It refuses one that is out of range.
+        self._strength = checked_strength(strength)
         self._source_type, self._in_folder = source_type, in_folder
         self.merge, self.overwrite = merge, overwrite
         self.protected = io.Inputs(())

@@ -1,41 +1,6 @@
 """Microscopy files to and from `Image`. Each format's library loads when a file needs it."""
 
-from napari_hush.io.destination import Inputs, can_write_in, check_distinct, check_output
-from napari_hush.io.folders import find_images, list_folder, set_members
-from napari_hush.io.formats import (
-    OUTPUT_FORMATS,
-    READABLE_SUFFIXES,
-    is_store,
-    is_zarr,
-    output_suffix,
-)
-from napari_hush.io.reading import is_plane_folder, read, read_all, read_fields, read_provenance
-from napari_hush.io.staging import write_bytes, write_text
-from napari_hush.io.writing import ImageWriter, bands, check_image_output, create, write
+import lazy_loader
 
-__all__ = [
-    "OUTPUT_FORMATS",
-    "READABLE_SUFFIXES",
-    "ImageWriter",
-    "Inputs",
-    "bands",
-    "can_write_in",
-    "check_distinct",
-    "check_image_output",
-    "check_output",
-    "create",
-    "find_images",
-    "is_plane_folder",
-    "is_store",
-    "is_zarr",
-    "list_folder",
-    "output_suffix",
-    "read",
-    "read_all",
-    "read_fields",
-    "read_provenance",
-    "set_members",
-    "write",
-    "write_bytes",
-    "write_text",
-]
+# The names in __init__.pyi load on first use, so the command can list the formats without numpy.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

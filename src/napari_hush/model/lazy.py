@@ -13,7 +13,8 @@ from dask.utils import SerializableLock
 from napari_hush.data.chunks import chunk_shape, run_axis
 from napari_hush.data.image import Image
 from napari_hush.data.sampling import has_run
-from napari_hush.predict.quantities import Quantity
+from napari_hush.predict.predictor import Predictor
+from napari_hush.predict.quantities import DenoisedValue, Quantity
 from napari_hush.predict.recording import recording_of
 from napari_hush.predict.tiling import Block
 from napari_hush.runtime.memory import heavy_work
@@ -25,10 +26,16 @@ if TYPE_CHECKING:
 class Prediction:
     """One model's result for one image, a box at a time. Any thread may ask."""
 
-    def __init__(self, model: "Model", image: Image, quantity: Quantity = "denoised") -> None:
+    def __init__(
+        self,
+        model: "Model",
+        image: Image,
+        quantity: Quantity = "denoised",
+        predictor: Predictor | None = None,
+    ) -> None:
         self._image = image
         with heavy_work():
-            self._predictor = model.predictor(image, quantity)
+            self._predictor = predictor or model.predictor(image, quantity)
         # torch uses every core already, so a second box would only cost memory.
         self._lock = SerializableLock()
 
@@ -67,11 +74,14 @@ def draft_prediction(model: "Model", image: Image) -> Prediction | None:
     place = dict.fromkeys(image.axes, 0)
     if not any(recording_of(image, it.denoiser, place) for it in model.channels):
         return None
-    channels = [
-        replace(it, denoiser=replace(it.denoiser, plan=replace(it.denoiser.plan, uses_still=False)))
+    # The model would fit itself to the movie again, so the predictor is made without it.
+    denoisers = [
+        replace(it.denoiser, plan=replace(it.denoiser.plan, uses_still=False))
         for it in model.channels
     ]
-    return Prediction(replace(model, channels=channels), image)
+    return Prediction(
+        model, image, predictor=Predictor(denoisers, image, [DenoisedValue()] * len(denoisers))
+    )
 
 
 def _within(part: int | slice, box: slice) -> int | slice:

@@ -16,6 +16,9 @@ from napari_hush.predict.denoiser import Denoiser, Screened
 
 Quantity = Literal["denoised", "noise", "uncertainty"]
 
+_LOST_SHARE = 0.5
+"""Most peaks in what was removed are noise, so they count for less than those in the result."""
+
 Computation = Callable[[Denoiser, Screened, slice, Context | None], Tensor]
 """Of the arguments of `Denoiser.denoise`."""
 
@@ -76,7 +79,10 @@ def interval_terms(
     start = replace(denoiser, network=denoiser.start).denoise(screened, wanted, context)
     result = denoiser.denoise(screened, wanted, context).denoised
     known = result.nan_to_num(0, 0, 0)[:, None]
-    peaks = (known - mean3x3(mean3x3(known), 2)).abs()[:, 0]
+    # A spot that was smoothed away leaves no peak in the result, but one in what was removed.
+    removed = (screened.usable[wanted] - result).nan_to_num(0, 0, 0)[:, None]
+    lost = _LOST_SHARE * mean3x3(mean3x3(removed)).clamp_min(0)
+    peaks = torch.hypot(known - mean3x3(mean3x3(known), 2), lost)[:, 0]
     by_method = INTERVAL_IN_DEVIATIONS * (result - start.denoised).nan_to_num(0, 0, 0)
     is_kept = screened.kept[wanted]
     return result, start.uncertainty, peaks.masked_fill(is_kept, 0), by_method

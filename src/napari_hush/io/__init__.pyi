@@ -1,0 +1,39 @@
+from .destination import Inputs, can_write_in, check_distinct, check_output
+from .folders import find_images, list_folder, set_members
+from .formats import (
+    OUTPUT_FORMATS,
+    READABLE_SUFFIXES,
+    is_store,
+    is_zarr,
+    output_suffix,
+)
+from .reading import is_plane_folder, read, read_all, read_fields, read_provenance
+from .staging import write_bytes, write_text
+from .writing import ImageWriter, bands, check_image_output, create, write
+
+__all__ = [
+    "OUTPUT_FORMATS",
+    "READABLE_SUFFIXES",
+    "ImageWriter",
+    "Inputs",
+    "bands",
+    "can_write_in",
+    "check_distinct",
+    "check_image_output",
+    "check_output",
+    "create",
+    "find_images",
+    "is_plane_folder",
+    "is_store",
+    "is_zarr",
+    "list_folder",
+    "output_suffix",
+    "read",
+    "read_all",
+    "read_fields",
+    "read_provenance",
+    "set_members",
+    "write",
+    "write_bytes",
+    "write_text",
+]
