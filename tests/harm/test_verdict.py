@@ -69,3 +69,11 @@ def test_an_old_model_that_erases_specimen_is_not_trusted(lab):
     noisy = truth + 0.4 * unit * lab.rng.normal(size=truth.shape)
     is_harmed = lab.gain(model.predict(noisy), noisy, truth) < -0.5
     assert not (is_harmed and model.assess(noisy).is_trusted)
+
+
+def test_grain_that_one_image_cannot_prove_to_be_noise_is_warned_of(lab):
+    truth = lab.scene(width=7)
+    frames = truth + ndimage.gaussian_filter(lab.expose(truth, 4) - truth, (0, 0.55, 0.55))
+    model = hush.train(frames, "RYX", method="pretrained")
+    assert "grainy specimen can look the same" in model.assess(frames[0]).summary
+    assert model.assess(frames, "RYX").is_trusted

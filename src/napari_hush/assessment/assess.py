@@ -82,6 +82,12 @@ def _about_the_noise(report: Report, channel: int, plan: Plan) -> Iterator[Evide
             "Look at the removed noise."
         )
         yield Evidence("assumed", False, message)
+    elif noise and noise.is_doubtful and not plan.is_white:
+        message = (
+            "The grain behaved like noise and went, but a grainy specimen can look the same. "
+            "Look at the removed noise, or acquire a second exposure."
+        )
+        yield Evidence("reading", False, message)
     elif gone := [name for code, name in _REMOVED.items() if code in codes]:
         message = f"The {' and the '.join(gone)} behaved like noise, and went."
         yield Evidence("reading", True, message)

@@ -36,6 +36,8 @@ _VERY_EVEN = 1.2
 """As `_EVEN`, but strict enough to rule out any structure."""
 _ONLY_ROUNDING = 3
 """A corner below this many times the variance of rounding holds no white noise of the detector."""
+_WIDE_RANGE = 2
+"""Over this range of light, grain in a specimen would grow fourfold in power."""
 _ADDITIVE = 0.6
 """Grain adds to the light if its power grows with less than this power of it. Shot noise has 1."""
 
@@ -46,6 +48,8 @@ class Grain(NamedTuple):
     """The noise's variance, if the grain is noise."""
     spectrum: np.ndarray
     """(SIDE, SIDE), with mean 1: of the bin that looks most like noise."""
+    is_doubtful: bool = False
+    """Whether a bright, undersampled specimen with even grain would have looked the same."""
 
 
 class _Shapes(NamedTuple):
@@ -104,6 +108,14 @@ def read_grain(spectra: Spectra, axis: str | None = None) -> Grain:
         differs = axis == "R" or (axis == "T" and not _has_floor(middle, high, corner))
         is_alike = _is_alike_in_empty_and_bright(spectra, floor.is_clear & ~is_rare, plainest)
         reading = "noise" if differs or is_alike else "undecided"
+        is_only_rounding = corner[plainest] < _ONLY_ROUNDING * spectra.rounding
+        # A demosaicked image has a floor, and its grain is the same over a wide range of light.
+        is_wide = spectra.levels[~is_rare][-1] > _WIDE_RANGE * spectra.levels[0] > 0
+        is_demosaicked = (
+            _has_floor(middle, high, corner) and is_wide and shapes.is_plain.mean() > 0.5
+        )
+        if reading == "noise" and not (differs or is_only_rounding or is_demosaicked):
+            return Grain(reading, floor, spectrum, is_doubtful=True)
     return Grain(reading, floor, spectrum)
 
 

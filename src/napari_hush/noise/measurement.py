@@ -48,6 +48,8 @@ class NoiseMeasurement:
     """Whether the specimen hides the noise over most of the image, so only its limit is known."""
     grain: Reading
     """What the grain was taken for, if all of the image has some."""
+    is_doubtful: bool
+    """Whether the grain was taken for noise on evidence that some specimens give too."""
     has_fine_specimen: bool
     """Whether the specimen reaches the finest scale, so that only frames show the noise."""
 
@@ -96,7 +98,11 @@ def measure_noise(
     single = view = _View.of(spectra)
     is_sharp = single.clear_share < 0.9
     near = [(run[i], run[i + 1]) for run in runs for i in range(min(len(run) - 1, _MOST_PAIRS))]
-    if between := _differences(near, axis):
+    between = _differences(near, axis)
+    is_seen_to_differ = bool(
+        between and between.grain.reading == "noise" and not between.grain.is_doubtful
+    )
+    if between:
         far = _differences([(run[0], run[-1]) for run in runs], axis) or between
         view = _surer(single, between, far)
         is_sharp |= single.typical > _LARGEST_PATTERN * far.typical
@@ -135,6 +141,7 @@ def measure_noise(
         view.origin,
         is_bounded,
         reading,
+        reading == "noise" and view.grain.is_doubtful and not is_seen_to_differ,
         is_sharp and reading != "noise",
     )
 

@@ -174,8 +174,9 @@ class Denoised:
         if not plan.noise_curve:
             return image
         source = denoiser.normalisation(self._screened.usable)
-        if plan.is_white:
-            image = with_lines_restored(image, source, deviation, hidden, plan.kept_lines)
+        # Where stripes are noise, only lines that are known to be specimen get light back.
+        axes = (1, 0) if plan.is_white else plan.kept_lines
+        image = with_lines_restored(image, source, deviation, hidden, plan.kept_lines, axes)
         if not isinstance(denoiser.network, GuidedNetwork) and self._context is None:
             filled = source if hidden is None else fill(source, hidden)
             image = spared_where_sharp(image, filled, denoiser.variance)

@@ -15,15 +15,16 @@ def with_lines_restored(
     deviation: Tensor,
     hidden: Tensor | None,
     always: tuple[int, ...],
+    axes: tuple[int, ...],
 ) -> Tensor:
-    """Give back to each row and column what it clearly lost or gained, where the light is.
+    """Give back to each line along the `axes` what it clearly lost or gained, where the light is.
 
     Lines that run along an axis in `always` (1 for rows, 0 for columns) get all of it back.
     """
     lost, variance = source - result, deviation.square()
     if hidden is not None:
         lost, variance = torch.where(hidden, 0, lost), torch.where(hidden, 0, variance)
-    for along in 1, 0:
+    for along in axes:
         line_lost, line_variance = (it if along else it.mT for it in (lost, variance))
         windows = tents(line_lost.shape[-1], result)
         total = line_lost @ windows
