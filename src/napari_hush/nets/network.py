@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from napari_hush.nets.bands import Bands
-from napari_hush.nets.context import GROUPS, REACH, Context
+from napari_hush.nets.context import GROUPS, Context
 from napari_hush.nets.filters import mean3x3
 from napari_hush.nets.unet import UNet, activate
 from napari_hush.runtime.device import memory_format
@@ -45,7 +45,6 @@ class Network(nn.Module):
 
     name = "estimating"
     """In model files, and of its shipped weights."""
-    halo, stride, reach = HALO, STRIDE, REACH
 
     def __init__(self) -> None:
         super().__init__()
