@@ -9,7 +9,7 @@ import numpy as np
 from scipy import ndimage
 
 import napari_hush as hush
-from napari_hush.simulate import samples
+from napari_hush.gui import samples
 
 SIZE, SEEDS, SIDES = 256, 4, (1, 3, 8, 20)
 NOISES = {

@@ -18,7 +18,7 @@ import numpy as np
 from scoring import SIZES
 
 from napari_hush.data.image import AXIS_NAMES, Image
-from napari_hush.simulate import samples
+from napari_hush.gui import samples
 
 HUGE = "100GB"
 CASES = {**SIZES, HUGE: ("TYX", (200_000, 512, 512))}

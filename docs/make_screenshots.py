@@ -15,8 +15,8 @@ from PIL import Image
 from qtpy.QtCore import QEventLoop, QTimer
 from qtpy.QtWidgets import QApplication, QPushButton, QWidget
 
+from napari_hush.gui import samples
 from napari_hush.gui.view import camera
-from napari_hush.simulate import samples
 
 IMAGES = Path(__file__).resolve().with_name("images")
 

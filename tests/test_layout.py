@@ -4,6 +4,7 @@ import ast
 import doctest
 import re
 import sys
+from importlib import import_module
 from pathlib import Path
 from types import ModuleType
 
@@ -44,8 +45,34 @@ def test_imports_point_down():
                 for it in imported_parts(path)
                 if rows[it] <= rows[part] and it != part
             }
-    # The command opens the panel; a file's path is accepted wherever an image is.
-    assert upward == {("arguments.py", "gui"), ("inputs.py", "io")}
+    # A file's path is accepted wherever an image is.
+    assert upward == {("inputs.py", "io")}
+
+
+def reached_names(path):
+    """What a file takes from the project's packages, as (package, the rest of the name)."""
+    nodes, packages = list(ast.walk(ast.parse(path.read_text("utf-8")))), set()
+    for node in nodes:
+        if isinstance(node, ast.ImportFrom) and node.module == "napari_hush":
+            packages |= {alias.name for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and (node.module or "").startswith("napari_hush."):
+            _, package, *modules = node.module.split(".")
+            yield from ((package, ".".join([*modules, alias.name])) for alias in node.names)
+    for node in nodes:
+        if isinstance(node, ast.Attribute) and getattr(node.value, "id", None) in packages:
+            yield node.value.id, node.attr
+
+
+def test_other_packages_use_only_what_a_package_exports():
+    private = {
+        f"{path.relative_to(SOURCE)} uses {package}.{name}"
+        for path in SOURCE.rglob("*.py")
+        for package, name in reached_names(path)
+        if (SOURCE / package).is_dir()
+        and not path.is_relative_to(SOURCE / package)
+        and name not in import_module(f"napari_hush.{package}").__all__
+    }
+    assert not private, "Export the name in the package's __init__, and import it from there."
 
 
 def test_the_recipe_for_a_new_method_gives_one_that_trains_and_reports(lab, monkeypatch):

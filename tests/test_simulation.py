@@ -6,8 +6,8 @@ import torch
 from safetensors.torch import load_file
 
 from napari_hush import pretrain
+from napari_hush.methods import calibration
 from napari_hush.nets.weights import NETWORKS, build, shipped_file
-from napari_hush.noise import calibration
 from napari_hush.simulate.acquisitions import acquire
 from napari_hush.simulate.camera import jpeg
 from napari_hush.simulate.fields import filtered, gaussian

@@ -2,7 +2,7 @@
 
 import lazy_loader
 
-from napari_hush.runtime.threads import wait_briefly
+from napari_hush.runtime import wait_briefly
 
 __version__ = "0.2.0.dev0"
 

@@ -1,13 +1,13 @@
 from .api import check, denoise, train
 from .assessment import Verdict
 from .checks import Report
-from .data.image import Image
+from .data import Image
 from .errors import HushError
 from .io import read, write
 from .measuring import measure
 from .model import Model, load
-from .noise.data_sheet import NoiseModel
-from .pipeline.training import Training
+from .noise import NoiseModel
+from .pipeline import Training
 
 __version__: str
 __all__ = [

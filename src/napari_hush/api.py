@@ -3,14 +3,12 @@
 from tqdm.auto import tqdm
 
 from napari_hush import checks
-from napari_hush.data.inputs import Arrays, ImageLike
-from napari_hush.data.plan import Choice, checked_choices
+from napari_hush.data import Arrays, Choice, ImageLike, checked_choices
 from napari_hush.model import Model
-from napari_hush.noise.data_sheet import NoiseModel
-from napari_hush.pipeline.dataset import Dataset
-from napari_hush.pipeline.training import Training
-from napari_hush.predict.quantities import checked_strength
-from napari_hush.training.self_test import choose_device
+from napari_hush.noise import NoiseModel
+from napari_hush.pipeline import Dataset, Training
+from napari_hush.predict import checked_strength
+from napari_hush.training import choose_device
 
 
 def denoise(

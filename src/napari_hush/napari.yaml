@@ -18,16 +18,16 @@ contributions:
       python_name: napari_hush.gui.saving:write_layers
     - id: napari-hush.cells
       title: Simulated noisy cells
-      python_name: napari_hush.simulate.samples:cells
+      python_name: napari_hush.gui.samples:cells
     - id: napari-hush.repeats
       title: Simulated repeated exposures
-      python_name: napari_hush.simulate.samples:repeats
+      python_name: napari_hush.gui.samples:repeats
     - id: napari-hush.stack
       title: Simulated two-channel z-stack
-      python_name: napari_hush.simulate.samples:stack
+      python_name: napari_hush.gui.samples:stack
     - id: napari-hush.movie
       title: Simulated calcium movie
-      python_name: napari_hush.simulate.samples:movie
+      python_name: napari_hush.gui.samples:movie
   readers:
     - command: napari-hush.read
       accepts_directories: true

@@ -9,14 +9,10 @@ import torch
 from safetensors.torch import load_file, save_file
 from tqdm import tqdm
 
-from napari_hush.nets.guided import GuidedNetwork
-from napari_hush.nets.network import Network
-from napari_hush.nets.weights import build, shipped_file, weights_of
-from napari_hush.runtime.memory import heavy_work
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.loop import descend
-from napari_hush.training.pretraining import pretraining_loss, simulated_batches
-from napari_hush.training.self_test import choose_device
+from napari_hush.nets import GuidedNetwork, Network, build, shipped_file, weights_of
+from napari_hush.runtime import heavy_work
+from napari_hush.simulate import Rng
+from napari_hush.training import choose_device, descend, pretraining_loss, simulated_batches
 
 _STEPS_PER_CHECKPOINT = 500
 

@@ -10,8 +10,8 @@ from npe2 import PluginManager
 from qtpy.QtGui import QAction
 from qtpy.QtWidgets import QFileDialog
 
+from napari_hush.gui import samples
 from napari_hush.gui.panel import Panel
-from napari_hush.simulate import samples
 
 HAS_DISPLAY = sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & set(os.environ))
 if not HAS_DISPLAY:

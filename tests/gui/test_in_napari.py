@@ -173,7 +173,7 @@ def test_the_panels_open_without_torch():
 import sys
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QApplication
-from napari_hush.simulate import samples
+from napari_hush.gui import samples
 from napari_hush.gui.batch_panel import BatchPanel
 from napari_hush.gui.panel import Panel
 QApplication.setDesktopSettingsAware(False)  # Qt crashes when it asks Wine for a theme.

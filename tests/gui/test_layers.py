@@ -6,7 +6,7 @@ import pytest
 from qtpy.QtCore import Qt
 
 import napari_hush as hush
-from napari_hush.simulate import samples
+from napari_hush.gui import samples
 
 PLACED = {
     "scale": (2, 0.3, 0.5),

@@ -227,7 +227,7 @@ def test_export_gives_a_package(user, noisy, answer, tmp_path):
 
 
 def test_an_idle_graphics_card_is_pointed_out(user, noisy, monkeypatch):
-    monkeypatch.setattr("napari_hush.runtime.device.idle_gpu_advice", lambda: "Your card is idle.")
+    monkeypatch.setattr("napari_hush.runtime.idle_gpu_advice", lambda: "Your card is idle.")
     user.viewer.add_image(noisy())
     user.see_checks()
     assert user.panel.status.advice.text() == "Your card is idle."

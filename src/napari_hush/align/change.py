@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from napari_hush.data.arrays import TINY, average, fit_line, known, mean3x3, quarters
+from napari_hush.data import TINY, average, fit_line, known, mean3x3, quarters
 
 CHANGE_REACH = 32
 """No pixel further away than this affects whether a pixel counts as changed."""

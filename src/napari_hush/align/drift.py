@@ -6,9 +6,7 @@ Values called tuned were set on the simulations of benchmarks/checks.py.
 import numpy as np
 import torch
 
-from napari_hush.data.arrays import mean3x3, overlap, standardised, structure
-from napari_hush.data.plan import WHOLE_LINE, Hole
-from napari_hush.data.sampling import binned
+from napari_hush.data import WHOLE_LINE, Hole, binned, mean3x3, overlap, standardised, structure
 
 SIGNIFICANCE = 2.0
 """In standard errors: how much better than no shift a small one must fit."""

@@ -11,16 +11,17 @@ import numpy as np
 
 from napari_hush.align.change import Difference, NoiseLine
 from napari_hush.align.drift import SIGNIFICANCE, find_shift, landmarks
-from napari_hush.data.arrays import (
+from napari_hush.data import (
     TINY,
+    WHOLE_LINE,
+    Hole,
     average,
+    binned,
     correlation,
     fit_line,
     quarters,
     shifted,
 )
-from napari_hush.data.plan import WHOLE_LINE, Hole
-from napari_hush.data.sampling import binned
 
 _SMALLEST_SIDE = 16
 """Smaller planes have under 16 blocks of 4 x 4, too few to compare, and are taken to match."""

@@ -6,10 +6,8 @@ import numpy as np
 import torch
 
 from napari_hush.align.matching import match_all
-from napari_hush.data.arrays import shifted
-from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import Stack
-from napari_hush.noise.ripple import without_ripples
+from napari_hush.data import Plan, Stack, shifted
+from napari_hush.noise import without_ripples
 
 
 def mend(stack: Stack, plan: Plan) -> Stack:

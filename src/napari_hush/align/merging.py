@@ -11,11 +11,8 @@ import numpy as np
 from napari_hush.align.change import CHANGE_REACH
 from napari_hush.align.matching import Match, match_all
 from napari_hush.align.mending import mend
-from napari_hush.data.arrays import known, window
-from napari_hush.data.image import Image
-from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import binned, read_stack
-from napari_hush.io.lazy import resolve
+from napari_hush.data import Image, Plan, binned, known, read_stack, window
+from napari_hush.io import resolve
 
 _MATCHED_SIDE = 768
 """Repeats are matched on one window of this size, so that larger planes take no longer."""

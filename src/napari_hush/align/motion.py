@@ -3,7 +3,7 @@
 import numpy as np
 import torch
 
-from napari_hush.data.arrays import average, known, mean3x3, shifted, structure
+from napari_hush.data import average, known, mean3x3, shifted, structure
 
 FARTHEST = 24
 """In pixels, and at most a sixth of the frame: well within a tile's halo."""

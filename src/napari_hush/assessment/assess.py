@@ -5,18 +5,16 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_hush.align.mending import mean_of_others, mend
+from napari_hush.align import mean_of_others, mend
 from napari_hush.assessment import measures
 from napari_hush.assessment.planting import Feature, light_kept
 from napari_hush.assessment.probe import Probe, take_probes
 from napari_hush.assessment.verdict import Evidence, Excerpt, Verdict, like_averaging
 from napari_hush.checks import NoiseMeasurement, Report, channel_label
-from napari_hush.data.image import Image
-from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import has_run, sample
-from napari_hush.noise.curve import variance_at
-from napari_hush.predict.denoiser import Denoiser
-from napari_hush.training.adaptation import History
+from napari_hush.data import Image, Plan, has_run, sample
+from napari_hush.noise import variance_at
+from napari_hush.predict import Denoiser
+from napari_hush.training import History
 
 _IDENTITY = 0.1
 """Removing less than this share of the noise gains under half a decibel."""

@@ -10,9 +10,8 @@ from scipy import ndimage
 
 from napari_hush.assessment.planting import layout
 from napari_hush.assessment.probe import Probe, in_turn, take_probes
-from napari_hush.data.image import Image
-from napari_hush.predict.denoiser import Denoiser, Screened
-from napari_hush.predict.quantities import Interval, interval_terms
+from napari_hush.data import Image
+from napari_hush.predict import Denoiser, Interval, Screened, interval_terms
 
 _COVERAGE = 0.9
 _COVERAGE_AT_SPOTS = 0.88

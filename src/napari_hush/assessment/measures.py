@@ -5,8 +5,8 @@ import math
 import numpy as np
 import torch
 
-from napari_hush.data.plan import WHOLE_LINE, Hole
-from napari_hush.nets.filters import mean3x3
+from napari_hush.data import WHOLE_LINE, Hole
+from napari_hush.nets import mean3x3
 
 _LEVELS = 5
 _OUTLIER = 5

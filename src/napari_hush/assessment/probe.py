@@ -10,15 +10,11 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from napari_hush.align.motion import aligned
-from napari_hush.data.arrays import TINY, average
-from napari_hush.data.image import Image
-from napari_hush.data.sampling import Stack, has_run, sample
-from napari_hush.nets.activity import Summary
-from napari_hush.nets.context import REACH, Context, around
-from napari_hush.noise.curve import variance_at
-from napari_hush.predict.denoiser import Denoised, Denoiser, Screened
-from napari_hush.predict.recording import overview_of, recording_of
+from napari_hush.align import aligned
+from napari_hush.data import TINY, Image, Stack, average, has_run, sample
+from napari_hush.nets import REACH, Context, Summary, around
+from napari_hush.noise import variance_at
+from napari_hush.predict import Denoised, Denoiser, Screened, overview_of, recording_of
 
 _PIXELS = 2**18
 _PIXELS_WITH_CONTEXT = 2**21

@@ -10,7 +10,7 @@ from napari_hush.assessment.planting import light_kept
 from napari_hush.assessment.probe import Probe
 from napari_hush.checks import Finding, Report
 from napari_hush.errors import HushError
-from napari_hush.runtime.memory import heavy_work
+from napari_hush.runtime import heavy_work
 
 Topic = Literal[
     "noise", "assumed", "reading", "identity", "excess", "structure", "intensity",

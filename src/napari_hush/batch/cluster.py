@@ -9,14 +9,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
-from napari_hush.model import Model, load
-from napari_hush.model.file import encode
-from napari_hush.predict.predictor import Piece, Predictor, Writable
-from napari_hush.predict.quantities import DenoisedValue
-from napari_hush.predict.tiling import Block
-from napari_hush.runtime.memory import heavy_work
+from napari_hush.model import Model, encode, load
+from napari_hush.predict import Block, DenoisedValue, Piece, Predictor, Writable
+from napari_hush.runtime import heavy_work
 
 _TASK_PIXELS = 2**24
 _TASKS_PER_WORKER = 3

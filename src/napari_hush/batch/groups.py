@@ -9,10 +9,10 @@ from typing import Any
 from napari_hush import io
 from napari_hush.batch.jobs import Job
 from napari_hush.checks import Report
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.model import Model, load
-from napari_hush.pipeline.training import Training
+from napari_hush.pipeline import Training
 
 
 @dataclass

@@ -6,8 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from napari_hush import io
-from napari_hush.data.image import Image
-from napari_hush.data.inputs import as_images, gives_list
+from napari_hush.data import Image, as_images, gives_list
 from napari_hush.errors import HushError
 
 RESULT_MARK = "_denoised"

@@ -10,7 +10,7 @@ from typing import Any
 
 from napari_hush import io
 from napari_hush.batch.inputs import RESULT_MARK, Entry
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 
 _DIGEST_DIGITS = 16

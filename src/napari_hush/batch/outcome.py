@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,9 +13,9 @@ from napari_hush.batch.jobs import Job, digest
 from napari_hush.batch.outcome import Outcome
 from napari_hush.batch.summary import thumbnails
 from napari_hush.checks import Report
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.model import Model
-from napari_hush.predict.quantities import checked_strength
+from napari_hush.predict import checked_strength
 
 _OTHER_NOISE = (
     "Its noise is of another kind than the model was trained on, so the pretrained network was "

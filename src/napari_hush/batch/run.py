@@ -18,10 +18,10 @@ from napari_hush.batch.jobs import Job, OutputNames, digest
 from napari_hush.batch.outcome import Outcome
 from napari_hush.batch.results import Results
 from napari_hush.batch.watching import QUIET_SECONDS, Watcher
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.model import Model
-from napari_hush.pipeline.training import Training
+from napari_hush.pipeline import Training
 
 _NAME_DIGITS = 6
 """Of the digest that tells apart the models in one folder."""

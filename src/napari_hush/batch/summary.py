@@ -11,8 +11,8 @@ from PIL import Image as Picture
 
 from napari_hush import __version__, io
 from napari_hush.batch.outcome import Outcome
-from napari_hush.data.image import Image
-from napari_hush.io.tables import as_csv, as_text
+from napari_hush.data import Image
+from napari_hush.io import as_csv, as_text
 
 _COLUMNS = "file", "result", "rating", "verdict", "finding codes", "findings", "model"
 _GENERATOR = '<meta name="generator" content="napari-hush">'

@@ -3,15 +3,17 @@
 from napari_hush.checks.examination import examine, plan_channel, read_noise
 from napari_hush.checks.motion import check_motion
 from napari_hush.checks.pairs import mend_pair
+from napari_hush.checks.repeats import are_still
 from napari_hush.checks.report import Finding, Report, channel_label
 from napari_hush.checks.survey import Survey
-from napari_hush.noise.measurement import NoiseMeasurement
+from napari_hush.noise import NoiseMeasurement
 
 __all__ = [
     "Finding",
     "NoiseMeasurement",
     "Report",
     "Survey",
+    "are_still",
     "channel_label",
     "check_motion",
     "examine",

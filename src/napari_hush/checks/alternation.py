@@ -2,7 +2,7 @@
 
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data.plan import Plan
+from napari_hush.data import Plan
 
 
 def check_alternation(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:

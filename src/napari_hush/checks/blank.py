@@ -6,8 +6,8 @@ import numpy as np
 import torch
 
 from napari_hush.checks.report import Finding
-from napari_hush.data.arrays import mean3x3
-from napari_hush.noise.sensor import is_lone
+from napari_hush.data import mean3x3
+from napari_hush.noise import is_lone
 
 _FEWEST_OTHERS = 500
 """With fewer pixels of other values, their darkest 2% are too few to show a gap."""

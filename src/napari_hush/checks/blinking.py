@@ -8,9 +8,9 @@ from torch import Tensor
 
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data.plan import Plan
-from napari_hush.noise.scaling import PiecewiseLinear
-from napari_hush.predict.spikes import spike_heights
+from napari_hush.data import Plan
+from napari_hush.noise import PiecewiseLinear
+from napari_hush.predict import spike_heights
 
 _CLEAR = 4.5
 """In deviations of the noise halfway up."""

@@ -1,6 +1,6 @@
 """Which supervision the data allows."""
 
-from napari_hush.data.plan import Plan
+from napari_hush.data import Plan
 from napari_hush.methods import METHODS
 
 _REASONS = {

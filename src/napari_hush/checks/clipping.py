@@ -11,8 +11,7 @@ from scipy.special import ndtr, ndtri
 
 from napari_hush.checks.report import Finding, NoiseMeasurement
 from napari_hush.checks.survey import Survey
-from napari_hush.data.arrays import known, mean3x3
-from napari_hush.data.plan import Plan
+from napari_hush.data import Plan, known, mean3x3
 
 # What is worth correcting or reporting.
 _NOTABLE_BIAS = 0.004

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import torch
 
-from napari_hush.align.matching import Match, match_all
+from napari_hush.align import Match, match_all
 from napari_hush.checks.alternation import check_alternation
 from napari_hush.checks.blinking import check_blinking
 from napari_hush.checks.choice import choose
@@ -24,11 +24,9 @@ from napari_hush.checks.sharing import (
 )
 from napari_hush.checks.stripes import check_stripes
 from napari_hush.checks.survey import Run, Survey
-from napari_hush.data.image import Image
-from napari_hush.data.plan import Choices, Plan
-from napari_hush.data.sampling import LARGEST_VALUE
+from napari_hush.data import LARGEST_VALUE, Choices, Image, Plan
 from napari_hush.errors import HushError
-from napari_hush.noise.stripes import Stripes
+from napari_hush.noise import Stripes
 
 Check = Callable[[Survey, Plan], tuple[Plan, list[Finding]]]
 """It gets the plan so far, and gives it back with its own decisions."""

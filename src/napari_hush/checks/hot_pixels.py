@@ -9,13 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from napari_hush.align.matching import match_all
-from napari_hush.align.mending import mend
+from napari_hush.align import match_all, mend
 from napari_hush.checks.report import Finding, NoiseMeasurement
 from napari_hush.checks.survey import Survey
-from napari_hush.data.arrays import TINY, average, window
-from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import binned, read_stack
+from napari_hush.data import TINY, Plan, average, binned, read_stack, window
 
 # Limits on the search, which bound its time.
 _MOST_PLANES = 8

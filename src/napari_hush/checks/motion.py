@@ -7,13 +7,10 @@ import torch
 
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Run, Survey
-from napari_hush.data.arrays import window
-from napari_hush.data.plan import Plan
-from napari_hush.nets.activity import summarise_movie
-from napari_hush.nets.context import around
-from napari_hush.predict.denoiser import Denoiser
-from napari_hush.predict.recording import overview_of
-from napari_hush.training.validation import improvement
+from napari_hush.data import Plan, window
+from napari_hush.nets import around, summarise_movie
+from napari_hush.predict import Denoiser, overview_of
+from napari_hush.training import improvement
 
 _SURELY_HELPS = 200
 """With so many frames, the still picture is quiet enough to cost a moving specimen nothing."""

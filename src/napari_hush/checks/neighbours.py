@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from napari_hush.checks.survey import Run, Survey
-from napari_hush.data.arrays import TINY, average, structure
+from napari_hush.data import TINY, average, structure
 
 RELATED = 0.3
 """Tuned: above this likeness, neighbouring planes are used as context."""

@@ -6,9 +6,8 @@ import numpy as np
 
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data.plan import Hole, Plan
-from napari_hush.noise.measurement import NoiseMeasurement
-from napari_hush.noise.ripple import find_ripples
+from napari_hush.data import Hole, Plan
+from napari_hush.noise import NoiseMeasurement, find_ripples
 
 _WORTH_HIDING = 0.1
 """Pixels whose noise correlates less than this give away under 1% of each other's."""

@@ -7,9 +7,9 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from napari_hush.align.matching import Match
+from napari_hush.align import Match
 from napari_hush.checks.report import Finding
-from napari_hush.data.arrays import TINY
+from napari_hush.data import TINY
 from napari_hush.errors import HushError
 
 _NOTABLE_DIMMING = 0.004

@@ -5,9 +5,8 @@ from dataclasses import asdict, dataclass
 from statistics import mode
 from typing import Any
 
-from napari_hush.data.image import Image
-from napari_hush.data.plan import Choices, Plan
-from napari_hush.noise.measurement import NoiseMeasurement
+from napari_hush.data import Choices, Image, Plan
+from napari_hush.noise import NoiseMeasurement
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,8 @@ import numpy as np
 
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Run
-from napari_hush.data.arrays import TINY, average, known, mean3x3
-from napari_hush.data.sampling import binned
-from napari_hush.noise.measurement import NoiseMeasurement
+from napari_hush.data import TINY, average, binned, known, mean3x3
+from napari_hush.noise import NoiseMeasurement
 
 # Shares of the noise's variance.
 _NOTABLE_SHARE = 0.04

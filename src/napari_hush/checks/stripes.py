@@ -5,8 +5,8 @@ from dataclasses import replace
 from napari_hush.checks.noise import ASSUMED
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data.plan import Plan
-from napari_hush.noise.stripes import Stripes
+from napari_hush.data import Plan
+from napari_hush.noise import Stripes
 
 _STRONG = 0.06
 """Of the variance. A line that keeps all of its light keeps 2% of its noise too."""

@@ -10,21 +10,33 @@ from typing import cast
 import numpy as np
 import torch
 
-from napari_hush.align.mending import mend
-from napari_hush.align.motion import is_shaking
+from napari_hush.align import is_shaking, mend
 from napari_hush.checks.blank import find_blank
-from napari_hush.data.alternation import alternation_period
-from napari_hush.data.arrays import TINY, average, known, window
-from napari_hush.data.image import Image
-from napari_hush.data.plan import Choices, Plan
-from napari_hush.data.sampling import Stack, binned, has_run, read_stack, sample
-from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS
-from napari_hush.noise.measurement import NoiseMeasurement, measure_noise
-from napari_hush.noise.scaling import Normalisation
-from napari_hush.noise.sensor import without_padding
-from napari_hush.noise.stripes import Stripes, find_stripes
-from napari_hush.predict.denoiser import Denoiser
-from napari_hush.predict.recording import FEWEST_FRAMES
+from napari_hush.data import (
+    TINY,
+    Choices,
+    Image,
+    Plan,
+    Stack,
+    alternation_period,
+    average,
+    binned,
+    has_run,
+    known,
+    read_stack,
+    sample,
+    window,
+)
+from napari_hush.nets import INTERVAL_IN_DEVIATIONS
+from napari_hush.noise import (
+    NoiseMeasurement,
+    Normalisation,
+    Stripes,
+    find_stripes,
+    measure_noise,
+    without_padding,
+)
+from napari_hush.predict import FEWEST_FRAMES, Denoiser
 
 _PIXELS = 512 * 512
 _CHANNELS_AT_FULL_SIZE = 4

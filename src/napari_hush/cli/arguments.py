@@ -10,10 +10,10 @@ from natsort import natsorted
 
 from napari_hush import HushError, __version__
 from napari_hush.cli.console import accept_any_text, say
-from napari_hush.data.plan import Choice
+from napari_hush.data import Choice
 from napari_hush.io import OUTPUT_FORMATS
 from napari_hush.methods import METHODS
-from napari_hush.runtime.threads import wait_briefly
+from napari_hush.runtime import wait_briefly
 
 _DESCRIPTION = """Denoise microscopy without clean data.
 
@@ -35,7 +35,7 @@ def main(arguments: list[str] | None = None) -> int:
             paths = _expanded([Path(argument) for argument in arguments])
             if missing := [path for path in paths if not path.exists()]:
                 parser.error(f"{missing[0]} is neither a file nor one of {', '.join(commands)}")
-            from napari_hush.gui.launch import launch
+            from napari_hush.cli.launch import launch
 
             launch(paths)
             return 0

@@ -6,21 +6,27 @@ from pathlib import Path
 from typing import Any
 
 from napari_hush import api, io
-from napari_hush.batch import BatchProgress, BatchRun, Outcome
-from napari_hush.batch.inputs import Entry, find_inputs, open_entries, require_images
-from napari_hush.batch.jobs import OutputNames
-from napari_hush.batch.results import own_record
-from napari_hush.batch.summary import counts
+from napari_hush.batch import (
+    BatchProgress,
+    BatchRun,
+    Entry,
+    Outcome,
+    OutputNames,
+    counts,
+    find_inputs,
+    open_entries,
+    own_record,
+    require_images,
+)
 from napari_hush.checks import Report
 from napari_hush.cli.console import say, with_progress
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.methods import METHODS
-from napari_hush.model import load
-from napari_hush.model.file import require_replaceable
-from napari_hush.noise.data_sheet import NoiseModel
+from napari_hush.model import load, require_replaceable
+from napari_hush.noise import NoiseModel
 from napari_hush.review import Comparison, assess, html_report
-from napari_hush.runtime.device import idle_gpu_advice
+from napari_hush.runtime import idle_gpu_advice
 
 
 def denoise(options: Namespace) -> int:
@@ -123,7 +129,7 @@ def compare(options: Namespace) -> int:
 
 
 def export(options: Namespace) -> int:
-    from napari_hush.review.bioimageio import export_model
+    from napari_hush.review import export_model
 
     io.check_output(options.output, options.overwrite, protect=[options.model])
     export_model(load(options.model, "cpu"), options.output, overwrite=options.overwrite)

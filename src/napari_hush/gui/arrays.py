@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data.image import Image
-from napari_hush.data.inputs import stack
-from napari_hush.io.lazy import resolve, slices
+from napari_hush.data import Image, stack
+from napari_hush.io import resolve, slices
 
 _LARGEST_WHOLE_SIDE = 4096
 """A longer plane gets a pyramid, because graphics cards limit the size of a texture."""

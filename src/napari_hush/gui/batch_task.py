@@ -47,11 +47,10 @@ def denoise_folder(request: FolderRequest, stop: Event) -> Iterator[Any]:
     if request.folder is None:
         raise HushError("Choose the folder that holds your images.")
     load_engine()
-    from napari_hush.batch import BatchRun
-    from napari_hush.batch.summary import counts
+    from napari_hush.batch import BatchRun, counts
     from napari_hush.model import load
-    from napari_hush.runtime.device import describe
-    from napari_hush.training.self_test import choose_device
+    from napari_hush.runtime import describe
+    from napari_hush.training import choose_device
 
     device, model = request.options["device"], request.model
     yield with_advice(describe(choose_device(device)))
@@ -94,7 +93,7 @@ def open_pair(outcome: "Outcome") -> Iterator[Opened]:
 
 
 def _table(run: "BatchRun") -> Table:
-    from napari_hush.batch.summary import by_urgency
+    from napari_hush.batch import by_urgency
 
     remarks = [f"{METHODS[it.report.method].label}: {it.report.reason}" for it in run.trainings]
     remarks += [f"Model: {path.name}" for path in run.model_files]

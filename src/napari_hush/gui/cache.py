@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data.chunks import chunk_shape
-from napari_hush.data.image import Image
-from napari_hush.io.lazy import Box, lengths, paste, resolve
+from napari_hush.data import Image, chunk_shape
+from napari_hush.io import Box, lengths, paste, resolve
 
 LARGEST_IN_MEMORY = 2**28
 """In pixels: 1 GiB of float32. Of a larger result, half as much is kept: what was seen last."""

@@ -9,8 +9,7 @@ from napari.layers import Image as Layer
 from qtpy.QtCore import QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
-from napari_hush.data.description import described
-from napari_hush.data.image import AXIS_NAMES
+from napari_hush.data import AXIS_NAMES, described
 from napari_hush.gui.parts import MUTED, WARNING, Combo, Fold, Text, field, fill
 from napari_hush.gui.results import RESULTS
 from napari_hush.gui.sources import AS_SET, Choice, LayerImage, channels_of, origin_of, other_files

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QWidget
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.gui import arrays
 from napari_hush.gui.parts import GOOD, MUTED, Fold, Text, button, fill, row
 from napari_hush.gui.plots import NoiseBox, Picture
@@ -43,7 +43,7 @@ class FindingsBox(QWidget):
 
     def show_report(self, report: "Report", method: str = "") -> None:
         """`method` replaces the sentence on the method that the checks chose."""
-        from napari_hush.review.wording import once_for_all_channels
+        from napari_hush.review import once_for_all_channels
 
         self.report = report
         lines = once_for_all_channels((it.message for it in report.findings), len(report.noise))

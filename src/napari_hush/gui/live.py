@@ -18,7 +18,7 @@ from napari.layers import Image as Layer
 
 from napari_hush.gui.results import Result, mixed
 from napari_hush.gui.sources import pixels_of
-from napari_hush.io.lazy import Box, lengths, resolve, slices
+from napari_hush.io import Box, lengths, resolve, slices
 
 _thread = threading.local()
 

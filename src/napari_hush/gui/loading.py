@@ -9,8 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 
-from napari_hush.runtime.threads import wait_briefly
-from napari_hush.runtime.windows import explaining_dll_failure
+from napari_hush.runtime import explaining_dll_failure, wait_briefly
 
 _LOCK = Lock()
 

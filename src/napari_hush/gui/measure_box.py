@@ -10,7 +10,7 @@ from napari.layers import Labels, Points, Shapes
 from qtpy.QtCore import QSignalBlocker, QTimer
 from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
 
-from napari_hush.data.description import channel_name
+from napari_hush.data import channel_name
 from napari_hush.errors import HushError
 from napari_hush.gui import measurement, view
 from napari_hush.gui.canvas import Canvas

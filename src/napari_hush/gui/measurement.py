@@ -8,15 +8,22 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data.description import channel_name, spacing
-from napari_hush.data.image import AXIS_NAMES, Image
+from napari_hush.data import AXIS_NAMES, Image, channel_name, spacing
 from napari_hush.errors import HushError
 from napari_hush.gui.outlines import Outlines
 from napari_hush.gui.results import Result
 from napari_hush.gui.updates import StatusLine
-from napari_hush.io.tables import as_csv, as_text
-from napari_hush.measuring import Region, Regions, Table, joined, measure_regions, planes, support
-from napari_hush.measuring.support import REACH
+from napari_hush.io import as_csv, as_text
+from napari_hush.measuring import (
+    REACH,
+    Region,
+    Regions,
+    Table,
+    joined,
+    measure_regions,
+    planes,
+    support,
+)
 
 _PLANES_AT_ONCE = 16
 """Between two looks at the Stop event."""

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.gui import arrays
 from napari_hush.gui.loading import load_engine
 from napari_hush.gui.sources import Choice, LayerImage
@@ -30,8 +30,8 @@ def same_scene(
     source: LayerImage, files: Sequence[Choice], report: "Report", stop: Event
 ) -> Iterator[SameScene]:
     """Those of the open files that show this image's scene, with noise of their own."""
-    from napari_hush.align.matching import match_all
-    from napari_hush.checks.repeats import are_still
+    from napari_hush.align import match_all
+    from napari_hush.checks import are_still
 
     image, found = source.image, []
     if "R" in image.axes or source.is_denoised or not report.noise[0]:
@@ -60,7 +60,7 @@ def readings(
     source: LayerImage, report: "Report", options: dict[str, Any], stop: Event
 ) -> Iterator[Readings]:
     """Both answers to the first question that the checks could not decide, without training."""
-    from napari_hush.pipeline.training import Training
+    from napari_hush.pipeline import Training
 
     image, topic, pictures = source.image, report.undecided[0], []
     channel = next(it.channel for it in report.findings if it.code == f"undecided-{topic}")

@@ -8,9 +8,7 @@ from typing import Any
 from napari.components import ViewerModel
 
 from napari_hush import io
-from napari_hush.data.description import channel_name
-from napari_hush.data.image import AXIS_NAMES, Image
-from napari_hush.data.inputs import stack
+from napari_hush.data import AXIS_NAMES, Image, channel_name, stack
 from napari_hush.errors import HushError
 from napari_hush.gui import arrays
 from napari_hush.gui.sources import Origin

@@ -10,7 +10,7 @@ from napari.components import ViewerModel
 from napari.layers import Labels, Layer, Points, Shapes
 from skimage.draw import polygon
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.gui.sources import LayerImage, pixels_of
 from napari_hush.measuring import Region, labelled, planes

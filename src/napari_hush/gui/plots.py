@@ -61,7 +61,7 @@ class CurvesBox(QWidget):
         self.hide()
 
     def show_curves(self, curves: Curves) -> None:
-        from napari_hush.review.wording import CURVE_NAMES  # Its package loads torch.
+        from napari_hush.review import CURVE_NAMES  # Its package loads torch.
 
         if list(curves.lines) != list(self.lines):
             self.plot.clear()

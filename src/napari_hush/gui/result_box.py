@@ -143,7 +143,7 @@ class ResultBox(QWidget):
         if verdict is None:
             self.summary.say("Checking the result…" * picture.is_final, MUTED)
             return
-        from napari_hush.review.wording import evidence_lines
+        from napari_hush.review import evidence_lines
 
         mark, colour = ("✓", GOOD) if verdict.is_trusted else ("⚠", WARNING)
         self.summary.say(f"{mark} {verdict.summary}", colour)

@@ -8,19 +8,19 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from napari.layers import Image as Layer
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.gui import arrays
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.sources import LayerImage
 from napari_hush.gui.worker import in_words
-from napari_hush.io.lazy import lengths, resolve
+from napari_hush.io import lengths, resolve
 from napari_hush.measuring import RawNoise, raw_noise
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
     from napari_hush.model import Model
-    from napari_hush.pipeline.training import Training
-    from napari_hush.predict.quantities import Quantity
+    from napari_hush.pipeline import Training
+    from napari_hush.predict import Quantity
     from napari_hush.review import Verdict
 
 RESULTS: "WeakKeyDictionary[Layer, Result]" = WeakKeyDictionary()
@@ -121,8 +121,8 @@ class Result:
 
     def use(self, model: "Model") -> None:
         """Take on a model, or a better one."""
-        from napari_hush.model.lazy import Prediction, draft_prediction
-        from napari_hush.runtime.memory import heavy_work
+        from napari_hush.model import Prediction, draft_prediction
+        from napari_hush.runtime import heavy_work
 
         if self.kind == MERGED and self.mean is None:
             mean = model.averaged(self.source.image)

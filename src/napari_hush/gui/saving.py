@@ -15,7 +15,7 @@ import numpy as np
 from napari.layers import Image as Layer
 
 from napari_hush import io
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.gui import arrays
 from napari_hush.gui.results import PLACES, REMOVED, RESULTS, Result

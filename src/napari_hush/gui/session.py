@@ -16,11 +16,11 @@ from napari_hush.gui.loading import load_engine
 from napari_hush.gui.results import MERGED, RESULTS, Result
 from napari_hush.gui.sources import Choice, LayerImage
 from napari_hush.gui.updates import Assessed, Checked, Curves, Device, Shown, StatusLine
-from napari_hush.noise.data_sheet import NoiseModel
+from napari_hush.noise import NoiseModel
 
 if TYPE_CHECKING:
     from napari_hush.model import Model
-    from napari_hush.pipeline.training import Training
+    from napari_hush.pipeline import Training
 
 _PREVIEW_SECONDS = 3
 _REST = 8
@@ -72,7 +72,7 @@ class Session:
         if not self._checked or self._checked[0] != request:
             self._checked = None
             load_engine()
-            from napari_hush.pipeline.training import Training
+            from napari_hush.pipeline import Training
 
             if stop.is_set():
                 return
@@ -137,7 +137,7 @@ class Session:
     def export_model(self, path: Path, overwrite: bool) -> Iterator[StatusLine]:
         assert self.model
         yield StatusLine("Exporting", 0)
-        from napari_hush.review.bioimageio import export_model
+        from napari_hush.review import export_model
 
         export_model(self.model, path, overwrite=overwrite)
         yield StatusLine(f"Saved {path}")
@@ -176,7 +176,7 @@ class _Previews:
         return time.perf_counter() > self._due
 
     def refresh(self) -> Iterator[Shown]:
-        from napari_hush.runtime.memory import heavy_work
+        from napari_hush.runtime import heavy_work
 
         state = [(it.history.kept_step, it.denoiser.network) for it in self._model.channels]
         if state != self._state:
@@ -253,7 +253,7 @@ def warm_up() -> Iterator[Any]:
 
 
 def with_advice(device: str) -> Device:
-    from napari_hush.runtime.device import idle_gpu_advice
+    from napari_hush.runtime import idle_gpu_advice
 
     return Device(device, idle_gpu_advice())
 

@@ -10,11 +10,10 @@ from weakref import finalize
 from napari.layers import Image as Layer
 
 from napari_hush import io
-from napari_hush.data.image import AXIS_NAMES, Image, guess_axes
-from napari_hush.data.inputs import stack
+from napari_hush.data import AXIS_NAMES, Image, guess_axes, stack
 from napari_hush.errors import HushError
 from napari_hush.gui.arrays import channel_facts
-from napari_hush.io.calibration import step
+from napari_hush.io import step
 
 RECORD = "napari-hush"
 """The key of a result's record in its layer's metadata."""

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from napari_hush.data.image import Image, Objective
+from napari_hush.data import Image, Objective
 from napari_hush.io.calibration import Step
 
 _NAMED_COLORS = {

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.lazy import Box, slices
 

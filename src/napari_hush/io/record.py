@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.io.calibration import MICROMETRES, SECONDS, Step, step
 from napari_hush.io.header import (
     ChannelInfo,

@@ -2,10 +2,11 @@
 
 from napari_hush.measuring.noise import RawNoise, raw_noise
 from napari_hush.measuring.regions import Region, Regions, labelled
-from napari_hush.measuring.support import Support, support
+from napari_hush.measuring.support import REACH, Support, support
 from napari_hush.measuring.table import Table, joined, measure, measure_regions, planes
 
 __all__ = [
+    "REACH",
     "RawNoise",
     "Region",
     "Regions",

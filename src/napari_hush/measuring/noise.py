@@ -13,9 +13,8 @@ import numpy as np
 from scipy.fft import dct
 from scipy.optimize import lsq_linear
 
-from napari_hush.data.image import Image
-from napari_hush.data.plan import Choice, checked_choices
-from napari_hush.noise.spectra import CORNER, HIGH, LOW, MIDDLE, SIDE, Spectra, block_spectra
+from napari_hush.data import Choice, Image, checked_choices
+from napari_hush.noise import CORNER, HIGH, LOW, MIDDLE, SIDE, Spectra, block_spectra
 
 if TYPE_CHECKING:
     from napari_hush.checks import Survey

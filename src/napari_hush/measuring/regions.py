@@ -14,7 +14,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, sparse
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.measuring.noise import RawNoise
 
 _LEAST_INFLATION = 0.25

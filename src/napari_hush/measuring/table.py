@@ -6,9 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data.image import Image
-from napari_hush.data.inputs import ImageLike, as_images
-from napari_hush.data.plan import Choice
+from napari_hush.data import Choice, Image, ImageLike, as_images
 from napari_hush.errors import HushError
 from napari_hush.measuring.noise import RawNoise, raw_noise
 from napari_hush.measuring.regions import Regions, labelled

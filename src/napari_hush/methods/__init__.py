@@ -1,5 +1,6 @@
 """One file a method: how it makes a batch, and its loss. `table` lists them, and needs no torch."""
 
-from napari_hush.methods.table import METHODS, MethodInfo
+import lazy_loader
 
-__all__ = ["METHODS", "MethodInfo"]
+# The names in __init__.pyi load on first use, so `METHODS` costs no torch.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -7,12 +7,10 @@ from torch import Tensor
 
 from napari_hush.methods.method import Method
 from napari_hush.methods.synthetic import Synthetic
-from napari_hush.nets.network import Network
-from napari_hush.predict.denoiser import NetworkLike
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.batch import Batch
-from napari_hush.training.patches import Part
-from napari_hush.training.validation import Validator
+from napari_hush.nets import Network
+from napari_hush.predict import NetworkLike
+from napari_hush.simulate import Rng
+from napari_hush.training import Batch, Part, Validator
 
 _SHARP = 1.25
 """Where hidden pixels are missed by more than this many noise variances, a pixel's own value

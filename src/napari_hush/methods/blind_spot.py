@@ -13,14 +13,10 @@ from torch import Tensor
 
 from napari_hush.methods.blind import BlindMethod
 from napari_hush.methods.training_data import calibrated_noise
-from napari_hush.nets.filters import mean3x3
-from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS, Network
-from napari_hush.predict.denoiser import NetworkLike
-from napari_hush.simulate.calibrated import CalibratedNoise
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.batch import START, Batch, Clock
-from napari_hush.training.masks import USUAL_DENSITY
-from napari_hush.training.patches import Part
+from napari_hush.nets import INTERVAL_IN_DEVIATIONS, Network, mean3x3
+from napari_hush.predict import NetworkLike
+from napari_hush.simulate import CalibratedNoise, Rng
+from napari_hush.training import START, USUAL_DENSITY, Batch, Clock, Part
 
 _SHORT_RUN = 120
 """So many first steps hide more pixels and stay near the pretrained network; then both fade."""

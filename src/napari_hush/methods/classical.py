@@ -8,10 +8,8 @@ import skimage
 import torch
 from torch import Tensor
 
-from napari_hush.nets.context import Context
-from napari_hush.nets.filters import fill, mean3x3
-from napari_hush.nets.network import Estimate
-from napari_hush.training.batch import Batch
+from napari_hush.nets import Context, Estimate, fill, mean3x3
+from napari_hush.training import Batch
 
 Filter = Callable[[np.ndarray, float], np.ndarray]
 

@@ -5,12 +5,18 @@ from functools import cached_property
 from torch import Tensor
 
 from napari_hush.methods.training_data import TrainingData
-from napari_hush.nets.network import Network
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.batch import START, Batch, Clock
-from napari_hush.training.masks import USUAL_DENSITY, with_holes
-from napari_hush.training.patches import Part, PatchSource
-from napari_hush.training.validation import Validator
+from napari_hush.nets import Network
+from napari_hush.simulate import Rng
+from napari_hush.training import (
+    START,
+    USUAL_DENSITY,
+    Batch,
+    Clock,
+    Part,
+    PatchSource,
+    Validator,
+    with_holes,
+)
 
 
 class Method:

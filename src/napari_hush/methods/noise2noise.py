@@ -4,13 +4,11 @@ For a repeat y, loss = (f(y) - mean of the other repeats)**2. It is squared erro
 absolute error is biased at low photon counts.
 """
 
-from napari_hush.align.mending import mean_of_others
+from napari_hush.align import mean_of_others
 from napari_hush.errors import HushError
 from napari_hush.methods.method import Method
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.batch import START, Batch, Clock
-from napari_hush.training.masks import with_holes
-from napari_hush.training.patches import Part, PatchSource
+from napari_hush.simulate import Rng
+from napari_hush.training import START, Batch, Clock, Part, PatchSource, with_holes
 
 
 class Noise2Noise(Method):

@@ -1,7 +1,7 @@
 """Supervised training: predict a clean image from its noisy counterpart."""
 
 from napari_hush.methods.method import Method
-from napari_hush.training.patches import PatchSource
+from napari_hush.training import PatchSource
 
 
 class Supervised(Method):

@@ -11,11 +11,9 @@ from napari_hush.methods.method import Method
 from napari_hush.methods.stand_ins import stand_ins
 from napari_hush.methods.supervised import Supervised
 from napari_hush.methods.training_data import TrainingData, calibrated_noise
-from napari_hush.nets.network import Network
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.batch import START, Batch, Clock
-from napari_hush.training.patches import Part, PatchSource
-from napari_hush.training.pretraining import asymmetric_error
+from napari_hush.nets import Network
+from napari_hush.simulate import Rng
+from napari_hush.training import START, Batch, Clock, Part, PatchSource, asymmetric_error
 
 _SHARE_OF_REAL_PAIRS = 0.5
 """Of each batch, if there are any, so that real and simulated noise count alike."""

@@ -7,12 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 import torch
 
-from napari_hush.noise import calibration
-from napari_hush.noise.data_sheet import NoiseModel
-from napari_hush.predict.denoiser import Denoiser
-from napari_hush.simulate.calibrated import CalibratedNoise
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.patches import Part, PatchSource
+from napari_hush.methods import calibration
+from napari_hush.noise import NoiseModel
+from napari_hush.predict import Denoiser
+from napari_hush.simulate import CalibratedNoise, Rng
+from napari_hush.training import Part, PatchSource
 
 _CALIBRATION_PIXELS = 2**18
 """As many as a 512 x 512 image has, so that calibration takes no longer on large data."""

@@ -1,5 +1,6 @@
 """A trained model, and its file."""
 
-from napari_hush.model.model import Model, load
+import lazy_loader
 
-__all__ = ["Model", "load"]
+# The names in __init__.pyi load on first use, so only a lazy result costs the import of dask.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
-from napari_hush.predict.denoiser import Denoiser
-from napari_hush.training.adaptation import History
+from napari_hush.predict import Denoiser
+from napari_hush.training import History
 
 
 @dataclass

@@ -11,17 +11,15 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
-from napari_hush.data.plan import Plan
+from napari_hush.data import Plan
 from napari_hush.errors import HushError
 from napari_hush.io import write_bytes
-from napari_hush.methods.classical import ClassicalFilter
+from napari_hush.methods import ClassicalFilter
 from napari_hush.model.channel import Channel
-from napari_hush.nets.guided import GuidedNetwork
-from napari_hush.nets.network import Network
-from napari_hush.nets.weights import build, weights_of
-from napari_hush.noise.scaling import Normalisation
-from napari_hush.predict.denoiser import Denoiser, NetworkLike
-from napari_hush.training.adaptation import History
+from napari_hush.nets import GuidedNetwork, Network, build, weights_of
+from napari_hush.noise import Normalisation
+from napari_hush.predict import Denoiser, NetworkLike
+from napari_hush.training import History
 
 VERSION = 3
 """Versions 1 and 2 hold the estimating network, and lack parts of the plan. Defaults stand in."""

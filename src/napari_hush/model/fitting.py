@@ -8,14 +8,11 @@ import numpy as np
 import torch
 
 from napari_hush import checks
-from napari_hush.align.mending import mend
-from napari_hush.data.image import Image
-from napari_hush.data.plan import Choices, Plan
-from napari_hush.data.sampling import has_run, sample
-from napari_hush.nets.network import Network
-from napari_hush.noise.curve import variance_at
-from napari_hush.noise.scaling import Normalisation
-from napari_hush.predict.denoiser import Denoiser
+from napari_hush.align import mend
+from napari_hush.data import Choices, Image, Plan, has_run, sample
+from napari_hush.nets import Network
+from napari_hush.noise import Normalisation, variance_at
+from napari_hush.predict import Denoiser
 
 _NORMALISATION_PIXELS = 2**21
 _TOLERANCE = 1.4

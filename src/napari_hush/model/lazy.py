@@ -10,14 +10,9 @@ import dask.array as da
 import numpy as np
 from dask.utils import SerializableLock
 
-from napari_hush.data.chunks import chunk_shape, run_axis
-from napari_hush.data.image import Image
-from napari_hush.data.sampling import has_run
-from napari_hush.predict.predictor import Predictor
-from napari_hush.predict.quantities import DenoisedValue, Quantity
-from napari_hush.predict.recording import recording_of
-from napari_hush.predict.tiling import Block
-from napari_hush.runtime.memory import heavy_work
+from napari_hush.data import Image, chunk_shape, has_run, run_axis
+from napari_hush.predict import Block, DenoisedValue, Predictor, Quantity, recording_of
+from napari_hush.runtime import heavy_work
 
 if TYPE_CHECKING:
     from napari_hush.model.model import Model

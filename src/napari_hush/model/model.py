@@ -11,27 +11,25 @@ from typing import Any
 import numpy as np
 
 from napari_hush import __version__, checks
-from napari_hush.align.merging import merged
+from napari_hush.align import merged
 from napari_hush.assessment import Verdict, assess_result, calibrated_interval
-from napari_hush.data.image import Image
-from napari_hush.data.inputs import Arrays, ImageLike, as_images, gives_list
-from napari_hush.data.plan import Choices
+from napari_hush.data import Arrays, Choices, Image, ImageLike, as_images, gives_list
 from napari_hush.errors import HushError
 from napari_hush.model.channel import Channel
 from napari_hush.model.file import encode, read_model, write_model
 from napari_hush.model.fitting import fitted_denoiser
-from napari_hush.predict.denoiser import Denoiser
-from napari_hush.predict.predictor import Predictor, Writable
-from napari_hush.predict.quantities import (
+from napari_hush.predict import (
     Computation,
     DenoisedValue,
+    Denoiser,
+    Predictor,
     Quantity,
+    Writable,
     checked_strength,
     noise_deviation,
 )
-from napari_hush.runtime.device import describe
-from napari_hush.runtime.memory import heavy_work
-from napari_hush.training.self_test import choose_device
+from napari_hush.runtime import describe, heavy_work
+from napari_hush.training import choose_device
 
 
 @dataclass(repr=False)

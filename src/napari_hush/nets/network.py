@@ -15,7 +15,7 @@ from napari_hush.nets.bands import Bands
 from napari_hush.nets.context import GROUPS, Context
 from napari_hush.nets.filters import mean3x3
 from napari_hush.nets.unet import UNet, activate
-from napari_hush.runtime.device import memory_format
+from napari_hush.runtime import memory_format
 
 STRIDE = 8
 """Heights and widths must be multiples of this."""

@@ -10,8 +10,7 @@ from torch import Tensor
 
 from napari_hush.nets.guided import GuidedNetwork
 from napari_hush.nets.network import Network
-from napari_hush.runtime.device import fastest_precision, memory_format
-from napari_hush.runtime.turns import taking_turns
+from napari_hush.runtime import fastest_precision, memory_format, taking_turns
 
 NETWORKS: dict[str, type[Network]] = {kind.name: kind for kind in (Network, GuidedNetwork)}
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from napari_hush.data.plan import Curve
+from napari_hush.data import Curve
 from napari_hush.noise.floor import Floor
 from napari_hush.noise.spectra import Spectra
 

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from napari_hush.data.plan import Curve
+from napari_hush.data import Curve
 from napari_hush.errors import HushError
 
 

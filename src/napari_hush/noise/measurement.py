@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from napari_hush.data.plan import Choice, Curve
+from napari_hush.data import Choice, Curve
 from napari_hush.noise.curve import fit_curve, variance_at
 from napari_hush.noise.floor import Floor, white_floor
 from napari_hush.noise.grain import Grain, Reading, read_grain

@@ -5,8 +5,7 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from napari_hush.data.arrays import TINY, average, known
-from napari_hush.data.plan import Choice, Ripple
+from napari_hush.data import TINY, Choice, Ripple, average, known
 from napari_hush.noise.additive import Areas, local_level
 from napari_hush.noise.measurement import NoiseMeasurement
 

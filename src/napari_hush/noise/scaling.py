@@ -7,11 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.data.plan import Curve
-from napari_hush.data.sampling import Stack
-from napari_hush.nets.activity import normalised
-from napari_hush.nets.context import Context
-from napari_hush.nets.filters import mean3x3
+from napari_hush.data import Curve, Stack
+from napari_hush.nets import Context, mean3x3, normalised
 from napari_hush.noise.curve import variance_at
 
 _MOST_PIXELS = 2**21

@@ -5,8 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.nets.filters import mean3x3
-from napari_hush.nets.guided import Variance
+from napari_hush.nets import Variance, mean3x3
 
 _SHORTEST_BAND = 24
 """So many equal pixels in a row do not happen by chance where there is light, and so noise."""

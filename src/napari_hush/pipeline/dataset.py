@@ -6,16 +6,21 @@ import numpy as np
 import torch
 
 from napari_hush import checks
-from napari_hush.align.mending import mend
-from napari_hush.align.motion import aligned
-from napari_hush.data.image import Image
-from napari_hush.data.inputs import ImageLike, as_images, require_same_shape, stack
-from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import Stack, read_stack, sample
+from napari_hush.align import aligned, mend
+from napari_hush.data import (
+    Image,
+    ImageLike,
+    Plan,
+    Stack,
+    as_images,
+    read_stack,
+    require_same_shape,
+    sample,
+    stack,
+)
 from napari_hush.errors import HushError
 from napari_hush.methods import METHODS
-from napari_hush.predict.denoiser import Denoiser
-from napari_hush.predict.recording import FEWEST_FRAMES, recording_of
+from napari_hush.predict import FEWEST_FRAMES, Denoiser, recording_of
 
 _TRAINING_PIXELS = 2**24
 _MOVIE_PIXELS = 2**22

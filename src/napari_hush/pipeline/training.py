@@ -8,24 +8,16 @@ from threading import Event
 from typing import Any
 
 from napari_hush import checks
-from napari_hush.data.inputs import ImageLike
-from napari_hush.data.plan import Choice, Plan, checked_choices
+from napari_hush.data import Choice, ImageLike, Plan, checked_choices
 from napari_hush.errors import HushError
-from napari_hush.methods import METHODS, classical
-from napari_hush.methods.method import Method
-from napari_hush.methods.synthetic import Synthetic
-from napari_hush.methods.training_data import TrainingData
-from napari_hush.model import Model
-from napari_hush.model.channel import Channel
-from napari_hush.model.fitting import untrained_denoiser
-from napari_hush.nets.network import Network
-from napari_hush.noise.data_sheet import NoiseModel
+from napari_hush.methods import METHODS, TRIAL_COUNT, Method, Synthetic, TrainingData, trials
+from napari_hush.model import Channel, Model, untrained_denoiser
+from napari_hush.nets import Network
+from napari_hush.noise import NoiseModel
 from napari_hush.pipeline.dataset import Dataset
-from napari_hush.runtime.memory import heavy_work
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.adaptation import adapt
-from napari_hush.training.patches import Part
-from napari_hush.training.self_test import choose_device
+from napari_hush.runtime import heavy_work
+from napari_hush.simulate import Rng
+from napari_hush.training import Part, adapt, choose_device
 
 _TUNING_PATCHES = 12
 """Of 64 x 64 pixels. Every pixel is scored, so this tells filters apart to about 1%."""
@@ -200,11 +192,11 @@ class Training:
             self.training_data(index)
         )
         batch = method.batch(Rng(0, method.source.device), _TUNING_PATCHES, Part.ALL)
-        for candidate, error in classical.trials(batch):
+        for candidate, error in trials(batch):
             if all(error < earlier for _, _, earlier in channel.trials):
                 channel.denoiser.network = candidate
             channel.trials.append((candidate.name, candidate.strength, error))
-            yield len(channel.trials), classical.TRIAL_COUNT
+            yield len(channel.trials), TRIAL_COUNT
             if stop.is_set():
                 return
 

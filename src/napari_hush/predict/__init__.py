@@ -1,1 +1,41 @@
 """From pixels to results: the denoiser, tiling and what follows the network."""
+
+from napari_hush.predict.denoiser import Denoised, Denoiser, NetworkLike, Screened
+from napari_hush.predict.predictor import Piece, Predictor, Writable
+from napari_hush.predict.quantities import (
+    Computation,
+    DenoisedValue,
+    Interval,
+    Quantity,
+    checked_strength,
+    interval_terms,
+    noise_deviation,
+)
+from napari_hush.predict.recording import FEWEST_FRAMES, overview_of, recording_of
+from napari_hush.predict.restraint import restrained, spared_where_sharp
+from napari_hush.predict.spikes import spike_heights
+from napari_hush.predict.tiling import Block
+
+__all__ = [
+    "FEWEST_FRAMES",
+    "Block",
+    "Computation",
+    "Denoised",
+    "DenoisedValue",
+    "Denoiser",
+    "Interval",
+    "NetworkLike",
+    "Piece",
+    "Predictor",
+    "Quantity",
+    "Screened",
+    "Writable",
+    "checked_strength",
+    "interval_terms",
+    "noise_deviation",
+    "overview_of",
+    "recording_of",
+    "restrained",
+    "spared_where_sharp",
+    "spike_heights",
+]

@@ -9,16 +9,28 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import LARGEST_VALUE
-from napari_hush.nets.context import Context, around
-from napari_hush.nets.filters import conserve, fill, without_checkerboard
-from napari_hush.nets.guided import GuidedNetwork
-from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS, STRIDE, Estimate, Network
-from napari_hush.nets.weights import pretrained
-from napari_hush.noise.ripple import without_ripples
-from napari_hush.noise.scaling import Normalisation, PiecewiseLinear
-from napari_hush.noise.sensor import constant_runs, dropped_lines, is_lone
+from napari_hush.data import LARGEST_VALUE, Plan
+from napari_hush.nets import (
+    INTERVAL_IN_DEVIATIONS,
+    STRIDE,
+    Context,
+    Estimate,
+    GuidedNetwork,
+    Network,
+    around,
+    conserve,
+    fill,
+    pretrained,
+    without_checkerboard,
+)
+from napari_hush.noise import (
+    Normalisation,
+    PiecewiseLinear,
+    constant_runs,
+    dropped_lines,
+    is_lone,
+    without_ripples,
+)
 from napari_hush.predict.limits import within_detector_limits
 from napari_hush.predict.lines import with_lines_restored
 from napari_hush.predict.restraint import restrained, spared_where_sharp

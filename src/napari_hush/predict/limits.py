@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from napari_hush.data.plan import Plan
-from napari_hush.nets.filters import conserve
-from napari_hush.simulate.calibrated import interpolate
+from napari_hush.data import Plan
+from napari_hush.nets import conserve
+from napari_hush.simulate import interpolate
 
 
 def within_detector_limits(

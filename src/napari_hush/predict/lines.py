@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from napari_hush.nets.filters import tents
+from napari_hush.nets import tents
 
 _CLEAR = 4.5, 6
 """In standard errors: a line's loss is given back from the first, and wholly from the second."""

@@ -10,14 +10,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.data.image import Image
-from napari_hush.data.sampling import has_run
-from napari_hush.nets.context import Context, around
+from napari_hush.data import Image, has_run
+from napari_hush.nets import Context, around
 from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.quantities import Computation
 from napari_hush.predict.recording import recording_of
 from napari_hush.predict.tiling import TILE_STEP, Block, whole_runs
-from napari_hush.runtime.memory import is_out_of_memory
+from napari_hush.runtime import is_out_of_memory
 
 Piece = tuple[tuple[int | slice, ...], np.ndarray]
 """Where in the image a result belongs, and the result, in the image's order of axes."""

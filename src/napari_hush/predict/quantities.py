@@ -9,9 +9,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.errors import HushError
-from napari_hush.nets.context import Context
-from napari_hush.nets.filters import mean3x3
-from napari_hush.nets.network import INTERVAL_IN_DEVIATIONS
+from napari_hush.nets import INTERVAL_IN_DEVIATIONS, Context, mean3x3
 from napari_hush.predict.denoiser import Denoiser, Screened
 
 Quantity = Literal["denoised", "noise", "uncertainty"]

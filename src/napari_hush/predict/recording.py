@@ -10,13 +10,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.align.motion import FARTHEST, sharp_mean, shifts_from
-from napari_hush.data.arrays import window
-from napari_hush.data.image import Image
-from napari_hush.data.plan import Plan
-from napari_hush.data.sampling import has_run, spread_runs
-from napari_hush.nets.activity import Summary, summarise_movie
-from napari_hush.nets.context import REACH, Context, around
+from napari_hush.align import FARTHEST, sharp_mean, shifts_from
+from napari_hush.data import Image, Plan, has_run, spread_runs, window
+from napari_hush.nets import REACH, Context, Summary, around, summarise_movie
 from napari_hush.predict.denoiser import Denoiser
 
 FEWEST_FRAMES = 32

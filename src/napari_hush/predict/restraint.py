@@ -3,8 +3,7 @@
 import torch
 from torch import Tensor
 
-from napari_hush.nets.filters import mean3x3
-from napari_hush.nets.guided import Variance, sharpness_gate
+from napari_hush.nets import Variance, mean3x3, sharpness_gate
 
 _ALLOWANCE = 1.5
 """Over 9 x 9 pixels, white noise has more than this times its variance once in 300."""

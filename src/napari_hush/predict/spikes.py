@@ -4,9 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.nets.context import Context
-from napari_hush.nets.filters import mean3x3
-from napari_hush.nets.guided import Variance
+from napari_hush.nets import Context, Variance, mean3x3
 
 _SHOULDERS = {False: 0.15, True: 0.3}
 """A spot with a sigma of 0.5 or 0.6 pixels has these shares of its height on the four beside it.

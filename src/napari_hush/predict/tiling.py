@@ -5,10 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
 
-from napari_hush.data.image import Image
-from napari_hush.data.sampling import has_run
-from napari_hush.nets.context import REACH
-from napari_hush.nets.network import HALO
+from napari_hush.data import Image, has_run
+from napari_hush.nets import HALO, REACH
 
 TILE_STEP = 256
 """Tiles start at multiples of this, which suits the network's grids and the files' chunks."""

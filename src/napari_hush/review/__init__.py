@@ -1,9 +1,22 @@
 """After training: can the result be trusted, and which method did best?"""
 
 from napari_hush.assessment import Verdict
+from napari_hush.review.bioimageio import export_model
 from napari_hush.review.comparison import Comparison
 from napari_hush.review.methods_text import methods_paragraph
 from napari_hush.review.report import html_report, result_report
 from napari_hush.review.verdict import assess
+from napari_hush.review.wording import CURVE_NAMES, evidence_lines, once_for_all_channels
 
-__all__ = ["Comparison", "Verdict", "assess", "html_report", "methods_paragraph", "result_report"]
+__all__ = [
+    "CURVE_NAMES",
+    "Comparison",
+    "Verdict",
+    "assess",
+    "evidence_lines",
+    "export_model",
+    "html_report",
+    "methods_paragraph",
+    "once_for_all_channels",
+    "result_report",
+]

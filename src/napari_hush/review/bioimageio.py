@@ -15,14 +15,18 @@ from torch import Tensor, nn
 from napari_hush import __version__, io
 from napari_hush.errors import HushError
 from napari_hush.model import Model
-from napari_hush.nets.filters import CONSERVATION_SPACING, conserve
-from napari_hush.nets.guided import GuidedNetwork
-from napari_hush.nets.network import HALO, Network
-from napari_hush.nets.weights import build, weights_of
-from napari_hush.predict.restraint import restrained, spared_where_sharp
+from napari_hush.nets import (
+    CONSERVATION_SPACING,
+    HALO,
+    GuidedNetwork,
+    Network,
+    build,
+    conserve,
+    weights_of,
+)
+from napari_hush.predict import restrained, spared_where_sharp
 from napari_hush.review.methods_text import methods_paragraph
-from napari_hush.simulate.rng import Rng
-from napari_hush.simulate.specimens import specimens
+from napari_hush.simulate import Rng, specimens
 
 _SIDE = 256
 

@@ -8,13 +8,12 @@ from typing import Any
 
 import torch
 
-from napari_hush.data.inputs import ImageLike
-from napari_hush.methods import METHODS
-from napari_hush.methods.blind_spot import BlindSpot
+from napari_hush.data import ImageLike
+from napari_hush.methods import METHODS, BlindSpot
 from napari_hush.model import Model
-from napari_hush.pipeline.training import Training
-from napari_hush.runtime.memory import heavy_work
-from napari_hush.training.validation import improvement
+from napari_hush.pipeline import Training
+from napari_hush.runtime import heavy_work
+from napari_hush.training import improvement
 
 _TIE = 0.002
 """Errors that differ by less than this share, or than twice its standard error, are a tie."""

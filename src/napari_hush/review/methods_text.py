@@ -3,10 +3,8 @@
 from collections.abc import Iterable
 
 from napari_hush import __version__
-from napari_hush.methods import METHODS
-from napari_hush.methods.classical import ClassicalFilter
-from napari_hush.model import Model
-from napari_hush.model.channel import Channel
+from napari_hush.methods import METHODS, ClassicalFilter
+from napari_hush.model import Channel, Model
 
 _U_NET = (
     "Ronneberger et al., 2015",

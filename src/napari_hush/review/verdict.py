@@ -1,7 +1,7 @@
 """The verdict on a training run."""
 
 from napari_hush.assessment import Verdict
-from napari_hush.pipeline.training import Training
+from napari_hush.pipeline import Training
 
 
 def assess(training: Training) -> Verdict:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from napari_hush.nets.activity import NEIGHBOURS
+from napari_hush.nets import NEIGHBOURS
 from napari_hush.simulate.activity import Movies, active_movies
 from napari_hush.simulate.camera import Camera, jpeg, random_camera
 from napari_hush.simulate.fields import filtered, gaussian

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from napari_hush.nets.activity import surroundings
+from napari_hush.nets import surroundings
 from napari_hush.simulate.fields import filtered, gaussian, random_field
 from napari_hush.simulate.fine_detail import demanding_specimens, transients
 from napari_hush.simulate.rng import Rng

@@ -11,8 +11,8 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from napari_hush.nets.network import Network
-from napari_hush.simulate.rng import Rng
+from napari_hush.nets import Network
+from napari_hush.simulate import Rng
 from napari_hush.training.batch import START, Batch, Clock
 from napari_hush.training.loop import descend
 from napari_hush.training.patches import Part, PatchSource

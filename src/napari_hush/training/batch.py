@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
-from napari_hush.nets.context import Context
+from napari_hush.nets import Context
 
 
 class Clock(NamedTuple):

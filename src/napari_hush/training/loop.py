@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Iterator
 import torch
 from torch import Tensor
 
-from napari_hush.nets.network import Network
-from napari_hush.runtime.turns import TURN
+from napari_hush.nets import Network
+from napari_hush.runtime import TURN
 from napari_hush.training.batch import Batch
 from napari_hush.training.optimiser import Optimiser
 

@@ -3,9 +3,9 @@
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.data.plan import WHOLE_LINE, Hole
-from napari_hush.nets.filters import fill
-from napari_hush.simulate.rng import Rng
+from napari_hush.data import WHOLE_LINE, Hole
+from napari_hush.nets import fill
+from napari_hush.simulate import Rng
 from napari_hush.training.batch import Batch
 
 USUAL_DENSITY = 0.1

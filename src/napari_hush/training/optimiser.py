@@ -10,7 +10,7 @@ from collections import defaultdict
 import torch
 from torch import Tensor, nn
 
-from napari_hush.runtime.device import fastest_precision
+from napari_hush.runtime import fastest_precision
 
 _MOMENTUM = 0.9
 """Adam's usual beta1. Muon uses the same."""

@@ -8,14 +8,12 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.data.sampling import binned
+from napari_hush.data import binned
 from napari_hush.errors import HushError
-from napari_hush.nets.activity import normalised
-from napari_hush.nets.context import REACH, summarise
-from napari_hush.nets.network import STRIDE
-from napari_hush.predict.denoiser import Denoiser
-from napari_hush.runtime.device import batch_device
-from napari_hush.simulate.rng import Rng
+from napari_hush.nets import REACH, STRIDE, normalised, summarise
+from napari_hush.predict import Denoiser
+from napari_hush.runtime import batch_device
+from napari_hush.simulate import Rng
 from napari_hush.training.batch import Batch
 
 _PATCH = 64

@@ -8,14 +8,18 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.data.plan import WHOLE_LINE
-from napari_hush.nets.activity import MAPS, normalised
-from napari_hush.nets.context import REACH, WINDOW, summarise
-from napari_hush.nets.filters import mean3x3
-from napari_hush.nets.guided import GuidedNetwork
-from napari_hush.nets.network import Network
-from napari_hush.simulate.acquisitions import Acquisitions, acquire, acquire_white
-from napari_hush.simulate.rng import Rng
+from napari_hush.data import WHOLE_LINE
+from napari_hush.nets import (
+    MAPS,
+    REACH,
+    WINDOW,
+    GuidedNetwork,
+    Network,
+    mean3x3,
+    normalised,
+    summarise,
+)
+from napari_hush.simulate import Acquisitions, Rng, acquire, acquire_white
 from napari_hush.training.batch import Batch
 from napari_hush.training.masks import random_holes
 

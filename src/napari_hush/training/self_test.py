@@ -11,13 +11,8 @@ from functools import cache
 import torch
 from torch import Tensor
 
-from napari_hush.nets.activity import summarise_movie
-from napari_hush.nets.context import around
-from napari_hush.nets.guided import GuidedNetwork
-from napari_hush.nets.network import Network
-from napari_hush.nets.weights import NETWORKS, pretrained
-from napari_hush.runtime.device import failed_gpus, find_device
-from napari_hush.runtime.turns import TURN, gpu_in_use
+from napari_hush.nets import NETWORKS, GuidedNetwork, Network, around, pretrained, summarise_movie
+from napari_hush.runtime import TURN, failed_gpus, find_device, gpu_in_use
 from napari_hush.training.batch import Batch
 from napari_hush.training.loop import descend
 

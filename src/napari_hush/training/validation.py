@@ -6,8 +6,8 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from napari_hush.predict.denoiser import Denoiser, NetworkLike
-from napari_hush.simulate.rng import Rng
+from napari_hush.predict import Denoiser, NetworkLike
+from napari_hush.simulate import Rng
 from napari_hush.training.batch import Batch
 from napari_hush.training.patches import Part, PatchSource
 

@@ -4,7 +4,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.io.failures import reading
 from napari_hush.io.formats import sniff

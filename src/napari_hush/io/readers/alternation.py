@@ -8,8 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_hush.data.alternation import alternation_period
-from napari_hush.data.image import Image
+from napari_hush.data import Image, alternation_period
 from napari_hush.errors import HushError
 from napari_hush.io.lazy import rearrange
 

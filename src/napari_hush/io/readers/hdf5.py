@@ -9,7 +9,7 @@ from typing import Any
 import h5py
 import numpy as np
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.header import Header

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import liffile
 import numpy as np
 
-from napari_hush.data.image import Image, Objective
+from napari_hush.data import Image, Objective
 from napari_hush.io.calibration import Step, step, step_in_metres
 from napari_hush.io.failures import truncated
 from napari_hush.io.header import Header, channel_info, objective

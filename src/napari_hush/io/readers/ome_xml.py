@@ -6,7 +6,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element
 
-from napari_hush.data.image import Objective
+from napari_hush.data import Objective
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import MICROMETRES, Step, interval, step
 from napari_hush.io.failures import absurd

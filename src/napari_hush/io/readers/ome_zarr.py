@@ -11,7 +11,7 @@ import numpy as np
 import zarr
 from natsort import natsorted
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.failures import check_block, truncated

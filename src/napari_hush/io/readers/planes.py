@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.io import readers
 from napari_hush.io.folders import find_images, image_files

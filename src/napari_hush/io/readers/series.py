@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from napari_hush.data.image import Image, guess_axes
+from napari_hush.data import Image, guess_axes
 from napari_hush.io.calibration import Step
 from napari_hush.io.header import Header, channel_fields
 from napari_hush.io.lazy import LazyArray, regroup

@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element
 import numpy as np
 import tifffile
 
-from napari_hush.data.image import Image
+from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.io.failures import check_size, reading, truncated
 from napari_hush.io.formats import sniff

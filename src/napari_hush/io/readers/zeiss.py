@@ -13,7 +13,7 @@ import czifile
 import imagecodecs
 import numpy as np
 
-from napari_hush.data.image import Image, Objective
+from napari_hush.data import Image, Objective
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, interval, step, step_in_metres
 from napari_hush.io.failures import check_block, check_extent, check_size

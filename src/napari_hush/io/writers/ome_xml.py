@@ -6,7 +6,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 
 import numpy as np
 
-from napari_hush.data.image import Objective
+from napari_hush.data import Objective
 from napari_hush.io.calibration import MICROMETRES, SECONDS
 from napari_hush.io.header import ChannelInfo, channels_of, printable
 from napari_hush.io.layout import Layout

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 import tifffile
 
-from napari_hush.data.image import Image, Objective
+from napari_hush.data import Image, Objective
 from napari_hush.io import record
 from napari_hush.io.calibration import MICROMETRES, SECONDS, Step
 from napari_hush.io.header import channels_of, printable

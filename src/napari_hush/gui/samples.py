@@ -1,6 +1,6 @@
 """Simulated noisy cells for File > Open Sample. They are seeded, so always the same.
 
-The rest of this package needs torch, whose import takes seconds; these must open at once. The
+The simulator in `simulate` needs torch, whose import takes seconds; these must open at once. The
 numbers in `specimen` are chosen to look like cells, and nothing else rests on them.
 """
 

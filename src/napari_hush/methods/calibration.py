@@ -7,9 +7,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.noise.data_sheet import NoiseModel
-from napari_hush.noise.scaling import Normalisation
-from napari_hush.simulate.calibrated import CalibratedNoise
+from napari_hush.noise import NoiseModel, Normalisation
+from napari_hush.simulate import CalibratedNoise
 
 _LEVEL_ENDS = 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97, 0.99, 0.997
 """Quantiles that bin the signal. They crowd at the top, where few pixels span most of the range."""

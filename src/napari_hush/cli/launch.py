@@ -4,7 +4,7 @@ from pathlib import Path
 
 import napari
 
-from napari_hush.runtime.windows import load_cpp_runtime
+from napari_hush.runtime import load_cpp_runtime
 
 
 def launch(paths: list[Path]) -> None:

@@ -1,0 +1,67 @@
+from .alternation import alternation_period
+from .arrays import (
+    TINY,
+    average,
+    correlation,
+    fit_line,
+    known,
+    mean3x3,
+    overlap,
+    quarters,
+    shifted,
+    standardised,
+    structure,
+    window,
+)
+from .chunks import chunk_shape, run_axis
+from .description import channel_name, described, spacing
+from .image import AXIS_NAMES, Image, Objective, guess_axes
+from .inputs import Arrays, ImageLike, as_images, gives_list, require_same_shape, stack
+from .plan import WHOLE_LINE, Choice, Choices, Curve, Hole, Plan, Ripple, checked_choices
+from .sampling import LARGEST_VALUE, Stack, binned, has_run, read_stack, sample, spread_runs
+
+__all__ = [
+    "AXIS_NAMES",
+    "LARGEST_VALUE",
+    "TINY",
+    "WHOLE_LINE",
+    "Arrays",
+    "Choice",
+    "Choices",
+    "Curve",
+    "Hole",
+    "Image",
+    "ImageLike",
+    "Objective",
+    "Plan",
+    "Ripple",
+    "Stack",
+    "alternation_period",
+    "as_images",
+    "average",
+    "binned",
+    "channel_name",
+    "checked_choices",
+    "chunk_shape",
+    "correlation",
+    "described",
+    "fit_line",
+    "gives_list",
+    "guess_axes",
+    "has_run",
+    "known",
+    "mean3x3",
+    "overlap",
+    "quarters",
+    "read_stack",
+    "require_same_shape",
+    "run_axis",
+    "sample",
+    "shifted",
+    "spacing",
+    "spread_runs",
+    "stack",
+    "standardised",
+    "structure",
+    "window",
+]

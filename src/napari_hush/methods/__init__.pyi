@@ -1,0 +1,18 @@
+from .blind_spot import BlindSpot
+from .classical import TRIAL_COUNT, ClassicalFilter, trials
+from .method import Method
+from .synthetic import Synthetic
+from .table import METHODS, MethodInfo
+from .training_data import TrainingData
+
+__all__ = [
+    "METHODS",
+    "TRIAL_COUNT",
+    "BlindSpot",
+    "ClassicalFilter",
+    "Method",
+    "MethodInfo",
+    "Synthetic",
+    "TrainingData",
+    "trials",
+]

@@ -1,0 +1,31 @@
+from .device import (
+    batch_device,
+    describe,
+    failed_gpus,
+    fastest_precision,
+    find_device,
+    idle_gpu_advice,
+    memory_format,
+)
+from .memory import heavy_work, is_out_of_memory
+from .threads import wait_briefly
+from .turns import TURN, gpu_in_use, taking_turns
+from .windows import explaining_dll_failure, load_cpp_runtime
+
+__all__ = [
+    "TURN",
+    "batch_device",
+    "describe",
+    "explaining_dll_failure",
+    "failed_gpus",
+    "fastest_precision",
+    "find_device",
+    "gpu_in_use",
+    "heavy_work",
+    "idle_gpu_advice",
+    "is_out_of_memory",
+    "load_cpp_runtime",
+    "memory_format",
+    "taking_turns",
+    "wait_briefly",
+]
