@@ -19,7 +19,8 @@ def mend(stack: Stack, plan: Plan) -> Stack:
         spots = np.array(plan.hot_pixels) - stack.origin
         rows, columns = spots[((spots >= 0) & (spots < pixels.shape[-2:])).all(1)].T
         pixels[..., rows, columns] = np.nan
-    pixels = without_ripples(torch.from_numpy(pixels), plan.ripples).numpy()
+    if plan.ripples:
+        pixels = without_ripples(torch.from_numpy(pixels), plan.ripples).numpy()
     if plan.repeat_axis is None or len(pixels) < 2:
         return replace(stack, pixels=pixels)
     used = np.arange(len(pixels)) == 0

@@ -11,8 +11,8 @@ from typing import Any
 
 from napari_hush.data import Image
 from napari_hush.errors import HushError
-from napari_hush.model import Model, encode, load
-from napari_hush.predict import Block, DenoisedValue, Piece, Predictor, Writable
+from napari_hush.model import Model, encode, load, make_predictor
+from napari_hush.predict import Block, Piece, Predictor, Writable
 from napari_hush.runtime import heavy_work
 
 _TASK_PIXELS = 2**24
@@ -76,4 +76,4 @@ def _predictor(work: bytes, device: str) -> Predictor:
     with TemporaryDirectory() as folder:
         (path := Path(folder, "model.safetensors")).write_bytes(saved)
         denoisers = [channel.denoiser for channel in load(path, device).channels]
-    return Predictor(denoisers, image, [DenoisedValue(strength)] * len(denoisers))
+    return make_predictor(denoisers, image, strength=strength)

@@ -121,19 +121,20 @@ class Result:
 
     def use(self, model: "Model") -> None:
         """Take on a model, or a better one."""
-        from napari_hush.model import Prediction, draft_prediction
+        from napari_hush.model import Prediction
         from napari_hush.runtime import heavy_work
 
         if self.kind == MERGED and self.mean is None:
             mean = model.averaged(self.source.image)
             self.mean = ChunkCache(mean, mean.data.__getitem__)
             self.noisy = replace(mean, data=self.mean)
-        pixels = ChunkCache(self.noisy, Prediction(model, self.noisy, self.quantity))
-        pixels.succeed(self.pixels)
         with heavy_work():
+            predictor = model.predictor(self.noisy, self.quantity)
             fitted = model.fitted(self.noisy)
-            quick = draft_prediction(model, self.noisy) if self.is_picture else None
-        draft = ChunkCache(self.noisy, quick) if quick else None
+            quick = model.draft_predictor(self.noisy) if self.is_picture else None
+        pixels = ChunkCache(self.noisy, Prediction(predictor))
+        pixels.succeed(self.pixels)
+        draft = ChunkCache(self.noisy, Prediction(quick)) if quick else None
         if draft:
             draft.capacity = min(draft.capacity, _DRAFT_CHUNKS)
             draft.succeed(self.draft)

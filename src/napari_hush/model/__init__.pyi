@@ -1,16 +1,16 @@
 from .channel import Channel
 from .file import encode, require_replaceable
 from .fitting import untrained_denoiser
-from .lazy import Prediction, draft_prediction
-from .model import Model, load
+from .lazy import Prediction
+from .model import Model, load, make_predictor
 
 __all__ = [
     "Channel",
     "Model",
     "Prediction",
-    "draft_prediction",
     "encode",
     "load",
+    "make_predictor",
     "require_replaceable",
     "untrained_denoiser",
 ]

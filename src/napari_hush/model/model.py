@@ -1,7 +1,7 @@
 """A trained model: predict with it, save it, load it."""
 
 import hashlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
@@ -27,6 +27,7 @@ from napari_hush.predict import (
     Writable,
     checked_strength,
     noise_deviation,
+    recording_of,
 )
 from napari_hush.runtime import describe, heavy_work
 from napari_hush.training import choose_device
@@ -134,7 +135,8 @@ class Model:
         """`predict`'s result as a dask array, whose parts are denoised when they are read."""
         from napari_hush.model.lazy import lazy_prediction  # Only this needs dask.
 
-        results = [lazy_prediction(self, image) for image in as_images(source, axes)]
+        with heavy_work():
+            results = [lazy_prediction(self.predictor(it)) for it in as_images(source, axes)]
         return results if gives_list(source, axes) else results[0]
 
     def noise_map(self, source: ImageLike, axes: str | None = None) -> Arrays:
@@ -163,16 +165,19 @@ class Model:
     def predictor(
         self, image: Image, quantity: Quantity = "denoised", strength: float = 1.0
     ) -> Predictor:
-        denoisers = self._denoisers(image)
-        computations: list[Computation] = [
-            calibrated_interval(denoiser, image, channel)
-            if quantity == "uncertainty"
-            else noise_deviation
-            if quantity == "noise"
-            else DenoisedValue(checked_strength(strength))
-            for channel, denoiser in enumerate(denoisers)
-        ]
-        return Predictor(denoisers, image, computations)
+        """What works out one quantity for this image, once the model has been fitted to it."""
+        return make_predictor(self._denoisers(image), image, quantity, strength)
+
+    def draft_predictor(self, image: Image) -> Predictor | None:
+        """A quicker stand-in for a long movie's result, or None if the result is as quick.
+
+        The result draws on hundreds of frames around each one, which take seconds to summarise.
+        """
+        denoisers, place = self._denoisers(image), dict.fromkeys(image.axes, 0)
+        if not any(recording_of(image, denoiser, place) for denoiser in denoisers):
+            return None
+        drafts = [replace(it, plan=replace(it.plan, uses_still=False)) for it in denoisers]
+        return make_predictor(drafts, image)
 
     def write(
         self,
@@ -231,3 +236,20 @@ class Model:
 def load(path: str | PathLike[str], device: str = "auto") -> Model:
     """Read a model that `Model.save` wrote."""
     return Model(*read_model(Path(path), choose_device(device)))
+
+
+def make_predictor(
+    denoisers: Sequence[Denoiser],
+    image: Image,
+    quantity: Quantity = "denoised",
+    strength: float = 1.0,
+) -> Predictor:
+    """From one denoiser for each channel. They must have been fitted to the image already."""
+    computations: list[Computation]
+    if quantity == "uncertainty":
+        computations = [calibrated_interval(it, image, at) for at, it in enumerate(denoisers)]
+    elif quantity == "noise":
+        computations = [noise_deviation] * len(denoisers)
+    else:
+        computations = [DenoisedValue(checked_strength(strength))] * len(denoisers)
+    return Predictor(denoisers, image, computations)

@@ -3,7 +3,7 @@ from .data_sheet import NoiseModel
 from .measurement import NoiseMeasurement, measure_noise
 from .ripple import find_ripples, without_ripples
 from .scaling import Normalisation, PiecewiseLinear
-from .sensor import constant_runs, dropped_lines, is_lone, without_padding
+from .sensor import is_lone, is_noiseless, without_padding
 from .spectra import CORNER, HIGH, LOW, MIDDLE, SIDE, Spectra, block_spectra
 from .stripes import Stripes, find_stripes
 
@@ -20,11 +20,10 @@ __all__ = [
     "Spectra",
     "Stripes",
     "block_spectra",
-    "constant_runs",
-    "dropped_lines",
     "find_ripples",
     "find_stripes",
     "is_lone",
+    "is_noiseless",
     "measure_noise",
     "variance_at",
     "without_padding",

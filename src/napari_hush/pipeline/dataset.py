@@ -20,6 +20,7 @@ from napari_hush.data import (
 )
 from napari_hush.errors import HushError
 from napari_hush.methods import METHODS
+from napari_hush.noise import is_noiseless
 from napari_hush.predict import FEWEST_FRAMES, Denoiser, recording_of
 
 _TRAINING_PIXELS = 2**24
@@ -78,7 +79,9 @@ class Dataset:
         budget = _MOVIE_PIXELS if is_movie else _TRAINING_PIXELS
         found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis)
         for part in found:
-            part.pixels[denoiser.noiseless(torch.from_numpy(part.pixels)).numpy()] = np.nan
+            part.pixels[is_noiseless(torch.from_numpy(part.pixels), plan.noise_curve).numpy()] = (
+                np.nan
+            )
         return [mend(part, plan) for part in found]
 
     def with_overviews(

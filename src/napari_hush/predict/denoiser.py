@@ -26,9 +26,8 @@ from napari_hush.nets import (
 from napari_hush.noise import (
     Normalisation,
     PiecewiseLinear,
-    constant_runs,
-    dropped_lines,
     is_lone,
+    is_noiseless,
     without_ripples,
 )
 from napari_hush.predict.limits import within_detector_limits
@@ -98,25 +97,18 @@ class Denoiser:
     ) -> Screened:
         """Set aside what is missing, blank, noiseless or marked in `ignored` (Y, X)."""
         plan = self.plan
-        kept = ~(planes.abs() <= LARGEST_VALUE) | self.noiseless(planes)
+        kept = ~(planes.abs() <= LARGEST_VALUE) | is_noiseless(planes, plan.noise_curve)
         unusable = kept if ignored is None else kept | ignored
         if plan.blank is not None:
             blank = planes == plan.blank
             # A blank pixel that stands alone is a dead one, and is filled in.
             unusable, kept = unusable | blank, kept | (blank & ~is_lone(blank))
         usable = planes.masked_fill(unusable, torch.nan) if unusable.any() else planes
-        usable = without_ripples(usable, plan.ripples)
+        if plan.ripples:
+            usable = without_ripples(usable, plan.ripples)
         if plan.has_blinking_pixels and are_neighbours and min(planes.shape[1:]) > 1:
             usable = without_blinks(usable, PiecewiseLinear(plan.noise_curve))
         return Screened(planes, usable, kept)
-
-    def noiseless(self, planes: Tensor) -> Tensor:
-        """Bands that have light but no noise. In the dark, equal pixels only mean no photons."""
-        if not self.plan.noise_curve:
-            return torch.zeros_like(planes, dtype=torch.bool)
-        darkest, variance = self.plan.noise_curve[0]
-        dropped = dropped_lines(planes, PiecewiseLinear(self.plan.noise_curve))
-        return constant_runs(planes, darkest + variance**0.5 / 2) | dropped
 
     def hot_pixels(self, shape: tuple[int, ...], where: tuple[range, range]) -> Tensor | None:
         """A mask of those in some rows and columns of a plane, if that has the sensor's shape."""

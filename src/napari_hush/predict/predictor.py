@@ -40,8 +40,13 @@ class Predictor:
         self._device = denoisers[0].device
         self.limit, self.side = _LIMITS[self._device.type]
 
-    def blocks(self) -> list[Block]:
-        return self._cut(list(whole_runs(self._image, self.context_axes)))
+    @property
+    def image(self) -> Image:
+        return self._image
+
+    def blocks(self, box: Mapping[str, slice] | None = None) -> list[Block]:
+        """Those of the whole image, or of a box that has a slice for every axis."""
+        return self._cut(list(whole_runs(self._image, self.context_axes, box)))
 
     def write(self, sink: Writable) -> Iterator[float]:
         """Fill `sink`, yielding the fraction done."""

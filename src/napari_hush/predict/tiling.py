@@ -1,11 +1,11 @@
 """Cutting an image of any size into blocks whose results equal the whole's."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import product
 
-from napari_hush.data import Image, has_run
+from napari_hush.data import Image, has_run, run_axis
 from napari_hush.nets import HALO, REACH
 
 TILE_STEP = 256
@@ -79,14 +79,17 @@ class Block:
             yield Block(core, self.run_axis, self.with_context)
 
 
-def whole_runs(image: Image, context_axes: list[str | None]) -> Iterator[Block]:
-    """The image as uncut blocks. `context_axes` has one entry per channel."""
-    stacked = [axis for axis in image.axes if axis not in "C" + image.plane_axes]
-    for channel, context_axis in enumerate(context_axes):
+def whole_runs(
+    image: Image, context_axes: list[str | None], box: Mapping[str, slice] | None = None
+) -> Iterator[Block]:
+    """The image, or a box of it, as uncut blocks. `context_axes` has one entry per channel."""
+    box = box or {axis: slice(0, image.size(axis)) for axis in image.axes}
+    for channel in range(image.size("C"))[box.get("C", slice(None))]:
+        context_axis = context_axes[channel]
         with_context = bool(context_axis and has_run(image, context_axis))
-        run_axis = context_axis if with_context else max(stacked, key=image.size, default=None)
-        single = [axis for axis in stacked if axis != run_axis]
-        whole = {axis: slice(0, image.size(axis)) for axis in (run_axis or "") + image.plane_axes}
-        for index in product(*(range(image.size(axis)) for axis in single)):
+        along = context_axis if with_context else run_axis(image)
+        whole = {axis: box[axis] for axis in (along or "") + image.plane_axes}
+        single = [axis for axis in image.axes if axis not in ("C", *whole)]
+        for index in product(*(range(box[axis].start, box[axis].stop) for axis in single)):
             core = {"C": channel, **dict(zip(single, index, strict=True)), **whole}
-            yield Block(core, run_axis, with_context)  # type: ignore[arg-type]
+            yield Block(core, along, with_context)  # type: ignore[arg-type]
