@@ -3,7 +3,7 @@
 from tqdm.auto import tqdm
 
 from napari_hush import checks
-from napari_hush.data import Arrays, Choice, ImageLike, checked_choices
+from napari_hush.data import Arrays, Choice, ImageLike, checked_choices, gives_list
 from napari_hush.model import Model
 from napari_hush.noise import NoiseModel
 from napari_hush.pipeline import Dataset, Training
@@ -82,7 +82,7 @@ def denoise(
     True
     """
     checked_strength(strength)
-    model = train(
+    training = Training(
         source,
         axes,
         method=method,
@@ -95,9 +95,11 @@ def denoise(
         target=target,
         clean=clean,
         noise=noise,
-        progress=progress,
     )
-    return model.predict(source, axes, strength=strength)
+    # The images that were checked are passed on, so none is opened or examined a second time.
+    images = training.data.given
+    model = _trained(training, progress)
+    return model.predict(images if gives_list(source, axes) else images[0], strength=strength)
 
 
 def train(
@@ -152,10 +154,7 @@ def train(
         clean=clean,
         noise=noise,
     )
-    with tqdm(desc="Training", total=100, disable=not progress, unit="%") as bar:
-        for state in training.run():
-            bar.update(round(100 * state.fraction) - bar.n)
-    return training.model
+    return _trained(training, progress)
 
 
 def check(
@@ -188,3 +187,10 @@ def check(
     """
     images = Dataset.of(source, axes, "auto", None, None).images
     return checks.examine(images, choose_device(device), choices=checked_choices(grain, stripes))
+
+
+def _trained(training: Training, progress: bool) -> Model:
+    with tqdm(desc="Training", total=100, disable=not progress, unit="%") as bar:
+        for state in training.run():
+            bar.update(round(100 * state.fraction) - bar.n)
+    return training.model

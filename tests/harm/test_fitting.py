@@ -5,6 +5,7 @@ import pytest
 from scipy import ndimage
 
 import napari_hush as hush
+from napari_hush.checks import Survey
 
 
 def model_of(noisy, axes=None):
@@ -108,3 +109,13 @@ def test_a_sharp_specimen_on_another_scale_is_left_alone(lab):
     noisy = lab.expose(truth := 20000 * np.exp(0.5 * grain))
     model = model_of(noisy)
     assert lab.gain(model.predict(noisy / 1000) * 1000, noisy, truth) > -0.2
+
+
+@pytest.mark.parametrize(("axes", "count"), [("YX", None), ("RYX", 3), ("TYX", 40)])
+def test_one_call_examines_its_image_once_and_equals_two_calls(lab, monkeypatch, axes, count):
+    noisy = lab.expose(lab.scene(64), count)
+    expected = model_of(noisy, axes).predict(noisy, axes)
+    surveys, begin = [], Survey.__init__
+    monkeypatch.setattr(Survey, "__init__", lambda *args: surveys.append(begin(*args)))
+    np.testing.assert_array_equal(hush.denoise(noisy, axes, method="pretrained"), expected)
+    assert len(surveys) == 1

@@ -10,9 +10,9 @@ from napari_hush.assessment import measures
 from napari_hush.assessment.planting import Feature, light_kept
 from napari_hush.assessment.probe import Probe, take_probes
 from napari_hush.assessment.verdict import Evidence, Excerpt, Verdict, like_averaging
-from napari_hush.checks import NoiseMeasurement, Report, channel_label
+from napari_hush.checks import Report, channel_label
 from napari_hush.data import Image, Plan, has_run, sample
-from napari_hush.noise import variance_at
+from napari_hush.noise import NoiseMeasurement, variance_at
 from napari_hush.predict import Denoiser
 from napari_hush.training import History
 

@@ -6,11 +6,9 @@ from napari_hush.checks.pairs import mend_pair
 from napari_hush.checks.repeats import are_still
 from napari_hush.checks.report import Finding, Report, channel_label
 from napari_hush.checks.survey import Survey
-from napari_hush.noise import NoiseMeasurement
 
 __all__ = [
     "Finding",
-    "NoiseMeasurement",
     "Report",
     "Survey",
     "are_still",

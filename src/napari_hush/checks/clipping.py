@@ -9,9 +9,10 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from napari_hush.checks.report import Finding, NoiseMeasurement
+from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
 from napari_hush.data import Plan, known, mean3x3
+from napari_hush.noise import NoiseMeasurement
 
 # What is worth correcting or reporting.
 _NOTABLE_BIAS = 0.004

@@ -15,7 +15,7 @@ from napari_hush.checks.motion import check_motion
 from napari_hush.checks.neighbours import RELATED, likeness
 from napari_hush.checks.noise import check_noise, check_ripples, covering_hole
 from napari_hush.checks.repeats import are_pairs, are_still, no_pairs_error, repeat_findings
-from napari_hush.checks.report import Finding, NoiseMeasurement, Report, channel_label
+from napari_hush.checks.report import Finding, Report, channel_label
 from napari_hush.checks.sharing import (
     LEAKING_SHARE,
     LEAKING_THROUGH_WIDE_HOLES,
@@ -24,9 +24,9 @@ from napari_hush.checks.sharing import (
 )
 from napari_hush.checks.stripes import check_stripes
 from napari_hush.checks.survey import Run, Survey
-from napari_hush.data import LARGEST_VALUE, Choices, Image, Plan
+from napari_hush.data import LARGEST_VALUE, Choices, Image, Plan, has_run
 from napari_hush.errors import HushError
-from napari_hush.noise import Stripes
+from napari_hush.noise import NoiseMeasurement, Stripes
 
 Check = Callable[[Survey, Plan], tuple[Plan, list[Finding]]]
 """It gets the plan so far, and gives it back with its own decisions."""
@@ -127,6 +127,8 @@ class _Channel:
             return
         self._run(survey, NOISE_CHECKS + SENSOR_CHECKS)
         self.noise = survey.noise
+        if not any(has_run(image, axis) for image in survey.images for axis in "RTZF"):
+            return  # The other checks compare planes.
         self._local_hole = covering_hole(survey.noise)
         self._check_repeats(survey, survey.repeat_axis)
         self._check_stacks(survey, survey.repeat_axis)

@@ -10,9 +10,10 @@ from functools import cached_property
 import numpy as np
 
 from napari_hush.align import match_all, mend
-from napari_hush.checks.report import Finding, NoiseMeasurement
+from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
 from napari_hush.data import TINY, Plan, average, binned, read_stack, window
+from napari_hush.noise import NoiseMeasurement
 
 # Limits on the search, which bound its time.
 _MOST_PLANES = 8

@@ -1,7 +1,6 @@
 from .blind_spot import BlindSpot
-from .classical import TRIAL_COUNT, ClassicalFilter, trials
+from .classical import TRIAL_COUNT, ClassicalFilter, filter_trials
 from .method import Method
-from .synthetic import Synthetic
 from .table import METHODS, MethodInfo
 from .training_data import TrainingData
 
@@ -12,7 +11,6 @@ __all__ = [
     "ClassicalFilter",
     "Method",
     "MethodInfo",
-    "Synthetic",
     "TrainingData",
-    "trials",
+    "filter_trials",
 ]

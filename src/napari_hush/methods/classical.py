@@ -8,8 +8,12 @@ import skimage
 import torch
 from torch import Tensor
 
+from napari_hush.methods.method import Method
+from napari_hush.methods.synthetic import Synthetic
+from napari_hush.methods.training_data import TrainingData
 from napari_hush.nets import Context, Estimate, fill, mean3x3
-from napari_hush.training import Batch
+from napari_hush.simulate import Rng
+from napari_hush.training import Part
 
 Filter = Callable[[np.ndarray, float], np.ndarray]
 
@@ -40,6 +44,8 @@ FILTERS: dict[str, tuple[Filter, tuple[float, ...]]] = {
 }
 TRIAL_COUNT = sum(len(strengths) for _, strengths in FILTERS.values())
 
+_TUNING_PATCHES = 12
+"""Of 64 x 64 pixels. Every pixel is scored, so this tells filters apart to about 1%."""
 _SUBSETS = 8
 """Each costs a pass of the filter. With fewer, the result is visibly grainier."""
 _PERIOD = 32
@@ -78,8 +84,11 @@ class ClassicalFilter:
         return Estimate(result, removed, torch.full_like(removed, torch.nan))
 
 
-def trials(batch: Batch) -> Iterator[tuple[ClassicalFilter, float]]:
-    """Each filter at each strength, exactly as it would be applied, with its error on the batch."""
+def filter_trials(training_data: TrainingData) -> Iterator[tuple[ClassicalFilter, float]]:
+    """Each filter at each strength, exactly as it would be applied, with its error on the data."""
+    # Where pixels share their noise, a filter that keeps it would predict them best.
+    method = (Method if training_data.denoiser.plan.is_white else Synthetic)(training_data)
+    batch = method.batch(Rng(0, method.source.device), _TUNING_PATCHES, Part.ALL)
     for name, (_, strengths) in FILTERS.items():
         for strength in strengths:
             candidate = ClassicalFilter(name, strength, is_scattered=True)

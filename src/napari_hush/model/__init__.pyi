@@ -1,6 +1,6 @@
 from .channel import Channel
 from .file import encode, require_replaceable
-from .fitting import untrained_denoiser
+from .fitting import mark_as_fitted, untrained_denoiser
 from .lazy import Prediction
 from .model import Model, load, make_predictor
 
@@ -11,6 +11,7 @@ __all__ = [
     "encode",
     "load",
     "make_predictor",
+    "mark_as_fitted",
     "require_replaceable",
     "untrained_denoiser",
 ]

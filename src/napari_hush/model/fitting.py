@@ -11,21 +11,24 @@ from napari_hush import checks
 from napari_hush.align import mend
 from napari_hush.data import Choices, Image, Plan, has_run, sample
 from napari_hush.nets import Network
-from napari_hush.noise import Normalisation, variance_at
+from napari_hush.noise import NoiseMeasurement, Normalisation, variance_at
 from napari_hush.predict import Denoiser
 
 _NORMALISATION_PIXELS = 2**21
+"""Eight times the checks' sample, since a few places may miss how bright the rest is."""
 _TOLERANCE = 1.4
 """The network makes up for a variance that is off by this factor. So one recording in several
 files keeps one normalisation."""
 _CHANCE = 10
 """Over the root of the number of pixels: how far a small image's measurement may be off."""
+_RATIO_FLOOR = 0.2
+"""Of the mean variance. Nearly black areas have next to no noise, so ratios there mean nothing."""
 _UNIT_TOLERANCE = 3
 """Without a noise curve to compare, the finest detail may differ by this factor."""
 _STRAYS = 1e-3
 """If more of the pixels lie beyond a limit, this detector does not have it."""
 _LONGEST_OUTLINE = 0.1
-"""Of blank areas, along the rows, for each pixel that is not blank. Speckle means no photons."""
+"""Edges of blank areas for each other pixel. More are pixels without a photon, not padding."""
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,12 @@ def fitted_denoiser(denoiser: Denoiser, image: Image, channel: int, choices: Cho
         fits[key] = found = _fit(denoiser, image, channel, choices)
         fits[channel, found.plan, found.normalisation, choices] = replace(found, keeps_network=True)
     return fits[key].applied_to(denoiser)
+
+
+def mark_as_fitted(denoiser: Denoiser, image: Image, channel: int, choices: Choices) -> None:
+    """Its plan was made from this very image, so fitting would only repeat the checks."""
+    key = channel, denoiser.plan, denoiser.normalisation, choices
+    _fits.setdefault(image, {})[key] = Fit(denoiser.plan, denoiser.normalisation)
 
 
 def _fit(denoiser: Denoiser, image: Image, channel: int, choices: Choices) -> Fit:
@@ -103,7 +112,7 @@ def _for_mean_of(exposures: int, plan: Plan) -> Plan:
     return replace(plan, exposures=exposures, noise_curve=curve, unmeasured=unmeasured)
 
 
-def _is_same_kind(plan: Plan, found: Plan, noise: checks.NoiseMeasurement) -> bool:
+def _is_same_kind(plan: Plan, found: Plan, noise: NoiseMeasurement) -> bool:
     if plan.is_given:
         return True
     if plan.noise_curve:
@@ -139,8 +148,7 @@ def _explains(plan: Plan, found: Plan, survey: checks.Survey) -> bool:
     if plan.unmeasured and survey.noise.is_bounded:
         # Next to nothing is sure on either side, so the two upper limits are compared.
         told, least = told + variance_at(plan.unmeasured, levels), most
-    # Nearly black areas have next to no noise, and its ratio there means nothing.
-    floor = 0.2 * told.mean()
+    floor = _RATIO_FLOOR * told.mean()
     outside = np.log((told + floor) / (told.clip(least, most) + floor))
     tolerance = np.log(_TOLERANCE) + _CHANCE / np.sqrt(survey.finite.size)
     return bool(np.abs(outside).mean() < tolerance)

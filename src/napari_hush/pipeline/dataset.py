@@ -24,6 +24,7 @@ from napari_hush.noise import is_noiseless
 from napari_hush.predict import FEWEST_FRAMES, Denoiser, recording_of
 
 _TRAINING_PIXELS = 2**24
+"""Of a channel. They live on the device, where they take 64 MB."""
 _MOVIE_PIXELS = 2**22
 """Fewer, because each part of a long movie needs the mean of hundreds of frames too."""
 _LONGEST_RUN = 256
@@ -32,6 +33,8 @@ _LONGEST_RUN = 256
 
 @dataclass(frozen=True)
 class Dataset:
+    given: list[Image]
+    """As the user gave them. `images` are the same, unless Noise2Noise stacked them as repeats."""
     images: list[Image]
     repeat_axis: str | None
     """An axis other than R that the user's choice of Noise2Noise makes the repeats."""
@@ -42,7 +45,7 @@ class Dataset:
     def of(
         cls, source: ImageLike, axes: str | None, method: str, target: ImageLike, clean: ImageLike
     ) -> "Dataset":
-        images = as_images(source, axes)
+        images = given = as_images(source, axes)
         targets = [] if target is None else _targets(target, images, axes)
         examples = [] if clean is None else as_images(clean)
         if len(counts := {image.size("C") for image in images}) > 1:
@@ -70,7 +73,7 @@ class Dataset:
             else:
                 stacked = (axis for axis in "TZF" if axis not in images[0].plane_axes)
                 repeat_axis = next((axis for axis in stacked if images[0].size(axis) > 1), None)
-        return cls(images, repeat_axis, targets, examples)
+        return cls(given, images, repeat_axis, targets, examples)
 
     def stacks(self, channel: int, denoiser: Denoiser) -> list[Stack]:
         """A sample of the noisy images, mended for training."""
@@ -88,6 +91,8 @@ class Dataset:
         self, stacks: list[Stack], denoiser: Denoiser
     ) -> tuple[list[np.ndarray], list[np.ndarray]]:
         """The stacks' pixels. If all are parts of long movies: unshaken, with their overviews."""
+        if not denoiser.plan.uses_still:
+            return [stack.pixels for stack in stacks], []
         steady, overviews = [], []
         for part in stacks:
             recording = recording_of(self.images[part.image], denoiser, part.region)

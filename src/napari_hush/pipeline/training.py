@@ -10,17 +10,13 @@ from typing import Any
 from napari_hush import checks
 from napari_hush.data import Choice, ImageLike, Plan, checked_choices
 from napari_hush.errors import HushError
-from napari_hush.methods import METHODS, TRIAL_COUNT, Method, Synthetic, TrainingData, trials
-from napari_hush.model import Channel, Model, untrained_denoiser
+from napari_hush.methods import METHODS, TRIAL_COUNT, Method, TrainingData, filter_trials
+from napari_hush.model import Channel, Model, mark_as_fitted, untrained_denoiser
 from napari_hush.nets import Network
 from napari_hush.noise import NoiseModel
 from napari_hush.pipeline.dataset import Dataset
 from napari_hush.runtime import heavy_work
-from napari_hush.simulate import Rng
-from napari_hush.training import Part, adapt, choose_device
-
-_TUNING_PATCHES = 12
-"""Of 64 x 64 pixels. Every pixel is scored, so this tells filters apart to about 1%."""
+from napari_hush.training import adapt, choose_device
 
 
 @dataclass(frozen=True)
@@ -71,7 +67,7 @@ class Training:
                 raise HushError(f"The {name} must be a whole number from 0 up, not {number!r}.")
         if noise and "noise" not in METHODS[method].inputs:
             raise HushError(f"The method {method} uses no noise model. Choose synthetic.")
-        choices = checked_choices(grain, stripes)
+        self._choices = checked_choices(grain, stripes)
         self.steps, self._seed, self._noise = steps, int(seed), noise
         self._device = choose_device(device)
         self._latest: tuple[int, Method] | None = None
@@ -85,13 +81,13 @@ class Training:
                 repeat_axis=data.repeat_axis,
                 has_targets=bool(data.targets),
                 has_clean=bool(data.clean),
-                choices=choices,
+                choices=self._choices,
             )
         plans = (self._as_given(index, plan) for index, plan in enumerate(self.report.plans))
         plans = (plan if context else replace(plan, context_axis=None) for plan in plans)
         self.report = replace(self.report, plans=tuple(plans))
         settings = {"method": method, "seed": self._seed, "axes": data.images[0].axes}
-        self._start({**settings, **choices._asdict(), "noise": noise and asdict(noise)})
+        self._start({**settings, **self._choices._asdict(), "noise": noise and asdict(noise)})
 
     def with_method(self, method: str) -> "Training":
         """A fresh run of another method on the same data, which is not checked again."""
@@ -172,7 +168,18 @@ class Training:
         denoiser = untrained_denoiser(self.data.images, index, plan, self._device)
         if METHODS[plan.method].trainer:
             denoiser.network = copy.deepcopy(denoiser.network)
+        if self._needs_no_fitting(index, plan):
+            mark_as_fitted(denoiser, self.data.images[0], index, self._choices)
         return Channel(denoiser)
+
+    def _needs_no_fitting(self, index: int, plan: Plan) -> bool:
+        """Whether fitting the model to the training image would only give this plan again."""
+        first, *others = self.data.images
+        # A fit looks at one image under its own axes, and at a mean through its repeats.
+        is_same_data = not (others or self.data.repeat_axis or first.repeats)
+        # It takes the noise as measured, hot pixels included, and may settle what was undecided.
+        is_plain = not (plan.is_given or plan.hot_pixels or self.report.undecided)
+        return is_same_data and is_plain and self.report.noise[index] is not None
 
     def _train(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
         denoiser = channel.denoiser
@@ -187,12 +194,7 @@ class Training:
 
     def _tune_filters(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
         channel.trials = []
-        # Where pixels share their noise, a filter that keeps it would predict them best.
-        method = (Method if channel.denoiser.plan.is_white else Synthetic)(
-            self.training_data(index)
-        )
-        batch = method.batch(Rng(0, method.source.device), _TUNING_PATCHES, Part.ALL)
-        for candidate, error in trials(batch):
+        for candidate, error in filter_trials(self.training_data(index)):
             if all(error < earlier for _, _, earlier in channel.trials):
                 channel.denoiser.network = candidate
             channel.trials.append((candidate.name, candidate.strength, error))

@@ -9,10 +9,11 @@ from scipy import ndimage
 
 from napari_hush import __version__
 from napari_hush.assessment import Evidence, Excerpt, Verdict
-from napari_hush.checks import NoiseMeasurement, Report
+from napari_hush.checks import Report
 from napari_hush.data import Hole, Image, channel_name, described, spacing
 from napari_hush.methods import METHODS
 from napari_hush.model import Channel, Model
+from napari_hush.noise import NoiseMeasurement
 from napari_hush.pipeline import Training
 from napari_hush.review.figures import Window, outline, picture, plot, scale_bar
 from napari_hush.review.methods_text import methods_paragraph, references
