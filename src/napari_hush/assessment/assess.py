@@ -7,7 +7,7 @@ import numpy as np
 
 from napari_hush.align import mean_of_others, mend
 from napari_hush.assessment import measures
-from napari_hush.assessment.planting import Feature, light_kept
+from napari_hush.assessment.planting import SPOT_SIGMA, Feature, light_kept
 from napari_hush.assessment.probe import Probe, take_probes
 from napari_hush.assessment.verdict import Evidence, Excerpt, Verdict, like_averaging
 from napari_hush.checks import Report, channel_label
@@ -29,14 +29,23 @@ _UNSEEN = 0.12
 _HEIGHTS = np.array([0.5, 1, 1.6, 2.5, 4, 6, 10, 20])
 """Of the planted features, in noise deviations."""
 _KEPT = 0.9
+"""The verdict names the height from which features keep this share: within a tenth is usable."""
 _LOST = 0.7
 """A result that keeps less than this of even the highest features loses specimen."""
 _PLANTED: dict[Feature, tuple[float, str]] = {
-    "spots": (1.3, "Spots 3 px wide"),
+    "spots": (SPOT_SIGMA, "Spots 3 px wide"),
     "lines": (0.85, "Lines 2 px wide"),
-    "events": (1.3, "Flashes 3 px wide that last one frame"),
+    "events": (SPOT_SIGMA, "Flashes 3 px wide that last one frame"),
 }
+"""Each feature's sigma in pixels, and its name, which gives its full width at half maximum."""
 _REPEAT_PIXELS = 2**20
+"""Over all repeats. It bounds the time of measuring the gain."""
+_CLEAR_CHANGE = 3
+"""In standard errors. A smaller change of intensity may be chance."""
+_LEAST_GAIN = 0.5
+"""In decibels. Less is like averaging 1.1 exposures, which is no reason to denoise."""
+_FINEST_SHOWN = 0.001
+"""Percentages have one decimal, and "within 0.0%" would claim too much."""
 _REMOVED = {"spatial-correlation": "grain", "stripes": "stripes"}
 _ORIGINS = {
     "repeats": "The noise was measured in the differences between the repeats.",
@@ -54,7 +63,7 @@ def assess_result(
         shown = max(probes, key=lambda probe: float(np.nan_to_num(probe.result).std()))
         excerpts.append(Excerpt(shown.noisy, shown.result))
         probed.append(probes)
-        # A blank channel beside others has nothing to denoise, and so nothing to doubt.
+        # A blank channel beside others has nothing to denoise, and so no evidence.
         if len(denoisers) > 1 and np.ptp(np.nan_to_num(shown.noisy)) == 0:
             continue
         found = [
@@ -152,7 +161,10 @@ def _intensity(
         # Near zero a percentage means nothing, so a level counts as at least as large as the noise.
         levels = measures.intensity_by_level(noisy, image)
         return [
-            (abs(b - a) / max(abs(a), unit), abs(b - a) > max(3 * error, _UNSEEN * unit))
+            (
+                abs(b - a) / max(abs(a), unit),
+                abs(b - a) > max(_CLEAR_CHANGE * error, _UNSEEN * unit),
+            )
             for a, b, error in levels
         ]
 
@@ -165,7 +177,7 @@ def _intensity(
             f"Mean intensity is changed by up to {worst:.1%}, on purpose: clipping had biased it."
         )
     else:
-        within = f"{max(worst, 0.001):.1%}"
+        within = f"{max(worst, _FINEST_SHOWN):.1%}"
         message = f"The mean intensity of large areas, dim or bright, is kept within {within}."
     return Evidence("intensity", is_good, message, worst)
 
@@ -181,7 +193,7 @@ def _about_what_survives(probes: list[Probe]) -> Iterator[Evidence]:
         kept = light_kept(probes, feature, sigma, heights.tolist())
         if np.isnan(kept).any():
             continue
-        # It must hold for all that are higher too.
+        # A height counts only if all greater heights keep as much.
         surely = np.minimum.accumulate(kept[::-1])[::-1]
         height = float(np.interp(_KEPT, surely, heights))
         if surely[-1] < _KEPT:
@@ -223,7 +235,7 @@ def _from_other_repeats(
     gain = measures.gain_in_decibels(noisy, result, other, count, optimism)
     if gain is not None:
         message = f"Judged by the other repeats, one denoised exposure is {like_averaging(gain)}."
-        yield Evidence("gain", gain > 0.5, message, gain)
+        yield Evidence("gain", gain > _LEAST_GAIN, message, gain)
 
 
 def _about_memorisation(history: History) -> Iterator[Evidence]:

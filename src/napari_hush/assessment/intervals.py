@@ -8,21 +8,27 @@ import numpy as np
 import torch
 from scipy import ndimage
 
-from napari_hush.assessment.planting import layout
+from napari_hush.assessment.planting import SPOT_SIGMA, layout
 from napari_hush.assessment.probe import Probe, in_turn, take_probes
 from napari_hush.data import Image
 from napari_hush.predict import Denoiser, Interval, Screened, interval_terms
 
 _COVERAGE = 0.9
+"""The share of pixels whose truth the interval is to hold."""
 _COVERAGE_AT_SPOTS = 0.88
+"""A little less, because there are few spots: the full share would widen it by chance."""
 _NARROWEST = 0.88
 """The stand-in is smoother than the truth, so it may widen the interval but hardly narrow it."""
 _PIXELS = 2**17
+"""They hold about 200 spots, and bound the time."""
 _SPACING = 24
+"""Between spots, in pixels: wide enough for most pixels to be the image's own."""
 _SPOT_HEIGHTS = np.array([1.5, 2, 3, 5])
 """In noise deviations: from where a spot is first seen to where it is kept."""
-_SPOT_SIGMA = 1.3
 _PEAK_BIASES = np.linspace(0, 2, 21)
+"""Values of `Interval.peak_bias`. The first that covers the spots is taken."""
+_HOLE_IN_SIGMAS = 5.5
+"""A hole covers the lags that correlate by 0.1, which span about so many sigmas of a blur."""
 
 
 def calibrated_interval(denoiser: Denoiser, image: Image, channel: int) -> Interval:
@@ -50,10 +56,10 @@ def _trial(probe: Probe, rng: np.random.Generator) -> torch.Tensor:
     planes, result = probe.screened.usable, probe.result
     deviation = probe.plain.noise[0].cpu().numpy()
     distance, kind = layout(result.shape, _SPACING, False, len(_SPOT_HEIGHTS), rng)
-    spots = _SPOT_HEIGHTS[kind] * deviation * np.exp(-((distance / _SPOT_SIGMA) ** 2) / 2)
+    spots = _SPOT_HEIGHTS[kind] * deviation * np.exp(-((distance / SPOT_SIGMA) ** 2) / 2)
     spots = planes.new_tensor(np.nan_to_num(spots))
-    # The noise is white but for the width of the hole that covers its correlation.
-    widths = [max(extent - 1, 0) / 5.5 for extent in probe.denoiser.plan.hole]
+    # White noise is blurred until it is correlated as far as the image's.
+    widths = [max(extent - 1, 0) / _HOLE_IN_SIGMAS for extent in probe.denoiser.plan.hole]
     noise = ndimage.gaussian_filter(rng.standard_normal(result.shape), widths)
     truth = planes.new_tensor(result) + spots
     planes = planes + spots

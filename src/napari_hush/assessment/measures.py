@@ -5,12 +5,13 @@ import math
 import numpy as np
 import torch
 
-from napari_hush.data import WHOLE_LINE, Hole
+from napari_hush.data import TINY, WHOLE_LINE, Hole
 from napari_hush.nets import mean3x3
 
 _LEVELS = 5
+"""Of brightness. Each has a fifth of the pixels, so its mean is precise."""
 _OUTLIER = 5
-"""In noise deviations."""
+"""In noise deviations. What is removed beyond this is a hot pixel, and not noise."""
 
 
 def leftover_structure(standardised: np.ndarray, hole: Hole) -> float:
@@ -20,7 +21,7 @@ def leftover_structure(standardised: np.ndarray, hole: Hole) -> float:
         lag = extent // 2 + 1
         if extent != WHOLE_LINE and standardised.shape[axis] > lag:
             lines = np.moveaxis(standardised, axis, 0)
-            likeness.append(mean(lines[lag:] * lines[:-lag]) / (mean(lines**2) + 1e-30))
+            likeness.append(mean(lines[lag:] * lines[:-lag]) / (mean(lines**2) + TINY))
     return max(likeness)
 
 

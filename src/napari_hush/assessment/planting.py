@@ -1,6 +1,6 @@
 """Known spots, lines and events are added to the image. How much of their light survives?
 
-This takes nothing on trust from the denoiser or from the measured noise: it is an experiment.
+It is an experiment, so it does not rely on the denoiser or on the measured noise being right.
 """
 
 from collections.abc import Sequence
@@ -12,10 +12,15 @@ from napari_hush.assessment.probe import Probe, in_turn
 
 Feature = Literal["spots", "lines", "events"]
 
+SPOT_SIGMA = 1.3
+"""In pixels. Such a spot is 3 px wide at half its height, as well-sampled optics make it."""
 _APERTURE = 2
 """In a feature's sigmas. Light that is spread further than this has left it."""
 _FEATURES_PER_HEIGHT = 40
 _FEATURES_FOR_ONE_HEIGHT = 150
+"""One feature's share is noisy, so many are averaged; more if no other heights bear it out."""
+_SPACING = 8
+"""In sigmas. Neighbouring features then lend each other no light."""
 _CLOSEST = 14
 """In pixels. Closer features would pass for texture."""
 
@@ -28,7 +33,7 @@ def light_kept(
     Features count most where the specimen is bright: real ones lie there, in the loudest noise.
     """
     rng = np.random.default_rng(0)
-    spacing = max(_CLOSEST, round(8 * sigma))
+    spacing = max(_CLOSEST, round(_SPACING * sigma))
     count = max(_FEATURES_PER_HEIGHT * len(heights), _FEATURES_FOR_ONE_HEIGHT)
     kept, planted = np.zeros((2, len(heights)))
     for probe in in_turn(probes, count * spacing**2):
@@ -49,7 +54,7 @@ def layout(
     rows, columns = np.indices(shape) + rng.integers(spacing, size=(2, 1, 1))
     cell = rows // spacing, columns // spacing
     cells = cell[0].max() + 1, cell[1].max() + 1
-    # A regular grid would be a grating.
+    # Each is moved by up to a pixel, since the network might recognise a regular grid.
     centres = spacing // 2 + rng.integers(-1, 2, (2, *cells))
     down, across = rows % spacing - centres[0][cell], columns % spacing - centres[1][cell]
     if are_lines:

@@ -16,9 +16,16 @@ from napari_hush.nets import REACH, Context, Summary, around
 from napari_hush.noise import variance_at
 from napari_hush.predict import Denoised, Denoiser, Screened, overview_of, recording_of
 
+# Limits on what is denoised again for each experiment, which bound the verdict's time.
 _PIXELS = 2**18
-_PIXELS_WITH_CONTEXT = 2**21
 _MOST_PLANES = 16
+_SAMPLED_WITH_CONTEXT, _PROBED_WITH_CONTEXT = 2**21, 2**16
+"""Each probed plane then brings up to 14 neighbours, so more is read and less is probed."""
+
+_AREA = 15
+"""In pixels. Brightness is averaged over areas that are wider than any planted feature."""
+_DEPTH_SIGMA = 1.5
+"""In slices. A spot in a volume spans about three of them."""
 
 
 @dataclass
@@ -59,9 +66,9 @@ class Probe:
 
     @cached_property
     def specimen(self) -> np.ndarray:
-        """The light above the darkest area's. Empty background is given the mean."""
+        """A weight for each pixel: its light above the darkest area, plus the mean of that."""
         light = ndimage.uniform_filter(
-            np.nan_to_num(self.result, nan=float(average(self.result))), 15
+            np.nan_to_num(self.result, nan=float(average(self.result))), _AREA
         )
         light -= light.min()
         return light + light.mean() + TINY
@@ -80,9 +87,10 @@ class Probe:
         """How the result changes when `light` (Y, X) is added, with its own shot noise."""
         planes, curve = self.screened.usable, self.denoiser.plan.noise_curve
         distance = np.abs(np.arange(len(planes)) - self.at)[:, None, None]
-        # In a volume a spot spans about three slices; in a movie it stays.
+        # In a volume a spot fades with depth; in a movie it stays.
         is_volume = self.denoiser.plan.context_axis == "Z"
-        added = light * (distance == 0 if is_brief else np.exp(-(distance**2) / 4.5 * is_volume))
+        fading = np.exp(-(distance**2) / (2 * _DEPTH_SIGMA**2) * is_volume)
+        added = light * (distance == 0 if is_brief else fading)
         if curve:
             level = np.nan_to_num(self.result)
             variance = (variance_at(curve, level + added) - variance_at(curve, level)).clip(0)
@@ -98,11 +106,13 @@ def take_probes(denoiser: Denoiser, image: Image, channel: int) -> list[Probe]:
     """Spread over the image, and mostly where it has specimen."""
     along = denoiser.plan.context_axis
     along = along if along and has_run(image, along) else None
-    stacks = sample([image], channel, _PIXELS_WITH_CONTEXT if along else _PIXELS, None, along)
+    stacks = sample([image], channel, _SAMPLED_WITH_CONTEXT if along else _PIXELS, None, along)
     probes, pixels = [], 0
     for index in np.random.default_rng(0).permutation(len(stacks))[:_MOST_PLANES]:
         probes.append(_probe(denoiser, image, stacks[index]))
-        if (pixels := pixels + probes[-1].noisy.size) >= _PIXELS / (4 if along else 1):
+        if (pixels := pixels + probes[-1].noisy.size) >= (
+            _PROBED_WITH_CONTEXT if along else _PIXELS
+        ):
             break
     return probes
 

@@ -13,7 +13,7 @@ from napari_hush.checks.clipping import check_clipping
 from napari_hush.checks.hot_pixels import check_hot_pixels
 from napari_hush.checks.motion import check_motion
 from napari_hush.checks.neighbours import RELATED, likeness
-from napari_hush.checks.noise import check_noise, check_ripples, covering_hole
+from napari_hush.checks.noise import check_noise, check_ripples, check_stripes, covering_hole
 from napari_hush.checks.repeats import are_pairs, are_still, no_pairs_error, repeat_findings
 from napari_hush.checks.report import Finding, Report, channel_label
 from napari_hush.checks.sharing import (
@@ -22,7 +22,6 @@ from napari_hush.checks.sharing import (
     measure_sharing,
     sharing_findings,
 )
-from napari_hush.checks.stripes import check_stripes
 from napari_hush.checks.survey import Run, Survey
 from napari_hush.data import LARGEST_VALUE, Choices, Image, Plan, has_run
 from napari_hush.errors import HushError

@@ -7,13 +7,17 @@ import numpy as np
 from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
 from napari_hush.data import Hole, Plan
-from napari_hush.noise import NoiseMeasurement, find_ripples
+from napari_hush.noise import NoiseMeasurement, Stripes, find_ripples
 
 _WORTH_HIDING = 0.1
 """Pixels whose noise correlates less than this give away under 1% of each other's."""
 _ISOTROPIC = 0.1
 """Correlations along rows and columns that differ by less may be swapped."""
-ASSUMED = (
+_STRONG_STRIPES = 0.06
+"""Of the variance. A line that keeps all of its light keeps 2% of its noise too."""
+_STRIPE_ALLOWANCE = 2
+"""A small window holds few stripes, so their power there is often twice its mean."""
+_ASSUMED = (
     "{} removed because you chose so. The image does not show that this is noise, so look at what "
     "was removed for features of your specimen."
 )
@@ -41,7 +45,7 @@ def check_noise(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if noise.grain == "undecided":
         findings.append(Finding("undecided-grain", _UNDECIDED_GRAIN))
     if noise.origin == "choice":
-        findings.append(Finding("assumed-noise", ASSUMED.format("The grain is")))
+        findings.append(Finding("assumed-noise", _ASSUMED.format("The grain is")))
     if not noise.is_white:
         table, hole = noise.autocorrelation, covering_hole(noise)
         is_isotropic = hole[0] == hole[1] and np.abs(table - table.T).max() < _ISOTROPIC
@@ -59,6 +63,47 @@ def check_ripples(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
         "does. It is as strong in dark areas as in bright ones, so it is subtracted."
     )
     return replace(plan, ripples=ripples), [Finding("ripple", message)] if ripples else []
+
+
+def check_stripes(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
+    """The camera's stripes go, and all others stay."""
+    findings = []
+    # In a stack the result is so quiet that faint stripes are not worth their lines' noise.
+    kept = {
+        it.along
+        for it in survey.stripes
+        if it.reading != "noise"
+        and (not survey.frames or it.is_periodic or it.share > _STRONG_STRIPES)
+    }
+    if "T" in survey.images[0].plane_axes and not survey.camera_stripes:
+        kept.add(1)
+    plan = replace(plan, kept_lines=tuple(sorted(kept)))
+    if undecided := [it for it in survey.stripes if it.reading == "undecided"]:
+        message = (
+            f"Whole {_lines(undecided)} are brighter or darker than their neighbours, and nothing "
+            "shows whether that is the specimen or the camera. They are kept. If you know that "
+            "they are noise, set Stripes to noise."
+        )
+        findings.append(Finding("undecided-stripes", message))
+    if noise := survey.camera_stripes:
+        share = min(sum(stripes.share for stripes in noise), 1)
+        message = (
+            f"Whole {_lines(noise)} are slightly brighter or darker than their neighbours (at "
+            f"least {share:.0%} of the noise). They are taken for the camera's, and removed."
+        )
+        findings.append(Finding("stripes", message))
+        if any(stripes.is_assumed for stripes in noise):
+            findings.append(Finding("assumed-noise", _ASSUMED.format("The stripes are")))
+        extra = _STRIPE_ALLOWANCE * sum(stripes.variance for stripes in noise)
+        curve = tuple((level, variance + extra) for level, variance in plan.noise_curve)
+        # Hiding whole rows and whole columns at once would hide everything.
+        hole = noise[0].widened(plan.hole)
+        plan = replace(plan, noise_curve=curve, is_white=False, hole=hole, isotropic=False)
+    return plan, findings
+
+
+def _lines(found: list[Stripes]) -> str:
+    return " and ".join("rows" if stripes.along else "columns" for stripes in found)
 
 
 def covering_hole(noise: NoiseMeasurement) -> Hole:

@@ -38,11 +38,13 @@ from napari_hush.noise import (
 )
 from napari_hush.predict import FEWEST_FRAMES, Denoiser
 
+# Limits on the sample, which bound the checks' time. More channels share the pixels of four.
 _PIXELS = 512 * 512
 _CHANNELS_AT_FULL_SIZE = 4
 _MOST_PLACES = 32
 _PLACES_PER_AXIS = 4
 _NOISE_FREE = 0.005
+"""Of the specimen's contrast. If less is removed, it is the network's error and not noise."""
 _MOVIE_FRAMES, _MOVIE_SIDE = 64, 192
 _SMALLEST_TRACKED = 48
 """Each half of a smaller frame shows too little to be aligned."""

@@ -6,12 +6,15 @@ from napari_hush.data.arrays import window
 from napari_hush.data.image import Image
 
 _PERIODS = (2, 3, 4)
+"""Microscopes seldom interleave more channels than this."""
 _FRAMES = 24
 """How many are looked at. Every period divides it."""
 _WINDOW = 512
+"""Only the middle of a larger frame is read, which bounds the time."""
 _SIDE = 128
 """The middle of the frames is thinned out to at most this many pixels each way."""
 _FEWEST_PIXELS = 256
+"""With fewer, noise could make such a peak."""
 _PEAK = 1.5
 """Times the power at the neighbouring frequencies. Noise on 256 pixels varies by 9%."""
 _DISTINCT = 0.02

@@ -9,6 +9,7 @@ _CHUNK_PIXELS = 2**18
 _TILE = 768
 """A multiple of the predictor's tile step. The margins of smaller tiles would double the work."""
 _LARGEST_WHOLE_PLANE = 1024**2
+"""A larger plane is cut into tiles, so that the part in view appears first."""
 
 
 def run_axis(image: Image) -> str | None:

@@ -19,6 +19,9 @@ AXIS_NAMES = {
     "X": "width",
 }
 
+_MOST_CHANNELS = 4
+"""An unnamed axis this short is guessed to hold channels: RGBA, or the usual four dyes."""
+
 Region = Mapping[str, int | slice]
 """A part of an image, by axis letter. An axis that is not named is taken whole."""
 
@@ -143,12 +146,18 @@ def guess_axes(shape: tuple[int, ...]) -> str:
             f"An image has 2 to 6 axes (7 with repeats, if you name them), "
             f"but this one has shape {shape}."
         )
-    if len(shape) > 2 and shape[-1] <= 4 < min(shape[-3:-1]):
+    if len(shape) > 2 and shape[-1] <= _MOST_CHANNELS < min(shape[-3:-1]):
         return ["", "T", "TZ", "FTZ"][len(shape) - 3] + "YXC"
     if len(shape) == 4:
-        leading = "CZ" if shape[0] <= 4 < shape[1] else "TC" if shape[1] <= 4 else "TZ"
+        leading = (
+            "CZ"
+            if shape[0] <= _MOST_CHANNELS < shape[1]
+            else "TC"
+            if shape[1] <= _MOST_CHANNELS
+            else "TZ"
+        )
     elif len(shape) == 5:
-        leading = "TCZ" if shape[1] <= 4 < shape[2] else "TZC"
+        leading = "TCZ" if shape[1] <= _MOST_CHANNELS < shape[2] else "TZC"
     else:
         leading = {2: "", 3: "T", 6: "FTZC"}[len(shape)]
     return leading + "YX"

@@ -28,6 +28,8 @@ _CANDIDATES_PER_CELL = 16
 """So many places are looked at for each that is kept, which finds the specimen in sparse data."""
 _MOST_CANDIDATES = 256
 """Each candidate costs the read of one plane."""
+_CONTENT_BINNING = 4
+"""Binning by this quarters the noise, so that structure decides how full a plane looks."""
 _BACKGROUND_WEIGHT = 0.2
 """Of the mean weight. Empty cells keep this chance, because the noise of background matters too."""
 
@@ -161,7 +163,7 @@ def _content(image: Image, region: dict[str, int | slice]) -> float:
         if isinstance(part, slice) and axis not in image.plane_axes
     }
     plane = read_stack(image, 0, {**region, **middle}, None, None).pixels
-    return float(binned(np.nan_to_num(plane, copy=False), 4).std())
+    return float(binned(np.nan_to_num(plane, copy=False), _CONTENT_BINNING).std())
 
 
 def binned(planes: np.ndarray, factor: int) -> np.ndarray:

@@ -15,7 +15,7 @@ import numpy as np
 from scipy import ndimage, sparse
 
 from napari_hush.data import Image
-from napari_hush.measuring.noise import RawNoise
+from napari_hush.noise import RawNoise
 
 _LEAST_INFLATION = 0.25
 """Sharpened noise cancels in a mean, but never as fully as a rough autocorrelation may say."""

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
-from napari_hush.measuring.noise import RawNoise
 from napari_hush.measuring.regions import Region, Regions
+from napari_hush.noise import RawNoise
 
 REACH = 24
 """How many pixels around the click `support` needs to see."""

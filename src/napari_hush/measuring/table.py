@@ -8,8 +8,9 @@ import numpy as np
 
 from napari_hush.data import Choice, Image, ImageLike, as_images
 from napari_hush.errors import HushError
-from napari_hush.measuring.noise import RawNoise, raw_noise
+from napari_hush.measuring.noise import raw_noise
 from napari_hush.measuring.regions import Regions, labelled
+from napari_hush.noise import RawNoise
 
 Table = dict[str, np.ndarray]
 """Columns of equal length, by name."""

@@ -1,8 +1,7 @@
 from .blind_spot import BlindSpot
 from .classical import TRIAL_COUNT, ClassicalFilter, filter_trials
-from .method import Method
+from .method import Method, TrainingData
 from .table import METHODS, MethodInfo
-from .training_data import TrainingData
 
 __all__ = [
     "METHODS",

@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.methods.blind import BlindMethod
-from napari_hush.methods.training_data import calibrated_noise
+from napari_hush.methods.calibration import calibrated_noise
 from napari_hush.nets import INTERVAL_IN_DEVIATIONS, Network, mean3x3
 from napari_hush.predict import NetworkLike
 from napari_hush.simulate import CalibratedNoise, Rng

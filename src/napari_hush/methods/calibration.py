@@ -3,13 +3,20 @@
 Patches are normalised, and have the shape (count, 1, size, size).
 """
 
+import math
+
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from napari_hush.methods.method import TrainingData
 from napari_hush.noise import NoiseModel, Normalisation
-from napari_hush.simulate import CalibratedNoise
+from napari_hush.simulate import CalibratedNoise, Rng
+from napari_hush.training import Part, PatchSource
 
+_CALIBRATION_PIXELS = 2**18
+"""As many as a 512 x 512 image has, so that calibration takes no longer on large data."""
 _LEVEL_ENDS = 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.88, 0.94, 0.97, 0.99, 0.997
 """Quantiles that bin the signal. They crowd at the top, where few pixels span most of the range."""
 _LEAST_GAIN = 1e-3
@@ -36,6 +43,37 @@ _SLOWEST_END, _SLOW_END = 0.04, 0.07
 """Two neighbouring bands, in which noise and specimen are told apart by their slopes."""
 _NOISE_RISE, _SPECIMEN_RISE = 1.1, 3.5
 """The power that each is assumed to have in the slowest band, over that in the next."""
+
+
+def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:
+    """As typed; else measured against targets, between repeats, or in single images."""
+    denoiser, stacks = training_data.denoiser, training_data.stacks
+    partners = training_data.targets
+    if not partners and all(len(stack) > 1 for stack in stacks):
+        partners = [np.roll(stack, 1, 0) for stack in stacks]
+    source = PatchSource(stacks, denoiser, partners)
+    if training_data.noise:
+        scaling = denoiser.normalisation
+        return from_data_sheet(training_data.noise, scaling, source.size, source.device)
+
+    count = min(_CALIBRATION_PIXELS, 2 * source.pixel_count) // source.size**2
+    pairs = source.draw(Rng(0, source.device), count, Part.ALL, evenly=True)
+    difference = (pairs.image - pairs.target) * pairs.scored
+    if training_data.targets:
+        return from_noise(pairs.target, difference, pairs.scored)
+    with torch.no_grad():
+        given = pairs.to(denoiser.device)
+        estimate = denoiser.start(given.image, given.hidden, given.context)
+    signal = estimate.image.to(source.device)
+    if partners:
+        # The difference of two repeats has twice the variance of one.
+        return from_noise(signal, difference / math.sqrt(2), pairs.scored)
+    removed = from_noise(signal, (pairs.image - signal) * pairs.scored, pairs.scored)
+    if denoiser.plan.is_white:
+        return completed_as_white(removed, denoiser.variance(removed.levels))
+    # Only the flattest quarter of these is used, so four times as many are drawn.
+    others = source.draw(Rng(1, source.device), 4 * count, Part.ALL, evenly=True)
+    return completed(removed, others.image[others.scored.flatten(1).all(1)])
 
 
 def from_data_sheet(

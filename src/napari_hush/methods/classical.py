@@ -8,9 +8,8 @@ import skimage
 import torch
 from torch import Tensor
 
-from napari_hush.methods.method import Method
+from napari_hush.methods.method import Method, TrainingData
 from napari_hush.methods.synthetic import Synthetic
-from napari_hush.methods.training_data import TrainingData
 from napari_hush.nets import Context, Estimate, fill, mean3x3
 from napari_hush.simulate import Rng
 from napari_hush.training import Part

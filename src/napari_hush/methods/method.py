@@ -1,11 +1,15 @@
 """What all trained methods share."""
 
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 from torch import Tensor
 
-from napari_hush.methods.training_data import TrainingData
 from napari_hush.nets import Network
+from napari_hush.noise import NoiseModel
+from napari_hush.predict import Denoiser
 from napari_hush.simulate import Rng
 from napari_hush.training import (
     START,
@@ -17,6 +21,22 @@ from napari_hush.training import (
     Validator,
     with_holes,
 )
+
+
+@dataclass
+class TrainingData:
+    """One channel's training data. Stacks are (repeats, depth, Y, X), in the input's units."""
+
+    denoiser: Denoiser
+    stacks: Sequence[np.ndarray]
+    targets: Sequence[np.ndarray] = ()
+    """The clean counterpart of each stack."""
+    clean: Sequence[np.ndarray] = ()
+    """Clean images of other specimens."""
+    noise: NoiseModel | None = None
+    """As the user typed it."""
+    overviews: Sequence[np.ndarray] = ()
+    """For each stack that is part of a long movie: its still picture and activity, (5, Y, X)."""
 
 
 class Method:

@@ -13,6 +13,7 @@ from napari_hush.training import START, Batch, Clock, Part, PatchSource, with_ho
 
 class Noise2Noise(Method):
     effort = 1.3
+    """More than usual: a step is one pass of the network, and learns from every pixel."""
 
     def make_source(self) -> PatchSource:
         stacks = [stack for stack in self.training_data.stacks if len(stack) > 1]

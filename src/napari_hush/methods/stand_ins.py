@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_hush.methods.training_data import TrainingData
+from napari_hush.methods.method import TrainingData
 from napari_hush.simulate import Rng, specimens
 
 # Limits on what is denoised and simulated, which bound the time spent before training starts.

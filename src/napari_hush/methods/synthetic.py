@@ -7,10 +7,10 @@ images as the pretrained network denoises them.
 import torch
 from torch import Tensor
 
-from napari_hush.methods.method import Method
+from napari_hush.methods.calibration import calibrated_noise
+from napari_hush.methods.method import Method, TrainingData
 from napari_hush.methods.stand_ins import stand_ins
 from napari_hush.methods.supervised import Supervised
-from napari_hush.methods.training_data import TrainingData, calibrated_noise
 from napari_hush.nets import Network
 from napari_hush.simulate import Rng
 from napari_hush.training import START, Batch, Clock, Part, PatchSource, asymmetric_error

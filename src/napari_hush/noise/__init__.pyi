@@ -4,24 +4,19 @@ from .measurement import NoiseMeasurement, measure_noise
 from .ripple import find_ripples, without_ripples
 from .scaling import Normalisation, PiecewiseLinear
 from .sensor import is_lone, is_noiseless, without_padding
-from .spectra import CORNER, HIGH, LOW, MIDDLE, SIDE, Spectra, block_spectra
 from .stripes import Stripes, find_stripes
+from .upper_limit import RawNoise, grain_as_noise
 
 __all__ = [
-    "CORNER",
-    "HIGH",
-    "LOW",
-    "MIDDLE",
-    "SIDE",
     "NoiseMeasurement",
     "NoiseModel",
     "Normalisation",
     "PiecewiseLinear",
-    "Spectra",
+    "RawNoise",
     "Stripes",
-    "block_spectra",
     "find_ripples",
     "find_stripes",
+    "grain_as_noise",
     "is_lone",
     "is_noiseless",
     "measure_noise",

@@ -11,6 +11,11 @@ from napari_hush.noise.measurement import NoiseMeasurement
 _LEAST_CONTRAST = 1.5
 """Areas with less than this many times the light of the darkest are too alike to compare."""
 _DARK_SHARE = 0.4
+"""This share of the pixels counts as dark: mostly background, and enough to measure in."""
+_ADDITIVE_RATIOS = 0.3, 1.3
+"""A pattern that adds is equally strong everywhere. Saturation can weaken it in bright areas."""
+_ERRORS = 2
+"""A ratio must lie so many standard errors to one side of halfway, or it is undecided."""
 _WINDOW = 9
 """Brightness is the mean over this many pixels a side, which hardly any fine pattern survives."""
 
@@ -25,7 +30,7 @@ class Areas(NamedTuple):
     def of(cls, level: np.ndarray, noise: NoiseMeasurement) -> "Areas":
         is_dark = level <= np.quantile(level, _DARK_SHARE)
         dark = float(level[is_dark].mean())
-        # The camera's offset and its read noise only hide how much the light grows.
+        # Both ratios understate the light, one by read noise and one by the camera's offset.
         light = noise.variance(level) / (noise.variance(dark) + 1e-60)
         light = np.maximum(light, level / dark) if dark > 0 else light
         is_bright = (light > _LEAST_CONTRAST) & ~is_dark
@@ -33,10 +38,12 @@ class Areas(NamedTuple):
 
     def reading(self, ratio: float, error: float) -> Reading:
         """Of a pattern that is `ratio` times as strong in the bright areas as in the dark."""
-        halfway = (1 + self.light) / 2
-        if self.light > 1 and 0.3 - error < ratio < min(halfway - 2 * error, 1.3 + 2 * error):
+        # The ratio is 1 if the pattern adds to the light, and `light` if it scales with it.
+        halfway, margin = (1 + self.light) / 2, _ERRORS * error
+        least, most = _ADDITIVE_RATIOS
+        if self.light > 1 and least - error < ratio < min(halfway - margin, most + margin):
             return "noise"
-        return "specimen" if self.light > 1 and ratio > halfway + 2 * error else "undecided"
+        return "specimen" if self.light > 1 and ratio > halfway + margin else "undecided"
 
 
 def local_level(planes: np.ndarray) -> np.ndarray:

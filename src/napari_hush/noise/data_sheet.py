@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from napari_hush.data import Curve
 from napari_hush.errors import HushError
+from napari_hush.noise.curve import FARTHEST, FEWEST_PHOTONS
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class NoiseModel:
             )
 
     def curve(self, brightest: float) -> Curve:
-        """From darkness to far beyond this level. Darkness has the noise of a fiftieth photon."""
-        dark = self.read_noise**2 + 0.02 * self.gain**2
-        reach = 100 * max(brightest - self.offset, self.gain, self.read_noise)
+        """From darkness to far beyond this level, with the same limits as a measured curve."""
+        dark = self.read_noise**2 + FEWEST_PHOTONS * self.gain**2
+        reach = FARTHEST * max(brightest - self.offset, self.gain, self.read_noise)
         return (self.offset, dark), (self.offset + reach, dark + self.gain * reach)

@@ -1,4 +1,9 @@
-"""White noise against brightness, from the floor of the spectrum."""
+"""White noise against brightness, from the floor of the spectrum.
+
+White noise has the same power at every frequency, whereas a specimen's falls. So the finest band,
+the corner, is noise, less what the specimen still adds there. That is estimated in four ways, and
+the largest estimate is taken. `spectra.py` defines the bands: low, middle, high and corner.
+"""
 
 from typing import NamedTuple
 
@@ -10,11 +15,15 @@ _FLAT = 0.08
 """The high band may exceed the corner by this share by chance, or by a scanner's slight lag."""
 _ALIASED = 0.25
 """The most that a specimen puts in the high band, as a share of its middle band: when aliased."""
-_TAIL = (0.7, 0.85), (4, 10)
-"""Binned micrographs, whose spectra are power laws, have 10 times that share of their high band in
-the corner too. A spectrum that bends over, as `grain` measures it, has 4 times."""
+_TAIL_FACTORS = 4, 10
+"""A specimen's corner / high is so many times its high / middle: if its spectrum bends over, and
+if it is a power law."""
+_TAIL_BENDS = 0.7, 0.85
+"""The bends, as `grain.py` measures them, at which those factors apply. Binned micrographs have
+the second."""
 _SLOW = 0.12, 0.2
-"""A spectrum that falls this slowly is aliased, and has the long tail whatever its bend."""
+"""Shares of the middle band in the high one. From the first to the second, a spectrum counts as
+aliased, and gets the larger factor whatever its bend."""
 _LEAST_SHARE = 0.01
 """Of the corner's power, where there is no floor. The network then changes almost nothing."""
 _CLEAR = 0.5
@@ -29,6 +38,18 @@ _WHITE = 1.8
 """A bin whose middle band is below this many times its corner is mostly noise."""
 _HEAVY_TAILS = 1.8
 """Few photons, or noisy pixels, make all blocks up to this much louder than the quiet ones."""
+MOSTLY_CLEAR = 0.5
+"""Of the blocks. If fewer show the floor, the image as a whole counts as showing none."""
+_NEARLY_ALL = 0.9
+"""A bin's spectrum is flat if this share of its upper bound is surely noise."""
+_MOST_OVER_COARSER = 1.15
+"""Times the low or middle band. White noise is no stronger in the corner, except by chance."""
+_CLEARLY_LOUDER = 0.25
+"""Of the quiet blocks' middle band. A smaller difference can come from choosing them."""
+_BEGINS_TO_FALL = 1.05, 1.15
+"""The high band over the corner. Up to the first it is chance; from the second, texture."""
+_OCTAVE_RATIO = 0.85
+"""The octaves from the middle band to the corner, over those from the low band to the middle."""
 
 
 class Floor(NamedTuple):
@@ -41,25 +62,27 @@ class Floor(NamedTuple):
     is_clear: np.ndarray
     """Whether the two are close."""
 
+    @property
+    def is_flat(self) -> np.ndarray:
+        """Stricter than `is_clear`: the specimen adds next to nothing."""
+        return self.variances > _NEARLY_ALL * self.bounds
+
 
 def white_floor(spectra: Spectra) -> Floor:
     """The corner's power, less what a specimen that still falls off there would add to it."""
     quiet, typical = (_Bands.of(it + spectra.tiny) for it in (spectra.quiet, spectra.typical))
-    lead = quiet.high / quiet.corner
     estimates = (
         _by_falling_off(quiet, spectra.shares),
         _by_loudness(quiet, typical),
         _by_power_law(quiet, typical, spectra.shares),
-        np.interp(
-            np.minimum(lead, (lead + lead @ spectra.shares) / 2), _STILL_FALLING, (0, _GIVEN_UP[1])
-        ),
+        _by_last_step(quiet, spectra.shares),
     )
     specimen = np.max(estimates, 0)
-    # The more of the corner is specimen, the less sure is the rest, so it is given up sooner.
+    # The more of the corner is specimen, the less sure the rest is, so less of it is claimed.
     share = (1 - specimen) * np.interp(specimen, _GIVEN_UP, (1, 0))
     is_clear = share >= _CLEAR
-    if spectra.shares[is_clear].sum() < 0.5:
-        # Among bins that show no floor, one that seems to is a chance, unless it is white.
+    if spectra.shares[is_clear].sum() < MOSTLY_CLEAR:
+        # Where most bins show no floor, one that seems to is believed only if it is white.
         is_clear &= quiet.middle < _WHITE * quiet.corner
         share = np.where(is_clear, share, share.min() if not is_clear.any() else share)
     is_white = typical.middle < _WHITE * typical.corner
@@ -83,7 +106,7 @@ class _Bands(NamedTuple):
         # Where the spectrum is flat, the high band has many more coefficients to average.
         finest = np.minimum((self.corner + 2 * self.high) / 3, (1 + _FLAT) * self.corner)
         # A fine grating can fill the corner, and leave the other bands to the noise.
-        return np.minimum(finest, 1.15 * np.minimum(self.low, self.middle))
+        return np.minimum(finest, _MOST_OVER_COARSER * np.minimum(self.low, self.middle))
 
 
 def _by_falling_off(quiet: _Bands, shares: np.ndarray) -> np.ndarray:
@@ -94,7 +117,9 @@ def _by_falling_off(quiet: _Bands, shares: np.ndarray) -> np.ndarray:
     slowness = max(float(in_high @ shares / (in_middle @ shares)), 0)
     in_high = (in_high + slowness * in_middle) / 2
     bend = np.log(quiet.low @ shares / (quiet.middle @ shares)) / np.log1p(in_middle @ shares)
-    tail = max(np.interp(bend, *_TAIL), np.interp(slowness, _SLOW, _TAIL[1]))
+    tail = max(
+        np.interp(bend, _TAIL_BENDS, _TAIL_FACTORS), np.interp(slowness, _SLOW, _TAIL_FACTORS)
+    )
     return tail * slowness * np.maximum(in_high - _FLAT, 0)
 
 
@@ -102,14 +127,21 @@ def _by_loudness(quiet: _Bands, typical: _Bands) -> np.ndarray:
     """The same, from how the corner grows where the middle band does. Noise would not."""
     louder = typical.middle - quiet.middle
     reach = ((typical.corner - quiet.corner) / np.maximum(louder, 1e-60)).clip(0, _ALIASED * 2)
-    can_tell = (louder > 0.25 * quiet.middle) & (quiet.middle > _WHITE * quiet.corner)
+    can_tell = (louder > _CLEARLY_LOUDER * quiet.middle) & (quiet.middle > _WHITE * quiet.corner)
     return can_tell * reach / (1 - reach) * (quiet.middle / quiet.corner - 1)
 
 
 def _by_power_law(quiet: _Bands, typical: _Bands, shares: np.ndarray) -> np.ndarray:
     """The same for real texture: it is uneven, and keeps falling as it does at coarser scales."""
     is_texture = (quiet.middle > _WHITE * quiet.corner) & (typical.middle > _UNEVEN * quiet.middle)
-    still_falls = np.interp((quiet.high / quiet.corner) @ shares, (1.05, 1.15), (0, 1))
-    # The corner is nearly as many octaves above the middle band as that is above the low one.
-    fall = np.maximum(quiet.low / quiet.middle, 1) ** 0.85
+    still_falls = np.interp((quiet.high / quiet.corner) @ shares, _BEGINS_TO_FALL, (0, 1))
+    fall = np.maximum(quiet.low / quiet.middle, 1) ** _OCTAVE_RATIO
     return is_texture * still_falls * (quiet.middle / quiet.corner - 1) / fall
+
+
+def _by_last_step(quiet: _Bands, shares: np.ndarray) -> np.ndarray:
+    """The same, from a spectrum that still falls between the high band and the corner."""
+    step = quiet.high / quiet.corner
+    return np.interp(
+        np.minimum(step, (step + step @ shares) / 2), _STILL_FALLING, (0, _GIVEN_UP[1])
+    )

@@ -1,26 +1,38 @@
 """The noise of one channel, measured without a network, and how sure that measurement is."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Literal, NamedTuple
 
 import numpy as np
 
 from napari_hush.data import Choice, Curve
-from napari_hush.noise.curve import fit_curve, variance_at
-from napari_hush.noise.floor import Floor, white_floor
+from napari_hush.noise.curve import ERROR_FLOOR, fit_curve, variance_at
+from napari_hush.noise.floor import MOSTLY_CLEAR, Floor, white_floor
 from napari_hush.noise.grain import Grain, Reading, read_grain
 from napari_hush.noise.spectra import SIDE, Spectra, block_spectra
 
 Origin = Literal["repeats", "frames", "spectrum", "choice"]
+Pair = tuple[np.ndarray, np.ndarray]
 
 _LAGS = 4
+"""Of the autocorrelation: half a block, which is as far as its spectrum can tell."""
 _MOST_PAIRS = 4
+"""Of each run of frames, whose first five are consecutive."""
+_SHARP = 0.9
+"""If under this share of the blocks shows a floor, the specimen reaches the finest scale."""
 _TOO_FEW, _CAUTION = 0.25, 0.1
 """If under this share of a sharp image shows a floor, that may be its finest texture. So only a
 tenth of it counts as noise. If none does, next to nothing is removed."""
 _LARGEST_PATTERN = 2
 """A sensor's fixed pattern at most doubles the noise. What lasts beyond that is specimen."""
+_LEAST_PATTERN = 1.1
+"""Single planes must show this many times the noise of differences for a pattern to be certain."""
+_ALL_CLEAR = 0.99
+"""Of the blocks. If any showed no floor, specimen could pass for that pattern."""
+_LEAST_RANGE = 4
+"""In deviations of a block's mean. Levels that differ by less show no slope."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,14 +108,13 @@ def measure_noise(
     if (spectra := block_spectra(planes)) is None:
         return None
     single = view = _View.of(spectra)
-    is_sharp = single.clear_share < 0.9
-    near = [(run[i], run[i + 1]) for run in runs for i in range(min(len(run) - 1, _MOST_PAIRS))]
-    between = _differences(near, axis)
+    is_sharp = single.clear_share < _SHARP
+    between = _differences(neighbouring_pairs(runs), axis)
     is_seen_to_differ = bool(
         between and between.grain.reading == "noise" and not between.grain.is_doubtful
     )
     if between:
-        far = _differences([(run[0], run[-1]) for run in runs], axis) or between
+        far = _differences(_distinct((run[0], run[-1]) for run in runs), axis) or between
         view = _surer(single, between, far)
         is_sharp |= single.typical > _LARGEST_PATTERN * far.typical
 
@@ -118,49 +129,61 @@ def measure_noise(
     elif grain == "specimen" and reading != "none":
         reading = "specimen"
 
-    is_bounded = reading != "noise" and view.clear_share < 0.5
+    is_bounded = reading != "noise" and view.clear_share < MOSTLY_CLEAR
     curve = fit_curve(spectra, floor)
     if is_bounded and view.clear_share < _TOO_FEW:
         caution = _CAUTION if view.clear_share else _CAUTION**4
         curve = tuple((level, variance * caution) for level, variance in curve)
-    unmeasured = (floor.bounds - variance_at(curve, spectra.levels)).clip(0) * (
-        is_bounded | ~floor.is_clear
-    )
-    unmeasured = unmeasured * (reading != "noise")
+    is_grainy = reading == "noise"
+    hidden = (floor.bounds - variance_at(curve, spectra.levels)).clip(0)
+    hidden = hidden * (is_bounded | ~floor.is_clear) * (not is_grainy)
+    unmeasured = tuple(zip(spectra.levels.tolist(), hidden.tolist(), strict=True))
     line = Floor(floor.bounds, floor.bounds, floor.bounds > 0) if is_bounded else floor
-    spectrum = view.grain.spectrum if reading == "noise" else np.ones((SIDE, SIDE))
+    gain, offset, read_noise = _gain_offset_and_read_noise(spectra, line)
+    spectrum = view.grain.spectrum if is_grainy else np.ones((SIDE, SIDE))
     return NoiseMeasurement(
-        *_gain_offset_and_read_noise(spectra, line),
-        spectra.levels,
-        floor.bounds,
-        _autocorrelation(spectrum),
-        curve,
-        tuple(zip(spectra.levels.tolist(), unmeasured.tolist(), strict=True))
-        if unmeasured.any()
-        else (),
-        view.origin,
-        is_bounded,
-        reading,
-        reading == "noise" and view.grain.is_doubtful and not is_seen_to_differ,
-        is_sharp and reading != "noise",
+        gain=gain,
+        offset=offset,
+        read_noise=read_noise,
+        levels=spectra.levels,
+        variances=floor.bounds,
+        autocorrelation=_autocorrelation(spectrum),
+        curve=curve,
+        unmeasured=unmeasured if hidden.any() else (),
+        origin=view.origin,
+        is_bounded=is_bounded,
+        grain=reading,
+        is_doubtful=is_grainy and view.grain.is_doubtful and not is_seen_to_differ,
+        has_fine_specimen=is_sharp and not is_grainy,
     )
 
 
-def _differences(pairs: Sequence[tuple[np.ndarray, np.ndarray]], axis: str | None) -> _View | None:
-    distinct = [pair for pair in pairs if not np.array_equal(*pair, equal_nan=True)]
-    spectra = block_spectra(*zip(*distinct, strict=True)) if distinct else None
+def neighbouring_pairs(runs: Sequence[np.ndarray]) -> list[Pair]:
+    return _distinct(pair for run in runs for pair in pairwise(run[: _MOST_PAIRS + 1]))
+
+
+def _distinct(pairs: Iterable[Pair]) -> list[Pair]:
+    """A copy of a plane has the same noise, so their difference shows none."""
+    return [pair for pair in pairs if not np.array_equal(*pair, equal_nan=True)]
+
+
+def _differences(pairs: Sequence[Pair], axis: str | None) -> _View | None:
+    spectra = block_spectra(*zip(*pairs, strict=True)) if pairs else None
     return _View.of(spectra, axis) if spectra else None
 
 
 def _surer(single: _View, near: _View, far: _View) -> _View:
-    """What differs between planes is noise. But a fixed pattern or a running average hides some."""
+    """The view to believe: single planes, or the differences between neighbours.
+
+    What differs between planes is noise. But a fixed pattern or a running average hides some.
+    """
     if near.grain.reading == "noise":
         return single if single.grain.reading == "noise" else near
     if single.grain.reading == "noise" and near.grain.reading != "none":
         return single
-    is_flat = single.grain.reading == "none" and single.clear_share > 0.99
-    is_flat &= bool(np.all(single.floor.variances > 0.9 * single.floor.bounds))
-    if is_flat and 1.1 * near.typical < single.typical < _LARGEST_PATTERN * far.typical:
+    is_flat = single.grain.reading == "none" and single.clear_share > _ALL_CLEAR
+    is_flat &= bool(single.floor.is_flat.all())
+    if is_flat and _LEAST_PATTERN * near.typical < single.typical < _LARGEST_PATTERN * far.typical:
         return single
     return near if near.clear_share >= single.clear_share else single
 
@@ -170,10 +193,9 @@ def _gain_offset_and_read_noise(spectra: Spectra, floor: Floor) -> tuple[float, 
     levels = spectra.levels[used]
     variances = variance_at(fit_curve(spectra, floor), levels)
     mean = float(np.average(variances, weights=spectra.shares[used]))
-    # Levels that differ by less than the noise of a block's mean show no slope.
-    if np.ptp(levels) <= 4 * np.sqrt(mean) / SIDE:
+    if np.ptp(levels) <= _LEAST_RANGE * np.sqrt(mean) / SIDE:
         return 0.0, float(levels[0]), mean**0.5
-    weights = np.sqrt(spectra.shares[used]) / (variances + 0.1 * mean)
+    weights = np.sqrt(spectra.shares[used]) / (variances + ERROR_FLOOR * mean)
     gain, darkest = np.polyfit(levels - levels[0], variances, 1, w=weights)
     if gain <= 0:
         return 0.0, float(levels[0]), mean**0.5

@@ -10,19 +10,32 @@ from napari_hush.noise.additive import Areas, local_level
 from napari_hush.noise.measurement import NoiseMeasurement
 
 _MOST_RIPPLES = 3
+"""Each costs time in every plane that is denoised."""
+_FEWEST_FRAMES, _SMALLEST_SIDE = 3, 32
+"""With less, a moving phase cannot be told from a change of specimen, or a peak from chance."""
+_NEIGHBOURING_FREQUENCIES = 25
+"""A peak is compared with so many along each axis: far more than the taper spreads it over."""
+_REFINEMENTS = 81
+"""Frequencies tried around a peak, a fortieth of a cycle across the frame apart."""
+_MOST_AMPLITUDE = 1.3
+"""Times the measured amplitude. No more is subtracted anywhere, which spares the specimen."""
 _PROMINENCE = 15
 """Times the power around it. Among a million frequencies of three frames, noise reaches 8."""
 _LASTING = 0.7
 """Of a wave's amplitude. Three frames with unrelated phases leave about 0.6 in their mean."""
 _SLOWEST = 0.08
-"""In cycles a pixel. Slower waves are what makes areas bright or dark, so those tell nothing."""
+"""In cycles a pixel. A slower wave makes the bright and dark areas that it would be judged in."""
 _SPAN = 128
 """The phase is fitted anew every so many pixels, as the frequency is not known exactly."""
 
 
 def find_ripples(frames: np.ndarray, noise: NoiseMeasurement, choice: Choice) -> tuple[Ripple, ...]:
     """In frames (count, Y, X) of one scene. A wave that scales with the light is illumination."""
-    if len(frames) < 3 or min(frames.shape[1:]) < 32 or choice == "specimen":
+    if (
+        len(frames) < _FEWEST_FRAMES
+        or min(frames.shape[1:]) < _SMALLEST_SIDE
+        or choice == "specimen"
+    ):
         return ()
     mean = average(frames, 0)
     changes = known(frames - mean) * np.sqrt(len(frames) / (len(frames) - 1))
@@ -56,8 +69,7 @@ def without_ripples(planes: Tensor, ripples: tuple[Ripple, ...]) -> Tensor:
             [cos_y.T @ by_cos - sin_y.T @ by_sin, sin_y.T @ by_cos + cos_y.T @ by_sin]
         )
         parts = 2 * parts / (area_y[:, None] * area_x)
-        # No more is taken than the wave is known to have, which spares the specimen.
-        even, odd = parts * (1.3 * amplitude / (parts.norm(dim=0) + TINY)).clamp_max(1)
+        even, odd = parts * (_MOST_AMPLITUDE * amplitude / (parts.norm(dim=0) + TINY)).clamp_max(1)
         planes = (
             planes - (cos_y @ even + sin_y @ odd) @ cos_x.T - (cos_y @ odd - sin_y @ even) @ sin_x.T
         )
@@ -82,13 +94,16 @@ def _strongest_wave(changes: np.ndarray) -> tuple[float, float] | None:
     down, across = np.fft.fftfreq(height), np.fft.fftfreq(width)
     # Stripes fill a whole axis, so a peak must stand out along its row and its column.
     around = [
-        np.exp(ndimage.uniform_filter1d(np.log(power), 25, axis, mode="wrap")) for axis in (0, 1)
+        np.exp(
+            ndimage.uniform_filter1d(np.log(power), _NEIGHBOURING_FREQUENCIES, axis, mode="wrap")
+        )
+        for axis in (0, 1)
     ]
     prominence = power / np.maximum(*around) * (np.hypot(down[:, None], across) > _SLOWEST)
     row, column = np.unravel_index(prominence.argmax(), power.shape)
     if prominence[row, column] < _PROMINENCE:
         return None
-    offsets = np.linspace(-1, 1, 81)
+    offsets = np.linspace(-1, 1, _REFINEMENTS)
     downs, acrosses = down[row] + offsets / height, across[column] + offsets / width
     left = np.exp(-2j * np.pi * np.outer(downs, np.arange(height)))
     right = np.exp(-2j * np.pi * np.outer(np.arange(width), acrosses))

@@ -12,6 +12,17 @@ from napari_hush.nets import Context, mean3x3, normalised
 from napari_hush.noise.curve import variance_at
 
 _MOST_PIXELS = 2**21
+"""Planes are skipped beyond this, which bounds the time."""
+_QUANTILE_SAMPLE, _CURVE_STRIDE = 2**15, 17
+"""Values that are sorted, and the step between those looked up in the curve: both save time."""
+_INLIERS = 0.001, 0.999
+"""Quantiles. A hot pixel or a few very bright beads must not set the mean."""
+_ROUNDING = 1e-9
+"""Of the mean. Smaller detail is the rounding error of a constant area."""
+_MOST_OVER_MEDIAN = 20
+"""Times the median detail. Outliers raise the root mean square without limit."""
+_MOST_DEVIATIONS = 2
+"""Of the measured noise. Detail beyond that is specimen."""
 
 
 @dataclass(frozen=True)
@@ -31,20 +42,18 @@ class Normalisation:
             details.append((planes - mean3x3(planes)).abs().numpy().ravel())
         pixels, detail = np.concatenate(values), np.concatenate(details)
         pixels, detail = pixels[np.isfinite(pixels)], detail[np.isfinite(detail)]
-        # A hot pixel or a few very bright beads must not set the scale for everything else.
-        limits = (
-            np.quantile(pixels[:: pixels.size // 2**15 | 1], [0.001, 0.999])
-            if pixels.size
-            else (0, 0)
-        )
-        mean = float(pixels.clip(*limits).mean()) if pixels.size else 0.0
-        varying = detail[detail > 1e-9 * abs(mean)]
+        if not pixels.size:
+            return cls(0.0, 1.0)
+        limits = np.quantile(pixels[:: pixels.size // _QUANTILE_SAMPLE | 1], _INLIERS)
+        mean = float(pixels.clip(*limits).mean())
+        varying = detail[detail > _ROUNDING * abs(mean)]
         if not varying.size:
             return cls(mean, 1.0)
-        typical = np.median(varying[:: varying.size // 2**15 + 1])
-        unit = min(np.sqrt(np.mean(detail**2)), 20 * typical)
+        typical = np.median(varying[:: varying.size // _QUANTILE_SAMPLE + 1])
+        unit = min(np.sqrt(np.mean(detail**2)), _MOST_OVER_MEDIAN * typical)
         if curve:
-            unit = min(unit, 2 * np.sqrt(variance_at(curve, pixels[::17]).mean()))
+            variance = variance_at(curve, pixels[::_CURVE_STRIDE]).mean()
+            unit = min(unit, _MOST_DEVIATIONS * np.sqrt(variance))
         return cls(mean, float(unit))
 
     def __call__(self, pixels: Tensor) -> Tensor:

@@ -21,7 +21,8 @@ _DROPPED = 0.5
 
 def is_lone(marked: Tensor) -> Tensor:
     """The marked pixels that touch no other."""
-    return marked & (mean3x3(F.pad(marked.float(), (1, 1, 1, 1)))[..., 1:-1, 1:-1] < 1.5 / 9)
+    count = 9 * mean3x3(F.pad(marked.float(), (1, 1, 1, 1)))[..., 1:-1, 1:-1]
+    return marked & (count.round() == 1)
 
 
 def is_noiseless(planes: Tensor, curve: Curve) -> Tensor:

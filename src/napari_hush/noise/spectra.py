@@ -10,16 +10,31 @@ from numpy.lib.stride_tricks import sliding_window_view
 SIDE = 8
 """Of a block: small enough to fit between cells, and large enough for four bands."""
 _MOST_BLOCKS = 12_000
+"""They overlap, so more would add time and hardly any evidence."""
+_LEAST_STRIDE = 3
+"""Between blocks. Closer ones share nearly all of their pixels."""
 _FEWEST_PER_BIN = 20
 """Blocks' worth of pixels. With fewer, a bin's power is uncertain by more than a quarter."""
 _BIN_ENDS = 0.15, 0.35, 0.55, 0.72, 0.86, 0.95, 0.99
 """Quantiles of brightness. Bright pixels are few, but they show the gain."""
 _QUIET_SHARE = 0.3
+"""Of a bin's blocks. Even a crowded image has about this many with little structure."""
 _LOUDEST = 8
 """Times a bin's median power. Shot noise stays below it, so a block above holds specimen."""
 _BEAD_HEIGHT = 12
 """In deviations of the rest of its block. A pixel that stands so high may be a bead."""
+_BEAD_PIXELS = 8
+"""The brightest of a block, which a bead and its blur may fill. The others are the rest."""
+_FEWEST_GREY_LEVELS = 16
+"""With fewer, the highest value is just a count of photons, and not saturation."""
+_FEWEST_USABLE = 0.1
+"""If no more of the blocks are free of saturation and beads, all are used."""
+_STEP_SAMPLE = 300
+"""Blocks. They have enough values to show the step between grey levels."""
+_COEFFICIENTS = 10
+"""About as many as each band has."""
 
+# The bands, in cycles a pixel. The gaps keep one from leaking into the next.
 _DOWN, _ACROSS = np.indices((SIDE, SIDE))
 _FREQUENCY = np.hypot(_DOWN, _ACROSS) / (2 * SIDE)
 # Stripes lie on the spectrum's axes, so no band includes those.
@@ -62,8 +77,8 @@ class Spectra:
 
     @property
     def standard_errors(self) -> np.ndarray:
-        """Of the logarithm of a band's power: ten coefficients in each quiet block."""
-        return np.sqrt(2 / (10 * _QUIET_SHARE * self.blocks * self.shares))
+        """Of the logarithm of a band's power in the quiet blocks."""
+        return np.sqrt(2 / (_COEFFICIENTS * _QUIET_SHARE * self.blocks * self.shares))
 
 
 def block_spectra(
@@ -73,11 +88,11 @@ def block_spectra(
     blocks, stride = _blocks(planes)
     levels = blocks.mean(1)
     step = _grey_step(blocks)
-    # Saturation calms the noise. With few grey levels, the highest is just a count of photons.
+    # Saturation calms the noise.
     low, high = (
         reduce(blocks, None, initial=np.nan) for reduce in (np.fmin.reduce, np.fmax.reduce)
     )
-    is_saturated = (blocks == high).any(1) & (high - low > 16 * step)
+    is_saturated = (blocks == high).any(1) & (high - low > _FEWEST_GREY_LEVELS * step)
     if others is not None:
         partners = _blocks(others)[0]
         levels, blocks = (levels + partners.mean(1)) / 2, (blocks - partners) / math.sqrt(2)
@@ -88,7 +103,7 @@ def block_spectra(
     blocks = blocks - blocks.mean(1, keepdims=True)
     power = (blocks @ _DCT) ** 2
     is_usable = ~is_saturated & ~_holds_a_bead(blocks)
-    if is_usable.mean() > 0.1:
+    if is_usable.mean() > _FEWEST_USABLE:
         power, levels = power[is_usable], levels[is_usable]
 
     count = max(len(levels) * (min(stride, SIDE) / SIDE) ** 2, 1)
@@ -110,7 +125,9 @@ def block_spectra(
 
 def _blocks(planes: Sequence[np.ndarray]) -> tuple[np.ndarray, int]:
     """(count, SIDE * SIDE), and their spacing. It is odd, so no Bayer or JPEG phase is favoured."""
-    stride = max(math.ceil(math.sqrt(sum(it.size for it in planes) / _MOST_BLOCKS)) | 1, 3)
+    stride = max(
+        math.ceil(math.sqrt(sum(it.size for it in planes) / _MOST_BLOCKS)) | 1, _LEAST_STRIDE
+    )
     windows = [
         sliding_window_view(plane, (SIDE, SIDE))[::stride, ::stride].reshape(-1, SIDE**2)
         for plane in planes
@@ -120,14 +137,14 @@ def _blocks(planes: Sequence[np.ndarray]) -> tuple[np.ndarray, int]:
 
 
 def _grey_step(blocks: np.ndarray) -> float:
-    steps = np.diff(np.unique(blocks[:: len(blocks) // 300 + 1]))
+    steps = np.diff(np.unique(blocks[:: len(blocks) // _STEP_SAMPLE + 1]))
     steps = steps[steps > 0]
     return float(steps.min()) if steps.size else 0.0
 
 
 def _holds_a_bead(blocks: np.ndarray) -> np.ndarray:
-    """A one-pixel bead has a white spectrum too. On a noise-free background it is a photon."""
-    rest = np.sort(blocks, 1)[:, :-8].std(1)
+    """A one-pixel bead has a white spectrum, as noise has. Amid zeros, such a pixel is a photon."""
+    rest = np.sort(blocks, 1)[:, :-_BEAD_PIXELS].std(1)
     return (blocks.max(1) > _BEAD_HEIGHT * rest) & (rest > 1e-9 * blocks.max(1))
 
 
