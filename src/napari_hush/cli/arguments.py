@@ -13,7 +13,6 @@ from napari_hush.cli.console import accept_any_text, say
 from napari_hush.data import Choice
 from napari_hush.io import OUTPUT_FORMATS
 from napari_hush.methods import METHODS
-from napari_hush.runtime import wait_briefly
 
 _DESCRIPTION = """Denoise microscopy without clean data.
 
@@ -28,7 +27,6 @@ _INTERRUPTED = 130
 def main(arguments: list[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     parser, commands = _parser()
-    wait_briefly()
     accept_any_text()
     try:
         if not arguments or not (arguments[0] in commands or arguments[0].startswith("-")):

@@ -9,7 +9,7 @@ from importlib.util import find_spec
 from pathlib import Path
 from threading import Lock
 
-from napari_hush.runtime import explaining_dll_failure, wait_briefly
+from napari_hush.runtime import explaining_dll_failure
 
 _LOCK = Lock()
 
@@ -18,7 +18,6 @@ def load_engine() -> None:
     with _LOCK:
         if "napari_hush.pipeline.training" in sys.modules:
             return
-        wait_briefly()
         if sys.platform == "linux" and "torch" not in sys.modules:
             _preload_libraries()
         # Torch's objects set off several full collections, and each holds the GIL for 0.2 s.

@@ -29,7 +29,7 @@ from napari_hush.predict import (
     noise_deviation,
     recording_of,
 )
-from napari_hush.runtime import describe, heavy_work
+from napari_hush.runtime import describe, heavy_steps, heavy_work
 from napari_hush.training import choose_device
 
 
@@ -179,6 +179,7 @@ class Model:
         drafts = [replace(it, plan=replace(it.plan, uses_still=False)) for it in denoisers]
         return make_predictor(drafts, image)
 
+    @heavy_steps
     def write(
         self,
         image: Image,
@@ -188,8 +189,7 @@ class Model:
         strength: float = 1.0,
     ) -> Iterator[float]:
         """Stream the result into an array or an open file, yielding the fraction done."""
-        with heavy_work():
-            yield from self.predictor(image, quantity, strength).write(sink)
+        yield from self.predictor(image, quantity, strength).write(sink)
 
     def preview(self, image: Image, region: Mapping[str, int | slice]) -> np.ndarray:
         """The result in one plane, or a window of it, with axes `image.plane_axes`.

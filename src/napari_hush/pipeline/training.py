@@ -15,7 +15,7 @@ from napari_hush.model import Channel, Model, mark_as_fitted, untrained_denoiser
 from napari_hush.nets import Network
 from napari_hush.noise import NoiseModel
 from napari_hush.pipeline.dataset import Dataset
-from napari_hush.runtime import heavy_work
+from napari_hush.runtime import heavy_steps, heavy_work
 from napari_hush.training import adapt, choose_device
 
 
@@ -107,16 +107,16 @@ class Training:
         other._start({**self.model.settings, "method": method})
         return other
 
+    @heavy_steps
     def run(self, stop: Event | None = None) -> Iterator[Progress]:
         """Train until done, or until `stop` is set. Calling it again trains on."""
         stop = stop or Event()
         channels = self.model.channels
-        with heavy_work():
-            for index, channel in enumerate(channels):
-                if stop.is_set():
-                    return
-                for step, steps in self._train(index, channel, stop):
-                    yield Progress(index, step, steps, (index + step / steps) / len(channels))
+        for index, channel in enumerate(channels):
+            if stop.is_set():
+                return
+            for step, steps in self._train(index, channel, stop):
+                yield Progress(index, step, steps, (index + step / steps) / len(channels))
 
     def objective(self, index: int) -> Method:
         """The method's batches for a channel. The latest is kept, since it takes time to make."""

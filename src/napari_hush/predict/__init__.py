@@ -1,6 +1,6 @@
 """From pixels to results: the denoiser, tiling and what follows the network."""
 
-from napari_hush.predict.denoiser import Denoised, Denoiser, NetworkLike, Screened
+from napari_hush.predict.denoiser import Denoised, Denoiser, Screened
 from napari_hush.predict.predictor import Piece, Predictor, Writable
 from napari_hush.predict.quantities import (
     Computation,
@@ -14,6 +14,7 @@ from napari_hush.predict.quantities import (
 from napari_hush.predict.recording import FEWEST_FRAMES, overview_of, recording_of
 from napari_hush.predict.restraint import restrained, spared_where_sharp
 from napari_hush.predict.spikes import spike_heights
+from napari_hush.predict.spreading import NetworkLike, spread
 from napari_hush.predict.tiling import Block
 
 __all__ = [
@@ -38,4 +39,5 @@ __all__ = [
     "restrained",
     "spared_where_sharp",
     "spike_heights",
+    "spread",
 ]

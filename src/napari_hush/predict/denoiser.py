@@ -1,6 +1,5 @@
 """Denoising planes that are in memory, in their own units."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -34,9 +33,7 @@ from napari_hush.predict.limits import within_detector_limits
 from napari_hush.predict.lines import with_lines_restored
 from napari_hush.predict.restraint import restrained, spared_where_sharp
 from napari_hush.predict.spikes import without_blinks, without_spikes
-
-NetworkLike = Callable[[Tensor, Tensor | None, Context | None], Estimate]
-"""A network, or a classical filter in its place."""
+from napari_hush.predict.spreading import NetworkLike, spread
 
 
 class Screened(NamedTuple):
@@ -130,10 +127,9 @@ class Denoiser:
             context = scaling.context(context)
             movie = (_padded(it) for it in (context.still, context.activity) if it is not None)
             padded = Context(_padded(context.means), context.counts, *movie)
-        with torch.no_grad():
-            holes = _padded(hidden) if hidden.any() else None
-            source = torch.where(hidden, screened.recorded, screened.usable)
-            estimate = self.network(_padded(scaling(source)), holes, padded)
+        holes = _padded(hidden) if hidden.any() else None
+        source = torch.where(hidden, screened.recorded, screened.usable)
+        estimate = spread(self.network, _padded(scaling(source)), holes, padded)
         height, width = hidden.shape[-2:]
         estimate = Estimate(*(part[..., :height, :width] for part in estimate))
         return Denoised(self, screened, None if holes is None else hidden, estimate, context)

@@ -2,8 +2,10 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
@@ -16,14 +18,19 @@ from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.quantities import Computation
 from napari_hush.predict.recording import recording_of
 from napari_hush.predict.tiling import TILE_STEP, Block, whole_runs
-from napari_hush.runtime import is_out_of_memory
+from napari_hush.runtime import cores, in_order, is_out_of_memory
 
 Piece = tuple[tuple[int | slice, ...], np.ndarray]
 """Where in the image a result belongs, and the result, in the image's order of axes."""
 
+Pass = Callable[[], tuple[range, Tensor]]
+"""Gives some planes of a block: their places along its run, and their result."""
+
 # Pixels in one pass of the network, and the side of a tile. A CPU is fastest within its cache.
 _LIMITS = {"cpu": (2**18, 1024), "cuda": (2**22, 2048), "mps": (2**20, 1024)}
 _PENDING_WRITES = 3
+_MOST_PASSES_AT_ONCE = 24
+"""Of the usual size, on all cores together. So many need as much memory as four large tiles."""
 
 
 class Writable(Protocol):
@@ -75,25 +82,33 @@ class Predictor:
         if along and has_run(image, along):
             at = block.span(along)
             block = Block({**core, along: slice(at.start, at.stop)}, along, True)
-        return next(self._results(block, self._read(block)))[1][0].numpy()
+        return next(self._passes(block, self._read(block)))()[1][0].numpy()
 
     def pieces(self, blocks: Sequence[Block]) -> Iterator[Piece]:
         """The results of some blocks. When memory runs out, the rest are cut smaller."""
         pending = deque(blocks)
-        with ThreadPoolExecutor(1) as reader:
-            ahead = reader.submit(self._read, pending[0])
-            while pending:
-                block, planes = pending.popleft(), ahead.result()
-                if pending:
-                    ahead = reader.submit(self._read, pending[0])
-                try:
-                    yield from self._compute(block, planes)
-                except (RuntimeError, MemoryError) as error:
-                    if not is_out_of_memory(error) or self.limit <= TILE_STEP**2:
-                        raise
-                    self.limit, self.side = self.limit // 4, max(self.side // 2, TILE_STEP)
-                    pending = deque(self._cut([block, *pending]))
-                    ahead = reader.submit(self._read, pending[0])
+        while pending:
+            try:
+                passes = self._all_passes(list(pending))
+                for run, result in in_order(passes, self._workers(pending)):
+                    block = pending[0]
+                    yield self._piece(block, run, result)
+                    if run.stop == block.span(block.run_axis).stop:
+                        pending.popleft()
+            except (RuntimeError, MemoryError) as error:
+                if not is_out_of_memory(error) or self.limit <= TILE_STEP**2:
+                    raise
+                self.limit, self.side = self.limit // 4, max(self.side // 2, TILE_STEP)
+                pending = deque(self._cut(pending))
+
+    def _workers(self, blocks: Sequence[Block]) -> int:
+        """One for each core, as far as there are passes, and memory for them."""
+        passes, largest = 0, self.limit
+        for block in islice(blocks, most := cores(self._device)):
+            outer = block.surroundings(self._image)
+            plane = outer.pixels // len(outer.span(block.run_axis))
+            passes, largest = passes + len(self._runs(block, plane)), max(largest, plane)
+        return max(min(most, passes, _MOST_PASSES_AT_ONCE * self.limit // largest), 1)
 
     def _cut(self, blocks: Sequence[Block]) -> list[Block]:
         return [part for block in blocks for part in block.cut(self._image, self.limit, self.side)]
@@ -105,19 +120,31 @@ class Predictor:
         np.copyto(planes.numpy(), pixels, casting="unsafe")
         return planes
 
-    def _compute(self, block: Block, planes: Tensor) -> Iterator[Piece]:
+    def _piece(self, block: Block, run: range, result: Tensor) -> Piece:
         image = self._image
         order = (block.run_axis or "") + image.plane_axes
         as_stored = [order.index(axis) for axis in image.axes if axis in order]
-        for run, result in self._results(block, planes):
-            if block.run_axis:
-                index = image.index({**block.core, block.run_axis: slice(run.start, run.stop)})
-                yield index, result.numpy().transpose(as_stored)
-            else:
-                yield image.index(block.core), result[0].numpy().transpose(as_stored)
+        if not block.run_axis:
+            return image.index(block.core), result[0].numpy().transpose(as_stored)
+        index = image.index({**block.core, block.run_axis: slice(run.start, run.stop)})
+        return index, result.numpy().transpose(as_stored)
 
-    def _results(self, block: Block, planes: Tensor) -> Iterator[tuple[range, Tensor]]:
+    def _runs(self, block: Block, plane_pixels: int) -> list[range]:
         """As many of the block's planes at a time as the network takes in one pass."""
+        run, at_once = block.span(block.run_axis), max(self.limit // plane_pixels, 1)
+        return [run[start : start + at_once] for start in range(0, len(run), at_once)]
+
+    def _all_passes(self, blocks: Sequence[Block]) -> Iterator[Pass]:
+        with ThreadPoolExecutor(1) as reader:
+            ahead = reader.submit(self._read, blocks[0])
+            for index, block in enumerate(blocks, 1):
+                planes = ahead.result()
+                if index < len(blocks):
+                    ahead = reader.submit(self._read, blocks[index])
+                yield from self._passes(block, planes)
+
+    def _passes(self, block: Block, planes: Tensor) -> Iterator[Pass]:
+        """Any thread may run them. Only this one asks the recording, which keeps what it found."""
         image, denoiser = self._image, self._denoisers[block.channel]
         outer = block.surroundings(image)
         # Only CUDA keeps the source alive until the copy ends; Apple's GPU reads freed memory.
@@ -127,20 +154,19 @@ class Predictor:
         screened = denoiser.screen(planes, hot, block.with_context)
         recording = recording_of(image, denoiser, block.core) if block.with_context else None
         rows, columns = (_within(block.span(axis), outer.span(axis)) for axis in image.plane_axes)
-        run = block.span(block.run_axis)
-        at_once = max(self.limit // planes[0].numel(), 1)
-        for start in range(0, len(run), at_once):
-            part = run[start : start + at_once]
-            wanted = _within(part, outer.span(block.run_axis))
-            context: Context | None
+
+        def compute(run: range, wanted: slice, context: Context | None) -> tuple[range, Tensor]:
+            if block.with_context and context is None:
+                context = around(screened.usable, wanted)
+            result = self._computations[block.channel](denoiser, screened, wanted, context)
+            result = result[:, rows, columns]
+            return run, result if result.is_cpu else self._staging(result.shape).copy_(result)
+
+        for run in self._runs(block, planes[0].numel()):
+            wanted, context = _within(run, outer.span(block.run_axis)), None
             if recording:
                 context = recording.context(screened.usable, outer.span("T"), wanted, where)
-            else:
-                context = around(screened.usable, wanted) if block.with_context else None
-            result = self._computations[block.channel](denoiser, screened, wanted, context)[
-                :, rows, columns
-            ]
-            yield part, result if result.is_cpu else self._staging(result.shape).copy_(result)
+            yield partial(compute, run, wanted, context)
 
     def _staging(self, shape: Sequence[int]) -> Tensor:
         return torch.empty(

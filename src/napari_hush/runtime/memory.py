@@ -2,11 +2,17 @@
 
 import ctypes
 import platform
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager
+from functools import wraps
+from typing import ParamSpec, TypeVar
 
 from napari_hush.errors import HushError
+from napari_hush.runtime.threads import one_thread
 from napari_hush.runtime.turns import taking_turns
+
+Arguments = ParamSpec("Arguments")
+Step = TypeVar("Step")
 
 _GLIBC = ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None
 # In bytes: during a job, and where glibc settles by itself once it has freed large blocks.
@@ -18,6 +24,32 @@ _jobs: set[object] = set()
 
 @contextmanager
 def heavy_work() -> Iterator[None]:
+    """Around any job that uses torch. A generator takes `heavy_steps` instead."""
+    with _job(), one_thread():
+        yield
+
+
+def heavy_steps(
+    generator: Callable[Arguments, Iterator[Step]],
+) -> Callable[Arguments, Generator[Step, None, None]]:
+    """Make a generator heavy work. Between its steps, the caller has its own torch threads."""
+
+    @wraps(generator)
+    def run(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Generator[Step, None, None]:
+        with _job(), closing(generator(*args, **kwargs)) as steps:  # type: ignore[type-var]
+            while True:
+                with one_thread():
+                    try:
+                        step = next(steps)
+                    except StopIteration:
+                        return
+                yield step
+
+    return run
+
+
+@contextmanager
+def _job() -> Iterator[None]:
     """Keep freed memory for reuse until the last job ends, and explain it if there is too little.
 
     glibc hands large blocks back to the system, and faulting them in again for every pass of the

@@ -2,19 +2,23 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import chain, cycle, islice
 
 import torch
 from torch import Tensor
 
 from napari_hush.nets import Network
-from napari_hush.runtime import TURN
+from napari_hush.runtime import TURN, cores, in_order
 from napari_hush.training.batch import Batch
-from napari_hush.training.optimiser import Optimiser
+from napari_hush.training.optimiser import Optimiser, trained_weights
 
 Loss = Callable[[Network, Batch], Tensor]
 
 _WARM_UP_STEPS = 20
 _STEPS_BEFORE_CAPTURE = 2
+_BATCHES_AT_ONCE = 3
+"""On a CPU. Three learn as well as one at a time; four lose up to 0.1 dB."""
 
 
 def descend(
@@ -27,19 +31,61 @@ def descend(
     network = copy.deepcopy(average)
     optimiser = Optimiser(network, average)
 
-    def step(batch: Batch) -> Tensor:
-        with torch.enable_grad():
-            value = loss(network, batch)
-            optimiser.step(value)
-        return value.detach()
-
-    run = _Replayed(step, network.device) if network.device.type == "cuda" else step
-    for index, batch in enumerate(batches):
+    def schedule(index: int) -> None:
         warmth = min(1, (index + 1) / _WARM_UP_STEPS)
         # A short run needs a longer share of its steps in the average to calm their noise.
         averaged_steps = 1 + 0.15 * index + min(0.25 * index, 15)
         optimiser.schedule(rate(index) * warmth, blend=1 / averaged_steps)
-        yield run(batch)
+
+    def step(batch: Batch) -> Tensor:
+        value, gradients = _gradients(network, batch, loss)
+        optimiser.step(gradients)
+        return value
+
+    if network.device.type == "cpu":
+        for index, (value, gradients) in enumerate(_overlapping(network, batches, loss)):
+            schedule(index)
+            optimiser.step(gradients)
+            yield value
+    else:
+        run = _Replayed(step, network.device) if network.device.type == "cuda" else step
+        for index, batch in enumerate(batches):
+            schedule(index)
+            yield run(batch)
+
+
+@torch.enable_grad()
+def _gradients(network: Network, batch: Batch, loss: Loss) -> tuple[Tensor, list[Tensor]]:
+    """The loss, and its gradients."""
+    value = loss(network, batch)
+    gradients = torch.autograd.grad(value, trained_weights(network), materialize_grads=True)
+    return value.detach(), list(gradients)
+
+
+def _overlapping(
+    network: Network, batches: Iterable[Batch], loss: Loss
+) -> Iterator[tuple[Tensor, list[Tensor]]]:
+    """`_gradients` of several batches at once, alike on any number of cores.
+
+    The weights move on meanwhile. So each gradient is taken where they will be if they keep their
+    course (linear weight prediction, Kosson et al. 2021, arXiv:2003.11666). Splitting one batch
+    among cores would need no such guess, but costs a third more for two cores already.
+    """
+    copies = [copy.deepcopy(network) for _ in range(_BATCHES_AT_ONCE)]
+    weights = trained_weights(network)
+    before = [weight.detach().clone() for weight in weights]
+
+    @torch.no_grad()
+    def task(batch: Batch, ahead: Network) -> Callable[[], tuple[Tensor, list[Tensor]]]:
+        torch._foreach_lerp_(before, weights, _BATCHES_AT_ONCE)
+        torch._foreach_copy_(trained_weights(ahead), before)
+        torch._foreach_copy_(before, weights)
+        return partial(_gradients, ahead, batch, loss)
+
+    tasks = map(task, batches, cycle(copies))
+    workers = min(cores(network.device), _BATCHES_AT_ONCE)
+    # The first batch goes alone, because a loss may prepare what the later ones share.
+    return chain(in_order(islice(tasks, 1), 1), in_order(tasks, workers, _BATCHES_AT_ONCE))
 
 
 class _Replayed:

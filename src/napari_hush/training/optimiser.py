@@ -25,10 +25,14 @@ _NEWTON_SCHULZ_STEPS = 5
 _A, _B, _C = 3.4445, -4.775, 2.0315
 
 
+def trained_weights(network: nn.Module) -> list[Tensor]:
+    return [weight for weight in network.parameters() if weight.requires_grad]
+
+
 class Optimiser:
     def __init__(self, network: nn.Module, average: nn.Module) -> None:
         trained = {name: p for name, p in network.named_parameters() if p.requires_grad}
-        self._weights: list[Tensor] = list(trained.values())
+        self._weights: list[Tensor] = trained_weights(network)
         self._averages: list[Tensor] = [average.get_parameter(name) for name in trained]
         self._rate, self._blend, self._steps = torch.zeros(3, device=self._weights[0].device)
 
@@ -51,8 +55,8 @@ class Optimiser:
         self._rate.fill_(rate)
         self._blend.fill_(blend)
 
-    def step(self, loss: Tensor) -> None:
-        gradients = list(torch.autograd.grad(loss, self._weights, materialize_grads=True))
+    def step(self, gradients: list[Tensor]) -> None:
+        """`gradients` are those of the `trained_weights`, and are overwritten."""
         with torch.no_grad():
             norm = nn.utils.get_total_norm(gradients)
             torch._foreach_mul_(gradients, 1 / (norm / _LARGEST_GRADIENT_NORM).clamp_min(1))

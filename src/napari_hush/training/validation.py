@@ -6,7 +6,7 @@ from collections.abc import Callable
 import torch
 from torch import Tensor
 
-from napari_hush.predict import Denoiser, NetworkLike
+from napari_hush.predict import Denoiser, NetworkLike, spread
 from napari_hush.simulate import Rng
 from napari_hush.training.batch import Batch
 from napari_hush.training.patches import Part, PatchSource
@@ -40,7 +40,7 @@ class Validator:
         if is_start and part in self._at_start:
             return self._at_start[part]
         batch = self._batches[part]
-        estimate = network(batch.image, batch.hidden, batch.context).image
+        estimate = spread(network, batch.image, batch.hidden, batch.context).image
         errors = (estimate - batch.target)[batch.scored.expand_as(estimate)].square()
         if is_start:
             self._at_start[part] = errors
