@@ -78,7 +78,7 @@ class User:
 def user(qtbot, monkeypatch):
     """At a panel on a viewer without a canvas, which is quick to make."""
     PluginManager.instance().discover()
-    monkeypatch.setattr("napari_hush.gui.panel._CHECK_DELAY_MS", 20)
+    monkeypatch.setattr("napari_hush.gui.advisor._CHECK_DELAY_MS", 20)
     viewer = ViewerModel()
     panel = Panel(viewer)
     qtbot.addWidget(panel, before_close_func=lambda _: user.leave())

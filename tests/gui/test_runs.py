@@ -105,7 +105,7 @@ def test_everything_follows_the_selected_result(quick, noisy, answer, tmp_path):
     assert "damaged: 96 x 80" in (tmp_path / "report.html").read_text("utf-8")
 
     quick.viewer.add_image(noisy(), name="third")
-    (applied,) = quick.press(quick.panel.apply_model)
+    (applied,) = quick.press(quick.panel.models.apply)
     assert first.metadata["napari-hush"]["findings"] == ["non-finite"]
     record = applied.metadata["napari-hush"]
     assert record["findings"] == [] and record["verdict"] in quick.panel.results.summary.text()
@@ -195,24 +195,24 @@ def test_a_saved_model_gives_what_the_screen_showed(user, noisy, answer, tmp_pat
     source = user.viewer.add_image(noisy())
     (shown,) = user.denoise()
     answer(tmp_path / "my model")
-    user.press(user.panel.save_model)
+    user.press(user.panel.models.save)
     path = tmp_path / "my model.safetensors"
     assert isinstance(hush.load(path), Model)
     user.press(
-        user.panel.save_model, may_fail=True
+        user.panel.models.save, may_fail=True
     )  # The dialog did not ask about the completed name.
     assert "exists" in user.panel.status.error.text()
 
     answer(tmp_path / "report.html")
     user.press(user.panel.results.report)
     assert "methods section" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    user.press(user.panel.load_model, may_fail=True)
+    user.press(user.panel.models.load, may_fail=True)
     assert "not a napari-hush model" in user.panel.status.error.text()
 
     answer(path)
-    user.press(user.panel.load_model)
+    user.press(user.panel.models.load)
     user.viewer.add_image(source.data.copy(), name="other")
-    (applied,) = user.press(user.panel.apply_model)
+    (applied,) = user.press(user.panel.models.apply)
     assert applied.name == "other denoised"
     np.testing.assert_array_equal(applied.data, shown.data)
 
@@ -221,7 +221,7 @@ def test_export_gives_a_package(user, noisy, answer, tmp_path):
     user.viewer.add_image(noisy())
     user.denoise()
     answer(tmp_path / "model.zip")
-    user.press(user.panel.export_model)
+    user.press(user.panel.models.export)
     with ZipFile(tmp_path / "model.zip") as package:
         assert {"rdf.yaml", "weights.pt"} <= set(package.namelist())
 

@@ -1,7 +1,7 @@
 """From files to files: one model for many inputs, resumable, on this machine or a cluster."""
 
-from napari_hush.batch.inputs import Entry, find_inputs, open_entries, require_images
-from napari_hush.batch.jobs import Job, OutputNames
+from napari_hush.batch.inputs import Entry, open_all
+from napari_hush.batch.jobs import OutputNames
 from napari_hush.batch.outcome import Outcome
 from napari_hush.batch.results import own_record
 from napari_hush.batch.run import BatchProgress, BatchRun
@@ -11,13 +11,10 @@ __all__ = [
     "BatchProgress",
     "BatchRun",
     "Entry",
-    "Job",
     "Outcome",
     "OutputNames",
     "by_urgency",
     "counts",
-    "find_inputs",
-    "open_entries",
+    "open_all",
     "own_record",
-    "require_images",
 ]

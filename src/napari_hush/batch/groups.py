@@ -7,12 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from napari_hush import io
-from napari_hush.batch.jobs import Job
+from napari_hush.batch.jobs import Job, digest
 from napari_hush.checks import Report
 from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.model import Model, load
 from napari_hush.pipeline import Training
+
+_NAME_DIGITS = 6
+"""Of the digest that tells apart the models in one folder."""
 
 
 @dataclass
@@ -33,14 +36,21 @@ class Group:
         assert self.model
         return self.model.fingerprint()
 
-    def find_file(self, stem: Path, jobs: list[Job], reuse: bool) -> None:
+    def find_file(self, prefix: Path, jobs: list[Job], reading: list[Any], reuse: bool) -> None:
         """Take the file of a model that was trained on some of these images, or else a free name.
 
-        Models of other images are left alone, since results in the folder may have come from them.
+        The name depends on the options, and on how the inputs are read (`reading`). Models of
+        other images are left alone, since results in the folder may have come from them.
         """
+        if self.model:
+            self.file = Path(f"{prefix}model_{self.fingerprint[:_NAME_DIGITS]}.safetensors")
+            return
+        options = {name: it for name, it in self.options.items() if name != "device"}
+        paths = [path.resolve() for path in self.named]
+        recipe = digest([options, paths, *reading, jobs[0].image.size("C")])[:_NAME_DIGITS]
         fingerprints = {job.fingerprint for job in jobs}
         for number in count(1):
-            self.file = stem.with_name(f"{stem.name}{f'_{number}' * (number > 1)}.safetensors")
+            self.file = Path(f"{prefix}model_{recipe}{f'_{number}' * (number > 1)}.safetensors")
             if not self.file.exists():
                 return
             model = load(self.file, self.options.get("device", "auto"))

@@ -125,6 +125,22 @@ def open_entries(
             yield entry, HushError(f"{image.name}: {error}")
 
 
+def open_all(
+    paths: Sequence[Path], axes: str | None, series: int | None, subfolders: bool
+) -> tuple[list[tuple[Entry, Image]], Found]:
+    """Every image of the inputs. Unlike in a run, one that cannot be read is an error."""
+    found = find_inputs(paths, as_stacks=True, subfolders=subfolders)
+    require_images(found, paths)
+    for error in found.failures.values():
+        raise error
+    opened = []
+    for entry, image in open_entries(found.entries, axes, series):
+        if isinstance(image, HushError):
+            raise image
+        opened.append((entry, image))
+    return opened, found
+
+
 def provenance_of(path: Path) -> dict[str, Any]:
     try:
         return io.read_provenance(path) or {}

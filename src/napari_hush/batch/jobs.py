@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,6 +75,12 @@ class OutputNames:
             start = self._output.name.removesuffix(suffix)
             return self._output.parent / subfolder / f"{start}_{name}{suffix}"
         return self._output / subfolder / f"{name}{RESULT_MARK}{self._suffix}"
+
+
+def shared_prefix(inputs: Sequence[Path], folder: Path) -> Path:
+    """How the names of a run's model and tables begin: after its input, or its inputs' folder."""
+    first = inputs[0].resolve()
+    return folder / f"{first.stem if len(inputs) == 1 else first.parent.name}_"
 
 
 def digest(plain_data: Any) -> str:

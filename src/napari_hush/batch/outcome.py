@@ -46,3 +46,27 @@ class Outcome:
         guess = f"The file does not name its axes, so {self.image.axes} was guessed."
         is_guess = self.image.axes_guessed and len(self.image.axes) > 2
         return [*self.image.notes, *[guess] * is_guess, *self.record.get("finding_messages", ())]
+
+
+class Outcomes:
+    """Those of one run. A file that is watched may have several, one after another."""
+
+    def __init__(self) -> None:
+        self.log: list[Outcome] = []
+        self._latest: dict[tuple[Path, str], Outcome] = {}
+
+    @property
+    def latest(self) -> list[Outcome]:
+        return list(self._latest.values())
+
+    def add(self, outcome: Outcome) -> None:
+        """A failure or a skip is noted once, however often a watcher meets it."""
+        key = outcome.source, outcome.name if outcome.image else ""
+        earlier = self._latest.get(key)
+        if outcome.output or not earlier or earlier.detail != outcome.detail:
+            self._latest[key] = outcome
+            self.log.append(outcome)
+
+    def mark_readable(self, path: Path) -> None:
+        """Withdraw the failure of a file that could not be opened before."""
+        self._latest.pop((path, ""), None)

@@ -11,20 +11,17 @@ from threading import Event
 from typing import Any, Literal
 
 from napari_hush import io
-from napari_hush.batch import summary
 from napari_hush.batch.groups import Group
 from napari_hush.batch.inputs import Entry, Found, find_inputs, open_entries, require_images
-from napari_hush.batch.jobs import Job, OutputNames, digest
-from napari_hush.batch.outcome import Outcome
+from napari_hush.batch.jobs import Job, OutputNames, shared_prefix
+from napari_hush.batch.outcome import Outcome, Outcomes
 from napari_hush.batch.results import Results
+from napari_hush.batch.summary import Tables
 from napari_hush.batch.watching import QUIET_SECONDS, Watcher
 from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.model import Model
 from napari_hush.pipeline import Training
-
-_NAME_DIGITS = 6
-"""Of the digest that tells apart the models in one folder."""
 
 
 @dataclass(frozen=True)
@@ -102,19 +99,18 @@ class BatchRun:
         self._watcher = Watcher(quiet_seconds) if watch else None
         self._also_reads, self._also_writes = also_reads, also_writes
         self._groups: dict[int, Group] = {}
-        self._latest: dict[tuple[Path, str], Outcome] = {}
-        self.log: list[Outcome] = []
+        self._outcomes = Outcomes()
+        self.log = self._outcomes.log
         """Every outcome in turn. A file that is watched may have several."""
         self.trainings: list[Training] = []
-        self.warnings: list[str] = []
-        suffixes = (".csv", ".html") if self._names.is_folder else ()
-        self.summaries = [self._beside_results(f"summary{suffix}") for suffix in suffixes]
-        """The tables of a folder's results."""
+        self._prefix = shared_prefix(self._inputs, output) if self._names.is_folder else None
+        self._tables = Tables(self._prefix, overwrite)
+        self.summaries, self.warnings = self._tables.paths, self._tables.warnings
 
     @property
     def outcomes(self) -> list[Outcome]:
         """The latest of each image."""
-        return list(self._latest.values())
+        return self._outcomes.latest
 
     @property
     def failures(self) -> list[Outcome]:
@@ -175,15 +171,15 @@ class BatchRun:
                     yield from self._write_all(group, stop)
         finally:
             if any(outcome.output for outcome in self.outcomes):
-                self._write_summaries()
+                self._tables.write(self.outcomes, self._results.protected)
 
     def _plan(self, found: Found, entries: list[Entry]) -> list[Group]:
         ours = {*self.summaries, *self.model_files, *self._results.made}
         for path, reason in found.skipped.items():
             if path not in ours:
-                self._note(Outcome(path.name, "skipped", reason, path))
+                self._outcomes.add(Outcome(path.name, "skipped", reason, path))
         for path, error in found.failures.items():
-            self._note(Outcome(path.name, "failed", str(error), path))
+            self._outcomes.add(Outcome(path.name, "failed", str(error), path))
         jobs = self._names.jobs(list(self._open(entries)))
         sources = [path for job in jobs for path in job.image.sources]
         self._results.protected = io.Inputs([*found.protected(), *sources, *self._also_reads])
@@ -191,8 +187,7 @@ class BatchRun:
         if not self._groups:
             for path in self._also_writes:
                 io.check_output(path, self._results.overwrite, protect=self._results.protected)
-            for path in self.summaries:
-                self._check_summary(path)
+            self._tables.check(self._results.protected)
 
         by_channels = defaultdict(list)
         for job in jobs:
@@ -200,7 +195,10 @@ class BatchRun:
         groups = []
         for channels, members in sorted(by_channels.items(), key=lambda item: -len(item[1])):
             if channels not in self._groups:
-                self._groups[channels] = self._new_group(members)
+                self._groups[channels] = group = Group(self._options, self._inputs, self._given)
+                if self._prefix:
+                    reading = [self._axes, self._series]
+                    group.find_file(self._prefix, members, reading, not self._results.overwrite)
             group = self._groups[channels]
             group.jobs = [job for job in members if self._can_write(job, group)]
             groups += [group] if group.jobs else []
@@ -209,29 +207,13 @@ class BatchRun:
     def _open(self, entries: list[Entry]) -> Iterator[tuple[Entry, Image]]:
         for entry, opened in open_entries(entries, self._axes, self._series):
             if isinstance(opened, Image):
-                self._latest.pop((entry.path, ""), None)
+                self._outcomes.mark_readable(entry.path)
                 yield entry, opened
                 continue
             name = (entry.subfolder / entry.path.name).as_posix()
-            self._note(Outcome(name, "failed", str(opened), entry.path))
+            self._outcomes.add(Outcome(name, "failed", str(opened), entry.path))
             if self._watcher:
                 self._watcher.try_again(entry)
-
-    def _new_group(self, jobs: list[Job]) -> Group:
-        """It has a model if one was given, or was trained on these images with these settings."""
-        group = Group(self._options, self._inputs, self._given)
-        if not self._names.is_folder:
-            return group
-        if self._given:
-            name = f"model_{self._given.fingerprint()[:_NAME_DIGITS]}.safetensors"
-            group.file = self._beside_results(name)
-        else:
-            options = {name: it for name, it in self._options.items() if name != "device"}
-            paths = [path.resolve() for path in self._inputs]
-            recipe = digest([options, paths, self._axes, self._series, jobs[0].image.size("C")])
-            stem = self._beside_results(f"model_{recipe[:_NAME_DIGITS]}")
-            group.find_file(stem, jobs, reuse=not self._results.overwrite)
-        return group
 
     def _can_write(self, job: Job, group: Group) -> bool:
         try:
@@ -275,35 +257,13 @@ class BatchRun:
                                 return
                             share = (done + size * fraction) / total
                             yield BatchProgress("Denoising", job.name, share)
-                self._note(self._results.outcome(job, "written" if is_new else "already done"))
+                self._outcomes.add(
+                    self._results.outcome(job, "written" if is_new else "already done")
+                )
             except HushError as error:
                 self._fail(job, error)
             done += size
             yield BatchProgress("Denoising", job.name, done / total)
 
-    def _beside_results(self, ending: str) -> Path:
-        first = self._inputs[0].resolve()
-        is_one = len(self._inputs) == 1
-        return self._output / f"{first.stem if is_one else first.parent.name}_{ending}"
-
-    def _check_summary(self, path: Path) -> None:
-        may_replace = self._results.overwrite or summary.is_summary(path)
-        io.check_output(path, may_replace, protect=self._results.protected)
-
-    def _write_summaries(self) -> None:
-        for path in self.summaries:
-            try:
-                self._check_summary(path)
-                summary.write(path, self.outcomes)
-            except HushError as error:  # A spreadsheet has it open. The results matter more.
-                self.warnings += [] if str(error) in self.warnings else [str(error)]
-
     def _fail(self, job: Job, error: HushError) -> None:
-        self._note(Outcome(job.name, "failed", str(error), job.entry.path, job.image))
-
-    def _note(self, outcome: Outcome) -> None:
-        key = outcome.source, outcome.name if outcome.image else ""
-        earlier = self._latest.get(key)
-        if outcome.output or not earlier or earlier.detail != outcome.detail:
-            self._latest[key] = outcome
-            self.log.append(outcome)
+        self._outcomes.add(Outcome(job.name, "failed", str(error), job.entry.path, job.image))

@@ -12,6 +12,7 @@ from PIL import Image as Picture
 from napari_hush import __version__, io
 from napari_hush.batch.outcome import Outcome
 from napari_hush.data import Image
+from napari_hush.errors import HushError
 from napari_hush.io import as_csv, as_text
 
 _COLUMNS = "file", "result", "rating", "verdict", "finding codes", "findings", "model"
@@ -28,6 +29,32 @@ table { border-collapse: collapse } img { image-rendering: pixelated; display: b
 td, th { padding: 6px 10px; text-align: left; vertical-align: top; border-top: 1px solid #ccc }
 ul { margin: 4px 0; padding-left: 18px } small { color: #666 }
 .failed, .use { color: #b3500a } .passed { color: #1e7a3c }"""
+
+
+class Tables:
+    """A run's two tables. Without a folder of results there is no `prefix`, and no table."""
+
+    def __init__(self, prefix: Path | None, overwrite: bool) -> None:
+        self.paths = [Path(f"{prefix}summary{suffix}") for suffix in (".csv", ".html") if prefix]
+        self.warnings: list[str] = []
+        self._overwrite = overwrite
+
+    def check(self, protected: io.Inputs) -> None:
+        for path in self.paths:
+            self._check(path, protected)
+
+    def write(self, outcomes: Sequence[Outcome], protected: io.Inputs) -> None:
+        for path in self.paths:
+            is_csv = path.suffix == ".csv"
+            text = _csv(path.parent, outcomes) if is_csv else _html(path.stem, by_urgency(outcomes))
+            try:
+                self._check(path, protected)
+                io.write_text(path, text, overwrite=True)
+            except HushError as error:  # A spreadsheet has it open. The results matter more.
+                self.warnings += [] if str(error) in self.warnings else [str(error)]
+
+    def _check(self, path: Path, protected: io.Inputs) -> None:
+        io.check_output(path, self._overwrite or _is_summary(path), protect=protected)
 
 
 def by_urgency(outcomes: Sequence[Outcome]) -> list[Outcome]:
@@ -62,20 +89,13 @@ def thumbnails(raw: Image, denoised: Image) -> tuple[bytes, ...]:
     return tuple(_png((plane[crop] - low) / (high - low or 1)) for plane in planes)
 
 
-def is_summary(path: Path) -> bool:
-    """Whether a file is one that `write` made, and so may replace."""
+def _is_summary(path: Path) -> bool:
+    """Whether a file is one that `Tables` made, and so may replace."""
     if not path.is_file():
         return False
     with path.open(encoding="utf-8-sig", errors="replace") as file:
         first_line = file.readline(_LONGEST_FIRST_LINE).strip()
     return first_line == ",".join(_COLUMNS) or _GENERATOR in first_line
-
-
-def write(path: Path, outcomes: Sequence[Outcome]) -> None:
-    """Write the table in the form that the suffix names."""
-    is_csv = path.suffix == ".csv"
-    text = _csv(path.parent, outcomes) if is_csv else _html(path.stem, by_urgency(outcomes))
-    io.write_text(path, text, overwrite=True)
 
 
 def _csv(folder: Path, outcomes: Sequence[Outcome]) -> str:

@@ -13,10 +13,8 @@ from napari_hush.batch import (
     Outcome,
     OutputNames,
     counts,
-    find_inputs,
-    open_entries,
+    open_all,
     own_record,
-    require_images,
 )
 from napari_hush.checks import Report
 from napari_hush.cli.console import say, with_progress
@@ -25,7 +23,7 @@ from napari_hush.errors import HushError
 from napari_hush.methods import METHODS
 from napari_hush.model import load, require_replaceable
 from napari_hush.noise import NoiseModel
-from napari_hush.review import Comparison, assess, html_report
+from napari_hush.review import Comparison, assess, export_model, html_report
 from napari_hush.runtime import idle_gpu_advice
 
 
@@ -58,6 +56,15 @@ def denoise(options: Namespace) -> int:
     if options.watch:
         say("Watching for files. Press Ctrl-C to stop.")
     said = trained = warned = 0
+
+    def say_news() -> None:
+        nonlocal said, warned
+        for outcome in run.log[said:]:
+            _say_outcome(outcome)
+        for warning in run.warnings[warned:]:
+            say(warning, is_error=True)
+        said, warned = len(run.log), len(run.warnings)
+
     unsaved = options.save_model
     for progress in with_progress(run.run()):
         if unsaved and progress.stage == "Planned":
@@ -75,15 +82,9 @@ def denoise(options: Namespace) -> int:
             if options.report and training is run.trainings[0]:
                 page = html_report(training, assess(training))
                 io.write_text(options.report, page, overwrite=True)
-        for outcome in run.log[said:]:
-            _say_outcome(outcome)
-        for warning in run.warnings[warned:]:
-            say(warning, is_error=True)
-        said, trained, warned = len(run.log), len(run.trainings), len(run.warnings)
-    for outcome in run.log[said:]:
-        _say_outcome(outcome)
-    for warning in run.warnings[warned:]:
-        say(warning, is_error=True)
+        trained = len(run.trainings)
+        say_news()
+    say_news()
 
     if options.report and not run.trainings:
         say("No report was written, because no model was trained in this run.")
@@ -129,26 +130,16 @@ def compare(options: Namespace) -> int:
 
 
 def export(options: Namespace) -> int:
-    from napari_hush.review import export_model
-
     io.check_output(options.output, options.overwrite, protect=[options.model])
     export_model(load(options.model, "cpu"), options.output, overwrite=options.overwrite)
     return 0
 
 
 def _open(options: Namespace) -> tuple[list[tuple[Entry, Image]], list[Path]]:
-    """Every image of the inputs, and all their files. Here one that is unreadable is an error."""
-    found = find_inputs(options.inputs, as_stacks=True, subfolders=options.subfolders)
-    require_images(found, options.inputs)
-    for error in found.failures.values():
-        raise error
+    """Every image of the inputs, and all their files. What was skipped or guessed is said."""
+    opened, found = open_all(options.inputs, options.axes, options.series, options.subfolders)
     remarks = [f"{path.name}: skipped: {reason}" for path, reason in found.skipped.items()]
-    opened = []
-    for entry, image in open_entries(found.entries, options.axes, options.series):
-        if isinstance(image, HushError):
-            raise image
-        opened.append((entry, image))
-        remarks += [f"{image.name}: {note}" for note in image.notes]
+    remarks += [f"{image.name}: {note}" for _, image in opened for note in image.notes]
     for axes in dict.fromkeys(image.axes for _, image in opened if image.axes_guessed):
         remarks += [
             f"The file does not name its axes, so {axes} was guessed. Correct it with --axes."

@@ -13,18 +13,17 @@ from qtpy.QtWidgets import QWidget
 from napari_hush.errors import HushError
 from napari_hush.gui import offers, opening, view
 from napari_hush.gui.actions import FileActions
+from napari_hush.gui.advisor import Advisor
 from napari_hush.gui.canvas import Canvas
 from napari_hush.gui.compare_window import CompareWindow
 from napari_hush.gui.data_box import DataBox
-from napari_hush.gui.findings_box import FindingsBox, ReadingsOffer, RepeatsOffer
+from napari_hush.gui.model_box import ModelBox
 from napari_hush.gui.part_box import PartBox
 from napari_hush.gui.parts import (
-    MUTED,
     WARNING,
     Fold,
     Menu,
     StatusBox,
-    Text,
     button,
     column,
     fill_scrolling,
@@ -33,7 +32,7 @@ from napari_hush.gui.parts import (
 )
 from napari_hush.gui.result_box import ResultBox
 from napari_hush.gui.results import DENOISED, MERGED, RESULTS, Result
-from napari_hush.gui.session import Request, Session, assess, warm_up
+from napari_hush.gui.session import Request, Session
 from napari_hush.gui.settings_box import MethodBox, SettingsBox
 from napari_hush.gui.sources import LayerImage, Origin
 from napari_hush.gui.updates import (
@@ -49,10 +48,6 @@ from napari_hush.gui.updates import (
 )
 from napari_hush.gui.worker import Task, Worker, in_words
 
-_CHECK_DELAY_MS = 250
-"""After the last change of a choice, so that each keystroke does not start the checks."""
-_WELCOME = "Drop an image on napari, or try File > Open Sample > Hush. Then press Denoise."
-
 
 class Panel(QWidget):
     def __init__(self, napari_viewer: ViewerModel) -> None:
@@ -65,15 +60,8 @@ class Panel(QWidget):
         """The one that the panel shows, and that its buttons act on."""
         self._preview: Result | None = None
         self._chosen: Layer | None = None
-        self._explained: Request | None = None
-        """What the findings on show, or those being sought, are about."""
-        self._asked: set[str] = set()
-        """What the checks could not decide about the chosen image, and she has been shown."""
-        self._idle_timer = QTimer(self)
-        self._idle_timer.setSingleShot(True)
         self._build()
 
-        self._idle_timer.timeout.connect(self._when_idle)
         for box in self.data, self.method, self.part, self.settings:
             box.changed.connect(self._on_choice)
         self.data.wants_files.connect(self.files.open_repeats)
@@ -99,48 +87,41 @@ class Panel(QWidget):
             MethodBox(viewer),
             PartBox(viewer),
         )
-        self.offer, self.status, self.findings = RepeatsOffer(), StatusBox(), FindingsBox()
+        self._advisor = advisor = Advisor(
+            self.worker,
+            self.session,
+            self.data,
+            request=self._request,
+            selected=lambda: self.result,
+            read_as=self._read_as,
+            open_as_repeats=self._open_as_repeats,
+        )
+        self.findings, self.offer, self.readings = advisor.findings, advisor.offer, advisor.readings
+        self.status, self.models = StatusBox(), ModelBox(files, self._apply)
         self.denoise_button, self.stop_button = main_buttons(
             "Denoise", self.denoise, self.worker.stop
         )
-        self.readings = ReadingsOffer(self._read_as)
         self.results = ResultBox(viewer, files, self._start, self._train_more)
         self.compare = button("Compare methods", self._compare, "Runs each that suits the data.")
-        self.model_name = Text(colour=MUTED)
-        self.apply_model = button(
-            "Apply model", self._apply, "Denoises the chosen image, without training."
-        )
-        self.load_model = button("Load…", files.load_model)
-        self.save_model = button("Save…", files.save_model)
-        self.export_model = button("Export to bioimage.io…", files.export_model)
         self._options = column(self.method, self.compare, self.part, self.settings)
-        self._models = column(
-            self.model_name,
-            row(self.apply_model, self.load_model, self.save_model),
-            self.export_model,
-        )
         self.options_fold = Fold("Method and settings", self._options, self.status.device)
-        self.model_fold = Fold("Use a model again", self._models)
+        self.model_fold = Fold("Use a model again", self.models)
+        buttons = row(self.denoise_button, self.stop_button)
+        details = column(self.findings, self.options_fold, self.model_fold)
         fill_scrolling(
-            self,
-            *(self.data, self.offer, row(self.denoise_button, self.stop_button), self.status),
-            *(
-                self.results,
-                self.readings,
-                column(self.findings, self.options_fold, self.model_fold),
-            ),
+            self, self.data, self.offer, buttons, self.status, self.results, self.readings, details
         )
 
     @property
     def is_idle(self) -> bool:
         """Whether all that follows by itself has happened too."""
-        is_waiting = self._idle_timer.isActive() or not self.results.measure.is_idle
-        return self.worker.is_idle and self.canvas.is_idle and not is_waiting
+        parts = self.worker, self.canvas, self._advisor, self.results.measure
+        return all(part.is_idle for part in parts)
 
     def denoise(self) -> None:
         request = self._request()
         self._run(partial(self.session.denoise, request))
-        self._explained = request
+        self._advisor.explained = request
 
     def _apply(self) -> None:
         self._run(self.session.apply)
@@ -202,10 +183,7 @@ class Panel(QWidget):
         """A result's layers appear at once, though the worker may still be loading torch."""
         if self.worker.is_busy:
             return
-        if not self.worker.is_idle and self.result is None:
-            self._explained = None  # Its check is cut short.
-        if self.readings.isHidden():
-            self._asked.clear()  # So may its pictures be.
+        self._advisor.give_way()
         self.status.show_status(StatusLine("Starting", 0))
         self.worker.start(task)
         if result:
@@ -221,27 +199,18 @@ class Panel(QWidget):
             case LayerImage():
                 self._show_source(update)
             case Checked() | Curves() if self._preview and self._preview is not self.result:
-                pass  # She has turned to something else meanwhile.
-            case Checked():
-                self.findings.show_report(update.report)
-                if (axis := update.report.offered_repeat_axis) and not self.worker.is_busy:
-                    self.offer.for_axis(axis, partial(self.data.name_repeats, axis))
-            case SameScene(sources):
-                self.offer.for_files(len(sources), partial(self._open_as_repeats, sources))
-            case Readings():
-                self.readings.show_readings(update)
+                pass  # The user has turned to something else meanwhile.
+            case Checked() | SameScene() | Readings():
+                self._advisor.show(update)
             case Curves():
                 self.results.curves.show_curves(update)
             case Shown():
                 self._show_result(update)
             case Assessed(result):
                 self.canvas.show(result)
-                if (
-                    self.result
-                    and self.result.picture is result
-                    and self._explained == self._request()
-                ):
-                    self._show_findings(result)
+                is_selected = self.result and self.result.picture is result
+                if is_selected and self._advisor.explained == self._request():
+                    self._advisor.show_findings(result)
                 self._enable()
             case Compared():
                 self.comparison = CompareWindow(self, update, partial(self._use, update.layer))
@@ -284,24 +253,15 @@ class Panel(QWidget):
         picture = result and result.picture
         if picture and picture.is_final:
             self._show_source(picture.source)
-            self._explained = self._request()
-            self._show_findings(picture)
+            self._advisor.explained = self._request()
+            self._advisor.show_findings(picture)
             # Choosing an image to apply a model to must not change that model.
             if picture.trained_on and self._viewer.layers.selection.active in self.canvas.layers(
                 result
             ):
                 self.session.model, self.session.model_name = picture.model, picture.name
-            self._idle_timer.start(0)
+            self._advisor.wake()
         self._enable()
-
-    def _show_findings(self, picture: Result) -> None:
-        if picture.trained_on and not picture.part:
-            self.findings.show_report(picture.trained_on)
-        elif picture.verdict:
-            how = "part of this image" if picture.trained_on else "another image"
-            self.findings.show_report(picture.verdict.report, f"The model was trained on {how}.")
-        else:
-            self.findings.say("")
 
     def _on_choice(self) -> None:
         layer = self.data.layer
@@ -309,13 +269,7 @@ class Panel(QWidget):
             self._chosen = layer
             self._on_image(layer)
         self._enable()
-        request = self._request()
-        if not self.worker.is_busy and request != self._explained:
-            self.worker.abandon()
-            self._explained = None
-            self.offer.hide()
-            self.findings.say("Checking the data…" if request.choice.layers else _WELCOME)
-            self._idle_timer.start(_CHECK_DELAY_MS)
+        self._advisor.follow_choice()
 
     def _on_image(self, layer: Layer | None) -> None:
         """The latest result of that image comes with it."""
@@ -326,42 +280,18 @@ class Panel(QWidget):
             self.status.show_status(StatusLine(""))
         self.part.show_source(None)
         self.method.forget_readings()
-        self.readings.hide()
-        self._asked.clear()
-        self.findings.say("")
-        self.offer.hide()
+        self._advisor.forget_image()
         results = (RESULTS[it] for it in reversed(self.canvas.layers()))
         own = (it for it in results if it.kind in (DENOISED, MERGED) and layer in it.source.layers)
         self._select(next(own, None))
-
-    def _when_idle(self) -> None:
-        """The verdict on the result, or the checks of the chosen image. Any button cuts in."""
-        if not self.worker.is_idle or self.worker.is_closed:
-            return
-        picture, request = self.result and self.result.picture, self._request()
-        if picture and picture.is_final and not (picture.verdict or picture.failure):
-            self.worker.start(partial(assess, picture), gives_way=True)
-        elif request != self._explained:
-            self._explained = request
-            check = partial(self.session.look_around, request, self.data.other_files())
-            self.worker.start(
-                check if request.choice.layers else lambda _: warm_up(), gives_way=True
-            )
-
-        elif (report := self.findings.report) and set(report.undecided[:1]) - self._asked:
-            self._asked.add(report.undecided[0])
-            source = self.session.open(request.choice)
-            self.worker.start(
-                partial(offers.readings, source, report, request.options), gives_way=True
-            )
 
     def _on_worker(self) -> None:
         if not self.worker.is_busy:
             self._drop_preview()  # Its run failed, or was stopped before there was a model.
         if self.worker.is_idle:
             self._on_choice()
-            if not self._idle_timer.isActive():
-                self._idle_timer.start(0)
+            if self._advisor.is_idle:
+                self._advisor.wake()
         self._enable()
 
     def _on_failure(self, message: str) -> None:
@@ -402,20 +332,18 @@ class Panel(QWidget):
             and RESULTS.get(layer) is self.result
             and not self.canvas.layers(self.result)
         ):
-            self.result, self._explained = None, self._explained if self.worker.is_busy else None
+            self.result = None
+            if not self.worker.is_busy:
+                self._advisor.explained = None
             self._on_image(self.data.image.layer)
             self._on_choice()
 
     def _enable(self) -> None:
-        is_free, model = not self.worker.is_busy, self.session.model
-        has_image = self.data.image.layer is not None
-        for box in self.data, self.offer, self.readings, self._options, self._models:
+        is_free, has_image = not self.worker.is_busy, self.data.image.layer is not None
+        for box in self.data, self.offer, self.readings, self._options, self.models:
             box.setEnabled(is_free)
         self.denoise_button.setEnabled(is_free and has_image)
         self.stop_button.setVisible(not is_free)
         self.compare.setEnabled(has_image)
-        self.apply_model.setEnabled(has_image and model is not None)
-        self.save_model.setEnabled(model is not None)
-        self.export_model.setEnabled(model is not None)
-        self.model_name.say(f"The model of {self.session.model_name}" if model else "")
+        self.models.show_model(self.session.model_name if self.session.model else None, has_image)
         self.results.show_result(self.result, is_free)

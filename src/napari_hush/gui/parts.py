@@ -267,10 +267,9 @@ class _Tabber(QObject):
         dock = self._dock()
         window = dock and dock.parent()
         if dock and isinstance(window, QMainWindow):
+            area = window.dockWidgetArea(dock)
             for other in filter(None, (it._dock() for it in window.findChildren(_Tabber))):
-                if other is not dock and window.dockWidgetArea(other) == window.dockWidgetArea(
-                    dock
-                ):
+                if other is not dock and window.dockWidgetArea(other) == area:
                     window.tabifyDockWidget(other, dock)
                     dock.show()
                     dock.raise_()

@@ -23,8 +23,9 @@ if TYPE_CHECKING:
     from napari_hush.pipeline import Training
 
 _PREVIEW_SECONDS = 3
+"""A preview gets a better model no more often than this."""
 _REST = 8
-"""A preview gets a better model no more often than that, and for this small a share of the time."""
+"""Times as long as the last preview took. Training gets that much time before the next."""
 
 
 @dataclass(frozen=True)

@@ -12,6 +12,7 @@ from xml.etree.ElementTree import Element
 import czifile
 import imagecodecs
 import numpy as np
+from tifffile import FileHandle
 
 from napari_hush.data import Image, Objective
 from napari_hush.errors import HushError
@@ -130,11 +131,12 @@ def _in_order(pixels: np.ndarray, tile: _Tile, axes: list[str]) -> np.ndarray:
 
 @lru_cache(maxsize=2)  # Neighbouring windows share a tile.
 def _decode(path: Path, modified: int, position: int) -> np.ndarray:
-    with czifile.CziFile(str(path)) as czi:
-        if not _OLD_CZIFILE:
+    if not _OLD_CZIFILE:
+        with czifile.CziFile(str(path)) as czi:
             block: Any = czifile.CziSegment(czi, position).data()
             return block.data()
-        block = czifile.czifile.Segment(czi._fh, position).data()
+    with FileHandle(path) as file:
+        block = czifile.czifile.Segment(file, position).data()
         check_extent(path, block.data_offset + block.data_size)
         entry = block.directory_entry
         if entry.compression not in (_LZW, _ZSTD0, _ZSTD1):
