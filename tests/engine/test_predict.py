@@ -54,7 +54,7 @@ def test_no_pixel_reaches_beyond_the_halo(at):
 def test_context_does_not_depend_on_how_the_stack_is_cut(lab, frames, planes_at_once):
     image = Image(lab.expose(lab.scene(16), frames), "TYX")
     cut = predictor(image, context_axis="T")
-    cut.limit = planes_at_once * 16 * 16 // 3 + 1
+    cut.limit = planes_at_once * 16 * 16 // 12 + 1
     expected = run(predictor(image, context_axis="T"), image)
     np.testing.assert_allclose(run(cut, image), expected, atol=1e-3)
 

@@ -18,8 +18,9 @@ def mean3x3(images: Tensor, step: int = 1) -> Tensor:
     The edges are repeated. The filter of this name in `data.arrays` has zeros beyond them.
     """
     padded = F.pad(images, (step,) * 4, mode="replicate")
-    rows = padded[..., : -2 * step, :] + padded[..., step:-step, :] + padded[..., 2 * step :, :]
-    return (rows[..., : -2 * step] + rows[..., step:-step] + rows[..., 2 * step :]) / 9
+    rows = padded[..., : -2 * step, :] + padded[..., step:-step, :]
+    rows += padded[..., 2 * step :, :]
+    return (rows[..., : -2 * step] + rows[..., step:-step]).add_(rows[..., 2 * step :]).div_(9)
 
 
 def fill(images: Tensor, hidden: Tensor) -> Tensor:

@@ -57,7 +57,7 @@ class Normalisation:
         return cls(mean, float(unit))
 
     def __call__(self, pixels: Tensor) -> Tensor:
-        return (pixels - self.mean) / self.unit
+        return (pixels - self.mean).div_(self.unit)
 
     def context(self, context: Context) -> Context:
         means, counts, still, activity = context
@@ -81,5 +81,7 @@ class PiecewiseLinear:
     def __call__(self, levels: Tensor) -> Tensor:
         values = torch.full_like(levels, self.curve[0][1])
         for (start, low), (end, high) in zip(self.curve, self.curve[1:], strict=False):
-            values.add_(levels.clamp(start, end) - start, alpha=(high - low) / (end - start or 1))
+            if high != low:
+                ramp = levels.clamp(start, end).sub_(start)
+                values.add_(ramp, alpha=(high - low) / (end - start or 1))
         return values.clamp_min(min(value for _, value in self.curve))

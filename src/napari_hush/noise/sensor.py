@@ -50,23 +50,26 @@ def without_padding(planes: np.ndarray) -> np.ndarray:
 
 def _constant_runs(planes: Tensor, lowest: float) -> Tensor:
     """Stretches of a line that have one value above `lowest`: saturation, or padding."""
-    coarse = planes[..., :: _SHORTEST_BAND // 2]
-    is_possible = ((coarse[..., 1:] == coarse[..., :-1]) & (coarse[..., 1:] > lowest)).any(-1)
-    bands = torch.zeros_like(planes, dtype=torch.bool)
-    if planes.shape[-1] < _SHORTEST_BAND or not is_possible.any():
-        return bands
-    # Whole numbers are equal by chance in a few lines, and searching them all is slow.
-    lines = planes[is_possible]
-    is_equal = (lines[:, 1:] == lines[:, :-1]) & (lines[:, 1:] > lowest)
-    starts = is_equal.unfold(-1, _SHORTEST_BAND - 1, 1).all(-1)
-    padded = F.pad(starts, (_SHORTEST_BAND - 1,) * 2)
-    bands[is_possible] = padded.unfold(-1, _SHORTEST_BAND, 1).any(-1)
-    return bands
+    if planes.shape[-1] >= _SHORTEST_BAND:
+        starts = _all_of_next(planes[..., 1:] == planes[..., :-1], _SHORTEST_BAND - 1)
+        if starts.any():
+            starts &= planes[..., : starts.shape[-1]] > lowest
+            return ~_all_of_next(~F.pad(starts, (_SHORTEST_BAND - 1,) * 2), _SHORTEST_BAND)
+    return torch.zeros_like(planes, dtype=torch.bool)
+
+
+def _all_of_next(marked: Tensor, length: int) -> Tensor:
+    """`marked.unfold(-1, length, 1).all(-1)`, but far quicker: each step doubles the window."""
+    covered = 1
+    while step := min(covered, length - covered):
+        marked, covered = marked[..., step:] & marked[..., :-step], covered + step
+    return marked
 
 
 def _dropped_lines(planes: Tensor, variance: PiecewiseLinear) -> Tensor:
     """Rows of one value between rows that have far more light: a scanner's lost lines."""
-    lowest, highest = planes.aminmax(dim=-1, keepdim=True)
+    # Along an axis, `aminmax` takes ten times as long as the two.
+    lowest, highest = planes.amin(-1, keepdim=True), planes.amax(-1, keepdim=True)
     is_constant = (lowest == highest) & (planes.shape[-1] >= _SHORTEST_BAND)
     if not is_constant.any():
         return is_constant

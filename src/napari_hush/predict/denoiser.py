@@ -128,7 +128,9 @@ class Denoiser:
             movie = (_padded(it) for it in (context.still, context.activity) if it is not None)
             padded = Context(_padded(context.means), context.counts, *movie)
         holes = _padded(hidden) if hidden.any() else None
-        source = torch.where(hidden, screened.recorded, screened.usable)
+        source = screened.usable
+        if holes is not None:
+            source = torch.where(hidden, screened.recorded, source)
         estimate = spread(self.network, _padded(scaling(source)), holes, padded)
         height, width = hidden.shape[-2:]
         estimate = Estimate(*(part[..., :height, :width] for part in estimate))
@@ -151,12 +153,16 @@ class Denoised:
         scaling, plan = self._denoiser.normalisation, self._denoiser.plan
         recorded, source, _ = self._screened
         deviation = self._estimate.log_deviation.exp()
-        image = without_checkerboard(self._restrained(), deviation) * scaling.unit + scaling.mean
-        image = conserve(image, source, deviation, self._hidden)
+        image = without_checkerboard(self._restrained(deviation), deviation)
+        image = conserve(
+            image.mul_(scaling.unit).add_(scaling.mean), source, deviation, self._hidden
+        )
         if plan.floor is not None or plan.ceiling is not None:
             image = within_detector_limits(image, recorded, self._hidden, plan)
         is_constant = recorded.amin((2, 3), keepdim=True) == recorded.amax((2, 3), keepdim=True)
-        return self._with_gaps(torch.where(is_constant, recorded, image), recorded)
+        if is_constant.any():
+            image = torch.where(is_constant, recorded, image)
+        return self._with_gaps(image, recorded)
 
     @cached_property
     def noise(self) -> Tensor:
@@ -168,9 +174,9 @@ class Denoised:
         """Half the width of the interval that the network learned in pretraining."""
         return self._in_units(self._estimate.log_interval, INTERVAL_IN_DEVIATIONS)
 
-    def _restrained(self) -> Tensor:
+    def _restrained(self, deviation: Tensor) -> Tensor:
         denoiser, image, hidden = self._denoiser, self._estimate.image, self._hidden
-        plan, deviation = denoiser.plan, self._estimate.log_deviation.exp()
+        plan = denoiser.plan
         if not plan.noise_curve:
             return image
         source = denoiser.normalisation(self._screened.usable)

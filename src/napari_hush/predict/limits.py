@@ -5,7 +5,7 @@ from torch import Tensor
 
 from napari_hush.data import Plan
 from napari_hush.nets import conserve
-from napari_hush.simulate import interpolate
+from napari_hush.noise import PiecewiseLinear
 
 
 def within_detector_limits(
@@ -21,6 +21,6 @@ def within_detector_limits(
         limited = image.maximum(floor)
         limited = conserve(limited, image, limited - floor, hidden)
     if plan.unclipping:
-        means, light = image.new_tensor(plan.unclipping).T
-        limited = limited + interpolate(limited, means, light - means)
+        correction = PiecewiseLinear(tuple((mean, light - mean) for mean, light in plan.unclipping))
+        limited = limited + correction(limited)
     return limited.clamp(floor, ceiling)

@@ -25,14 +25,17 @@ def with_lines_restored(
     if hidden is not None:
         lost, variance = torch.where(hidden, 0, lost), torch.where(hidden, 0, variance)
     for along in axes:
-        line_lost, line_variance = (it if along else it.mT for it in (lost, variance))
-        windows = tents(line_lost.shape[-1], result)
-        total = line_lost @ windows
-        share = total / (line_variance @ windows + 1e-12)
+        line_lost, line_variance = (it.mT if along else it for it in (lost, variance))
+        # Lines are columns here, as a CPU multiplies a few long rows much faster.
+        windows = tents(line_lost.shape[-2], result).T
+        total = windows @ line_lost
+        share = total / (windows @ line_variance + 1e-12)
         if along not in always:
-            errors = total.abs() / (line_variance @ windows.square() + 1e-12).sqrt()
+            errors = total.abs() / (windows.square() @ line_variance + 1e-12).sqrt()
             share = share * ((errors - _CLEAR[0]) / (_CLEAR[1] - _CLEAR[0])).clamp(0, 1)
-        given = line_variance * (share @ windows.T)
-        given = given if along else given.mT
+        if not share.any():
+            continue
+        given = line_variance * (windows.T @ share)
+        given = given.mT if along else given
         result, lost = result + given, lost - given
     return result

@@ -26,8 +26,9 @@ Piece = tuple[tuple[int | slice, ...], np.ndarray]
 Pass = Callable[[], tuple[range, Tensor]]
 """Gives some planes of a block: their places along its run, and their result."""
 
-# Pixels in one pass of the network, and the side of a tile. A CPU is fastest within its cache.
-_LIMITS = {"cpu": (2**18, 1024), "cuda": (2**22, 2048), "mps": (2**20, 1024)}
+# Pixels in one pass of the network, the side of a tile, and passes in a block. A CPU is fastest
+# within its cache. Long blocks spare reading and screening their neighbours again and again.
+_LIMITS = {"cpu": (2**18, 1024, 16), "cuda": (2**22, 2048, 4), "mps": (2**20, 1024, 4)}
 _PENDING_WRITES = 3
 _MOST_PASSES_AT_ONCE = 24
 """Of the usual size, on all cores together. So many need as much memory as four large tiles."""
@@ -45,7 +46,7 @@ class Predictor:
         self._denoisers, self._image, self._computations = denoisers, image, computations
         self.context_axes = [denoiser.plan.context_axis for denoiser in denoisers]
         self._device = denoisers[0].device
-        self.limit, self.side = _LIMITS[self._device.type]
+        self.limit, self.side, self._passes_in_block = _LIMITS[self._device.type]
 
     @property
     def image(self) -> Image:
@@ -111,7 +112,8 @@ class Predictor:
         return max(min(most, passes, _MOST_PASSES_AT_ONCE * self.limit // largest), 1)
 
     def _cut(self, blocks: Sequence[Block]) -> list[Block]:
-        return [part for block in blocks for part in block.cut(self._image, self.limit, self.side)]
+        pixels = self._passes_in_block * self.limit
+        return [part for block in blocks for part in block.cut(self._image, pixels, self.side)]
 
     def _read(self, block: Block) -> Tensor:
         order = (block.run_axis or "n") + self._image.plane_axes

@@ -1,5 +1,6 @@
 """One pass of a network on several cores: each takes some of the planes, or a strip of them."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from itertools import pairwise
@@ -38,9 +39,10 @@ def spread(
         def cut(tensor: Tensor | None) -> Tensor | None:
             if tensor is None:
                 return None
-            # An axis of length 1 may stand for all planes, or for all rows.
+            # One plane may stand for all, and one row for several.
             tensor = tensor[planes] if len(tensor) > 1 else tensor
-            return tensor[:, :, top : rows.stop + HALO] if tensor.shape[2] > 1 else tensor
+            step = height // tensor.shape[2]
+            return tensor[:, :, top // step : math.ceil((rows.stop + HALO) / step)]
 
         near = None if context is None else Context(*map(cut, context))  # type: ignore[arg-type]
         estimate = network(cut(image), cut(hidden), near)  # type: ignore[arg-type]

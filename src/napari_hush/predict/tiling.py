@@ -12,7 +12,6 @@ TILE_STEP = 256
 """Tiles start at multiples of this, which suits the network's grids and the files' chunks."""
 
 _FEWEST_WITH_CONTEXT = 8
-_READ_AHEAD = 4
 
 
 @dataclass(frozen=True)
@@ -53,7 +52,7 @@ class Block:
         return Block({**self.core, **grown}, self.run_axis, self.with_context)
 
     def cut(self, image: Image, limit: int, side: int) -> Iterator["Block"]:
-        """Blocks with planes of about `side` squared at most, and a few times `limit` pixels."""
+        """Blocks with planes of about `side` squared at most, and about `limit` pixels."""
         height, width = (len(self.span(axis)) for axis in image.plane_axes)
         extents = dict.fromkeys(self.core, 1)
         # A plane that is no larger than a tile with its halo is quicker done whole.
@@ -63,7 +62,7 @@ class Block:
             extents[axis] = length if is_whole else math.ceil(even / TILE_STEP) * TILE_STEP
         if self.run_axis:
             fewest = _FEWEST_WITH_CONTEXT if self.with_context else 1
-            planes = _READ_AHEAD * limit // math.prod(extents.values())
+            planes = limit // math.prod(extents.values())
             extents[self.run_axis] = max(planes, fewest)
         pieces = [
             [

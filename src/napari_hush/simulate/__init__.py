@@ -1,7 +1,7 @@
 """Specimens and camera noise, for pretraining, synthetic training, samples and tests."""
 
 from napari_hush.simulate.acquisitions import Acquisitions, acquire, acquire_white
-from napari_hush.simulate.calibrated import CalibratedNoise, interpolate
+from napari_hush.simulate.calibrated import CalibratedNoise
 from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
 
@@ -11,6 +11,5 @@ __all__ = [
     "Rng",
     "acquire",
     "acquire_white",
-    "interpolate",
     "specimens",
 ]
