@@ -185,7 +185,7 @@ def check(
     >>> report.findings, round(report.noise[0].read_noise)
     ((), 3)
     """
-    images = Dataset.of(source, axes, "auto", None, None).images
+    images = Dataset.of(source, axes).images
     return checks.examine(images, choose_device(device), choices=checked_choices(grain, stripes))
 
 

@@ -330,12 +330,6 @@ def test_a_file_that_another_program_has_open_is_refused_at_the_start(tmp_path):
         io.check_output(path, overwrite=True)
 
 
-def test_a_folder_is_tried_rather_than_asked_about(tmp_path):
-    (tmp_path / "file").touch()
-    assert io.can_write_in(tmp_path) and not io.can_write_in(tmp_path / "file")
-    assert [path.name for path in tmp_path.iterdir()] == ["file"]
-
-
 def test_a_disk_that_is_too_small_is_seen_at_the_start(tmp_path, monkeypatch):
     monkeypatch.setattr("shutil.disk_usage", lambda path: SimpleNamespace(free=100))
     with pytest.raises(HushError, match="disk is too full"):

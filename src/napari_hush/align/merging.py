@@ -11,8 +11,7 @@ import numpy as np
 from napari_hush.align.change import CHANGE_REACH
 from napari_hush.align.matching import Match, match_all
 from napari_hush.align.mending import mend
-from napari_hush.data import Image, Plan, binned, known, read_stack, window
-from napari_hush.io import resolve
+from napari_hush.data import Image, Plan, binned, known, read_stack, resolve, window
 
 _MATCHED_SIDE = 768
 """Repeats are matched on one window of this size, so that larger planes take no longer."""

@@ -11,7 +11,7 @@ from PIL import Image as Picture
 
 from napari_hush import __version__, io
 from napari_hush.batch.outcome import Outcome
-from napari_hush.data import Image
+from napari_hush.data import Image, window
 from napari_hush.errors import HushError
 from napari_hush.io import as_csv, as_text
 
@@ -74,8 +74,7 @@ def thumbnails(raw: Image, denoised: Image) -> tuple[bytes, ...]:
     region: dict[str, int | slice] = {axis: raw.size(axis) // 2 for axis in "TZ"}
     region |= dict.fromkeys("FRC", 0)
     for axis in raw.plane_axes:
-        start = max(raw.size(axis) - _SEARCHED_SIDE, 0) // 2
-        region[axis] = slice(start, start + _SEARCHED_SIDE)
+        region[axis] = window(raw.size(axis) // 2, _SEARCHED_SIDE, raw.size(axis))
     planes = [
         np.nan_to_num(image.read(region, raw.plane_axes).astype(float), posinf=0, neginf=0)
         for image in (raw, denoised)

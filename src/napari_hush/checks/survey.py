@@ -91,6 +91,8 @@ class Run:
 
 
 class Survey:
+    """One channel's sample, and what is measured in it. Each is worked out when first asked for."""
+
     def __init__(
         self,
         images: Sequence[Image],

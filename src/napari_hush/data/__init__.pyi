@@ -13,19 +13,22 @@ from .arrays import (
     structure,
     window,
 )
+from .boxes import Box, lengths, paste, resolve, slices
 from .chunks import chunk_shape, run_axis
 from .description import channel_name, described, spacing
-from .image import AXIS_NAMES, Image, Objective, guess_axes
+from .image import AXIS_NAMES, CHANNEL_FIELDS, Image, Objective, guess_axes
 from .inputs import Arrays, ImageLike, as_images, gives_list, require_same_shape, stack
 from .plan import WHOLE_LINE, Choice, Choices, Curve, Hole, Plan, Ripple, checked_choices
 from .sampling import LARGEST_VALUE, Stack, binned, has_run, read_stack, sample, spread_runs
 
 __all__ = [
     "AXIS_NAMES",
+    "CHANNEL_FIELDS",
     "LARGEST_VALUE",
     "TINY",
     "WHOLE_LINE",
     "Arrays",
+    "Box",
     "Choice",
     "Choices",
     "Curve",
@@ -50,14 +53,18 @@ __all__ = [
     "guess_axes",
     "has_run",
     "known",
+    "lengths",
     "mean3x3",
     "overlap",
+    "paste",
     "quarters",
     "read_stack",
     "require_same_shape",
+    "resolve",
     "run_axis",
     "sample",
     "shifted",
+    "slices",
     "spacing",
     "spread_runs",
     "stack",

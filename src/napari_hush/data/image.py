@@ -19,6 +19,9 @@ AXIS_NAMES = {
     "X": "width",
 }
 
+CHANNEL_FIELDS = "channel_names", "channel_colors", "excitation_nm", "emission_nm"
+"""Those of `Image` that have an entry for each channel."""
+
 _MOST_CHANNELS = 4
 """An unnamed axis this short is guessed to hold channels: RGBA, or the usual four dyes."""
 

@@ -6,8 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data import Image, stack
-from napari_hush.io import resolve, slices
+from napari_hush.data import CHANNEL_FIELDS, Image, resolve, slices, stack, window
 
 _LARGEST_WHOLE_SIDE = 4096
 """A longer plane gets a pyramid, because graphics cards limit the size of a texture."""
@@ -15,7 +14,7 @@ _TILE = 1024
 _SAMPLED_SIDE = 512
 _DISPLAYED_PERCENTILES = 0.1, 99.95
 _HEADROOM = 1.5
-"""Lone pixels may raise the upper limit by this factor over the brightest that have company."""
+"""Lone bright pixels may raise the upper limit to this many times that of all others."""
 
 
 class _Window:
@@ -50,13 +49,12 @@ def chosen(image: Image, axis: str, positions: Sequence[int]) -> Image:
 
 def channel_facts(image: Image, channels: Sequence[int]) -> dict[str, Any]:
     """The fields of `Image` that describe these channels, where they are known."""
-    names = "channel_names", "channel_colors", "excitation_nm", "emission_nm"
-    known = {name: values for name in names if (values := getattr(image, name))}
+    known = {name: values for name in CHANNEL_FIELDS if (values := getattr(image, name))}
     return {name: tuple(values[at] for at in channels) for name, values in known.items()}
 
 
 def cropped(image: Image, spans: dict[str, tuple[int, int]]) -> Image:
-    """From a first to a last position but one, along each axis that is named."""
+    """`spans` has a start and a stop, as a slice does, for each axis that is cut."""
     index = image.index({axis: slice(*span) for axis, span in spans.items()})
     return replace(image, data=_Window(image.data, index)) if spans else image
 
@@ -80,8 +78,7 @@ def middle(image: Image, side: int) -> dict[str, int | slice]:
     """A window in the middle of the image, in all its channels."""
     region: dict[str, int | slice] = {a: image.size(a) // 2 for a in image.axes if a != "C"}
     for axis in image.plane_axes:
-        start = max(image.size(axis) - side, 0) // 2
-        region[axis] = slice(start, start + side)
+        region[axis] = window(image.size(axis) // 2, side, image.size(axis))
     return region
 
 
@@ -98,6 +95,6 @@ def contrast(image: Image) -> tuple[float, float]:
     above = np.maximum(padded[:, :-2, 1:-1], padded[:, 2:, 1:-1])
     in_company = np.minimum(padded[:, 1:-1, 1:-1], np.minimum(beside, above))
     brightest = float(np.percentile(in_company, _DISPLAYED_PERCENTILES[1]))
-    if brightest > low:  # Scattered photons have no company at all.
+    if brightest > low:  # Among scattered photons, every bright pixel is lone.
         high = min(high, low + _HEADROOM * (brightest - low))
     return low, high if high > low else low + max(abs(low), 1)

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data import Image, chunk_shape
-from napari_hush.io import Box, lengths, paste, resolve
+from napari_hush.data import Box, Image, chunk_shape, lengths, paste, resolve
 
 LARGEST_IN_MEMORY = 2**28
 """In pixels: 1 GiB of float32. Of a larger result, half as much is kept: what was seen last."""

@@ -252,7 +252,7 @@ class DataBox(QWidget):
         return [layer for layer, ticked in zip(self._listed, states, strict=True) if ticked]
 
     def _list_repeats(self) -> None:
-        """Layers of the chosen one's shape start ticked; her own ticks are kept."""
+        """Layers of the chosen one's shape start ticked; the user's own ticks are kept."""
         layer, is_wanted = self._layer, self.is_picking_repeats
         before = dict.fromkeys(self._listed, False) | dict.fromkeys(self._ticked(), True)
         self._listed = [it for it in self.image.layers if is_wanted and it not in RESULTS]

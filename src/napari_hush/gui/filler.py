@@ -13,7 +13,7 @@ from napari_hush.gui.results import Result
 _PREVIEW_CHUNKS = 2
 """Of each layer while the model trains, since every chunk takes time from the training."""
 _RESTING_SECONDS = 0.7
-"""Finishing a draft would slow the next one, so it waits until she has stopped scrolling."""
+"""Finishing a draft would slow the next one, so it waits until scrolling has stopped."""
 _CHUNKS_AHEAD = 9
 """Around each slider's position, in a result that is too large to fill."""
 

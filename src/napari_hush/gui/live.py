@@ -1,4 +1,4 @@
-"""The array behind a result's layer: napari draws it at once, and all others read the truth.
+"""The array behind a result's layer: napari draws it at once, and all others get the result.
 
 napari slices layers on the GUI thread, so drawing must never wait for the network. It gets the
 chunks that are known, raw pixels in place of the rest, and the wipe. Another plugin, a writer or
@@ -16,9 +16,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from napari.layers import Image as Layer
 
+from napari_hush.data import Box, lengths, resolve, slices
 from napari_hush.gui.results import Result, mixed
 from napari_hush.gui.sources import pixels_of
-from napari_hush.io import Box, lengths, resolve, slices
 
 _thread = threading.local()
 

@@ -26,7 +26,7 @@ from napari_hush.gui.worker import Worker
 _DELAY_MS = 200
 """After the last change to a drawing, so that each stroke does not start a measurement."""
 _PROFILE_WIDTH = 3
-"""In pixels. She can change it, as the line's edge width."""
+"""In pixels. The user can change it, as the line's edge width."""
 _MOST_ROWS = 1000
 _TABLE_HEIGHT = 96
 _CLICK_SLACK = 3

@@ -279,7 +279,7 @@ class _Tabber(QObject):
 def ask_where_to_save(
     parent: QWidget, start: Path, kinds: dict[str, str]
 ) -> tuple[Path, bool] | None:
-    """The path, and whether she agreed to replace it. `kinds` names each suffix."""
+    """The path, and whether the user agreed to replace it. `kinds` names each suffix."""
     filters = {f"{name} (*{suffix})": suffix for suffix, name in kinds.items()}
     text, chosen = QFileDialog.getSaveFileName(parent, "Save", str(start), ";;".join(filters))
     if not text:
@@ -287,7 +287,7 @@ def ask_where_to_save(
     first = next(iter(kinds))
     wanted = filters.get(chosen, first)
     typed = max((it for it in (*kinds, ".tiff") if text.lower().endswith(it)), key=len, default="")
-    # The first kind is only a default, so an ending that she types overrules it. Any other kind
+    # The first kind is only a default, so a typed ending overrules it. Any other kind
     # was chosen on purpose, and overrules the ending that we suggested.
     if typed and wanted in (first, typed):
         return Path(text), True

@@ -8,12 +8,11 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from napari.layers import Image as Layer
 
-from napari_hush.data import Image
+from napari_hush.data import Image, lengths, resolve
 from napari_hush.gui import arrays
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.sources import LayerImage
 from napari_hush.gui.worker import in_words
-from napari_hush.io import lengths, resolve
 from napari_hush.measuring import RawNoise, raw_noise
 
 if TYPE_CHECKING:
@@ -52,7 +51,7 @@ class Result:
     pixels: ChunkCache | None = None
     """At full strength. None until there is a model."""
     draft: ChunkCache | None = None
-    """For a long movie: what to draw while she scrolls, since its finished frames take longer."""
+    """For a long movie: what to draw while scrolling, since its finished frames take longer."""
     mean: ChunkCache | None = None
     """The pixels of `noisy`, if it is the mean of repeats."""
     strength: float = 1.0

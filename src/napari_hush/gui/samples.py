@@ -1,7 +1,8 @@
 """Simulated noisy cells for File > Open Sample. They are seeded, so always the same.
 
-The simulator in `simulate` needs torch, whose import takes seconds; these must open at once. The
-numbers in `specimen` are chosen to look like cells, and nothing else rests on them.
+They do not come from `simulate`. That loads torch, which would freeze the window for a second or
+more, and the network was pretrained on its scenes, so they would flatter it. The numbers in
+`specimen` are chosen to look like cells, and nothing else rests on them.
 """
 
 from typing import Any

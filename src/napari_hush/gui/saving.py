@@ -34,7 +34,7 @@ def save(
     yield StatusLine("Saving", 0)
     io.check_output(path, overwrite, result.noisy.sources)
     result.picture.assess()
-    result = replace(result)  # She may move the slider meanwhile.
+    result = replace(result)  # The slider may be moved meanwhile.
     image = result.image
     dtype = result.source.image.data.dtype if source_type and result.is_picture else np.float32
     try:
@@ -116,7 +116,7 @@ def free_path(folder: Path, name: str, suffix: str) -> Path:
 
 
 def home_of(image: Image) -> Path:
-    """Beside the image's file, where she will look first; else her home folder."""
+    """Beside the image's file, where the user will look first; else the home folder."""
     for path in image.sources[:1]:
         return next((it for it in reversed(path.parents) if io.is_zarr(it)), path).parent
     return Path.home()

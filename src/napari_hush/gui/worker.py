@@ -49,7 +49,7 @@ class Worker(QObject):
 
     @property
     def is_busy(self) -> bool:
-        """Whether the user is waiting for something she asked for."""
+        """Whether the user is waiting for a task that was asked for."""
         return any(run and not run.gives_way for run in (self._run, self._next))
 
     def start(self, task: Task, *, gives_way: bool = False) -> None:

@@ -1,8 +1,7 @@
 from .calibration import step
-from .destination import Inputs, can_write_in, check_distinct, check_output
+from .destination import Inputs, check_distinct, check_output
 from .folders import find_images, list_folder, set_members
 from .formats import OUTPUT_FORMATS, READABLE_SUFFIXES, is_store, is_zarr, output_suffix
-from .lazy import Box, lengths, paste, resolve, slices
 from .reading import is_plane_folder, read, read_all, read_fields, read_provenance
 from .staging import write_bytes, write_text
 from .tables import as_csv, as_text
@@ -11,13 +10,11 @@ from .writing import ImageWriter, bands, check_image_output, create, write
 __all__ = [
     "OUTPUT_FORMATS",
     "READABLE_SUFFIXES",
-    "Box",
     "ImageWriter",
     "Inputs",
     "as_csv",
     "as_text",
     "bands",
-    "can_write_in",
     "check_distinct",
     "check_image_output",
     "check_output",
@@ -26,17 +23,13 @@ __all__ = [
     "is_plane_folder",
     "is_store",
     "is_zarr",
-    "lengths",
     "list_folder",
     "output_suffix",
-    "paste",
     "read",
     "read_all",
     "read_fields",
     "read_provenance",
-    "resolve",
     "set_members",
-    "slices",
     "step",
     "write",
     "write_bytes",

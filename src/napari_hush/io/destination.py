@@ -91,14 +91,6 @@ def check_space(path: Path, needed_bytes: int) -> None:
         )
 
 
-def can_write_in(folder: Path) -> bool:
-    """Whether files can be made in a folder. On Windows, `os.access` says so of any folder."""
-    with suppress(OSError):
-        _try_creating(folder / "file")
-        return True
-    return False
-
-
 def _existing_folder(path: Path) -> Path:
     path = absolute(path)
     return next((folder for folder in path.parents if os.path.lexists(folder)), path.parent)

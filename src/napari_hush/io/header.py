@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 
-from napari_hush.data import Image, Objective
+from napari_hush.data import CHANNEL_FIELDS, Image, Objective
 from napari_hush.io.calibration import Step
 
 _NAMED_COLORS = {
@@ -86,7 +86,7 @@ def channel_fields(channels: Sequence[ChannelInfo], count: int) -> dict[str, Any
     if count != len(channels):
         return {}
     names, *columns = zip(*channels, strict=True)
-    fields = dict(zip(("channel_colors", "excitation_nm", "emission_nm"), columns, strict=True))
+    fields = dict(zip(CHANNEL_FIELDS[1:], columns, strict=True))
     if any(names):
         fields["channel_names"] = tuple(
             name or f"Channel {number}" for number, name in enumerate(names, 1)
@@ -97,7 +97,7 @@ def channel_fields(channels: Sequence[ChannelInfo], count: int) -> dict[str, Any
 def channels_of(image: Image) -> list[ChannelInfo]:
     """One for each channel. A field of another length was meant for other axes."""
     count = image.size("C")
-    fields = image.channel_names, image.channel_colors, image.excitation_nm, image.emission_nm
+    fields = (getattr(image, name) for name in CHANNEL_FIELDS)
     columns = [field if len(field) == count else (None,) * count for field in fields]
     return [channel_info(*row) for row in zip(*columns, strict=True)]
 

@@ -5,9 +5,8 @@ from itertools import product
 
 import numpy as np
 
-from napari_hush.data import Image
+from napari_hush.data import Box, Image, slices
 from napari_hush.io.calibration import Step, step
-from napari_hush.io.lazy import Box, slices
 
 STORED_AXES = "TZCYX"
 

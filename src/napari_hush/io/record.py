@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data import Image
+from napari_hush.data import CHANNEL_FIELDS, Box, Image, lengths
 from napari_hush.io.calibration import MICROMETRES, SECONDS, Step, step
 from napari_hush.io.header import (
     ChannelInfo,
@@ -21,14 +21,12 @@ from napari_hush.io.header import (
     printable,
 )
 from napari_hush.io.layout import STORED_AXES, Layout
-from napari_hush.io.lazy import Box, LazyArray, lengths
+from napari_hush.io.lazy import LazyArray
 
 RECORD_KEY = "napari-hush"
 """The attribute that holds it in zarr and HDF5."""
 RECORD_TAG = 64217
 """The private tag that holds it in TIFF."""
-
-_CHANNEL_KEYS = "channel_names", "channel_colors", "excitation_nm", "emission_nm"
 
 
 def describe(image: Image, provenance: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +91,7 @@ def _current_step(recorded: Step, public: Step, stored_axis: str) -> Step:
 
 
 def _current_channels(record: dict[str, Any], header: Header, count: int) -> list[ChannelInfo]:
-    columns = [record.get(key) or [None] * count for key in _CHANNEL_KEYS]
+    columns = [record.get(key) or [None] * count for key in CHANNEL_FIELDS]
     recorded = [channel_info(*row) for row in zip(*columns, strict=True)]
     if len(header.channels) != count:
         return recorded

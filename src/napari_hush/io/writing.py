@@ -14,13 +14,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from napari_hush.data import Image
+from napari_hush.data import Box, Image, lengths, resolve
 from napari_hush.errors import HushError
 from napari_hush.io.destination import Inputs, check_output, check_space
 from napari_hush.io.failures import writing
 from napari_hush.io.formats import OUTPUT_FORMATS, output_format
 from napari_hush.io.layout import Layout
-from napari_hush.io.lazy import Box, lengths, resolve
 from napari_hush.io.reading import absolute, read
 from napari_hush.io.staging import staged
 

@@ -20,7 +20,7 @@ _TOLERANCE = 1.4
 """The network makes up for a variance that is off by this factor. So one recording in several
 files keeps one normalisation."""
 _CHANCE = 10
-"""Over the root of the number of pixels: how far a small image's measurement may be off."""
+"""A measurement may be off by this, divided by the root of the number of pixels."""
 _RATIO_FLOOR = 0.2
 """Of the mean variance. Nearly black areas have next to no noise, so ratios there mean nothing."""
 _UNIT_TOLERANCE = 3
@@ -49,6 +49,7 @@ class Fit:
 def untrained_denoiser(
     images: Sequence[Image], channel: int, plan: Plan, device: torch.device
 ) -> Denoiser:
+    """The pretrained network that suits the plan, normalised to these images."""
     stacks = [mend(stack, plan) for stack in sample(images, channel, _NORMALISATION_PIXELS)]
     return Denoiser.untrained(plan, Normalisation.of(stacks, plan.noise_curve), device)
 
@@ -73,6 +74,7 @@ def mark_as_fitted(denoiser: Denoiser, image: Image, channel: int, choices: Choi
 
 
 def _fit(denoiser: Denoiser, image: Image, channel: int, choices: Choices) -> Fit:
+    """Measure the image's noise. Keep the plan if that is as in training; else check afresh."""
     denoiser = replace(denoiser, plan=_for_mean_of(1, denoiser.plan))
     plan, scaling = denoiser.plan, denoiser.normalisation
     # The noise of a mean follows from that of its repeats, unless they share a pattern.
@@ -103,7 +105,7 @@ def _fit(denoiser: Denoiser, image: Image, channel: int, choices: Choices) -> Fi
 
 
 def _for_mean_of(exposures: int, plan: Plan) -> Plan:
-    """The estimating network sees for itself that a mean is quieter."""
+    """Divide white noise by the number of repeats. For other noise the network estimates it."""
     share = plan.exposures / exposures if plan.is_white else 1
     curve, unmeasured = (
         tuple((level, share * value) for level, value in it)
@@ -155,6 +157,7 @@ def _explains(plan: Plan, found: Plan, survey: checks.Survey) -> bool:
 
 
 def _without_stale_corrections(plan: Plan, found: Plan, survey: checks.Survey) -> Plan:
+    """The model's plan, less what this image contradicts. `found` is from this image's noise."""
     values = survey.finite
     if plan.context_axis in survey.periods:
         plan = replace(plan, context_axis=None)

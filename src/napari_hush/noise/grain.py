@@ -184,6 +184,7 @@ def _is_scan_lag(spectra: Spectra, shapes: _Shapes) -> bool:
         is_flat = np.ptp(np.log(across)) < _FLAT_ACROSS[0] + _FLAT_ACROSS[1] * chance
         is_falling = np.all(np.diff(np.log(along)) < _RISE_ALONG[0] + _RISE_ALONG[1] * chance)
         fall = along[:3].mean() / along[-3:].mean() * across[-3:].mean() / across[:3].mean()
+        # That must hold at a low frequency along the lines too.
         is_flat &= lines[:4, 2].mean() < _ALIKE * lines[-3:, 2].mean()
         if is_flat and is_falling and fall > _COLOURED + _FALL_ERRORS * chance:
             return True

@@ -1,4 +1,4 @@
-"""The user's images, arranged for a method, and the training material sampled from them."""
+"""The user's images, arranged for a method, and the training data sampled from them."""
 
 from dataclasses import dataclass, replace
 
@@ -28,7 +28,7 @@ _TRAINING_PIXELS = 2**24
 _MOVIE_PIXELS = 2**22
 """Fewer, because each part of a long movie needs the mean of hundreds of frames too."""
 _LONGEST_RUN = 256
-"""Frames that share one overview in training. It changes over four times as many."""
+"""Frames that share one overview in training: a quarter of those that it is a mean of."""
 
 
 @dataclass(frozen=True)
@@ -39,12 +39,20 @@ class Dataset:
     repeat_axis: str | None
     """An axis other than R that the user's choice of Noise2Noise makes the repeats."""
     targets: list[Image]
+    """The clean counterpart of each image."""
     clean: list[Image]
+    """Clean images of other specimens."""
 
     @classmethod
     def of(
-        cls, source: ImageLike, axes: str | None, method: str, target: ImageLike, clean: ImageLike
+        cls,
+        source: ImageLike,
+        axes: str | None,
+        method: str = "auto",
+        target: ImageLike = None,
+        clean: ImageLike = None,
     ) -> "Dataset":
+        """Open the inputs of `denoise`, and refuse those that the method cannot use."""
         images = given = as_images(source, axes)
         targets = [] if target is None else _targets(target, images, axes)
         examples = [] if clean is None else as_images(clean)

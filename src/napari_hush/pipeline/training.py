@@ -30,7 +30,7 @@ class Progress:
 
 
 class Training:
-    """Making one checks the data and gives a usable `model` at once; `run` then improves it.
+    """One run. Creating it checks the data and gives a usable `model`, which `run` improves.
 
     Parameters
     ----------
@@ -127,24 +127,20 @@ class Training:
         return self._latest[1]
 
     def training_data(self, index: int) -> TrainingData:
+        """A channel's sample for training. What is mended in its targets joins the report."""
         denoiser = self.model.channels[index].denoiser
-        stacks = self.data.stacks(index, denoiser)
-        training_data = TrainingData(
-            denoiser, [], clean=self.data.clean_stacks(index), noise=self._noise
-        )
-        if self.data.targets:
-            stacks, training_data.targets, findings = self.data.pairs(stacks, denoiser.plan)
-            new = [f for f in findings if f not in self.report.findings]
-            self.report = replace(self.report, findings=(*self.report.findings, *new))
-            self._note_findings()
-            training_data.stacks = [stack.pixels for stack in stacks]
-        else:
-            training_data.stacks, training_data.overviews = self.data.with_overviews(
-                stacks, denoiser
-            )
-        return training_data
+        stacks, clean = self.data.stacks(index, denoiser), self.data.clean_stacks(index)
+        if not self.data.targets:
+            pixels, overviews = self.data.with_overviews(stacks, denoiser)
+            return TrainingData(denoiser, pixels, (), clean, self._noise, overviews)
+        stacks, targets, findings = self.data.pairs(stacks, denoiser.plan)
+        new = [finding for finding in findings if finding not in self.report.findings]
+        self.report = replace(self.report, findings=(*self.report.findings, *new))
+        self._note_findings()
+        return TrainingData(denoiser, [it.pixels for it in stacks], targets, clean, self._noise)
 
     def _start(self, settings: dict[str, Any]) -> None:
+        """Make the model: each channel's plan, with the pretrained network."""
         with heavy_work():
             channels = [
                 self._untrained(index, plan) for index, plan in enumerate(self.report.plans)
@@ -167,7 +163,7 @@ class Training:
     def _untrained(self, index: int, plan: Plan) -> Channel:
         denoiser = untrained_denoiser(self.data.images, index, plan, self._device)
         if METHODS[plan.method].trainer:
-            denoiser.network = copy.deepcopy(denoiser.network)
+            denoiser.network = copy.deepcopy(denoiser.network)  # The shipped one is shared.
         if self._needs_no_fitting(index, plan):
             mark_as_fitted(denoiser, self.data.images[0], index, self._choices)
         return Channel(denoiser)
@@ -182,6 +178,7 @@ class Training:
         return is_same_data and is_plain and self.report.noise[index] is not None
 
     def _train(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
+        """Yields the steps done, and those planned so far."""
         denoiser = channel.denoiser
         if denoiser.plan.method == "classical":
             yield from self._tune_filters(index, channel, stop)

@@ -8,9 +8,10 @@ import h5py
 import hdf5plugin  # noqa: F401  It gives h5py the LZ4, Blosc and Zstandard filters.
 import numpy as np
 
+from napari_hush.data import Box, slices
 from napari_hush.errors import HushError
 from napari_hush.io.failures import check_block
-from napari_hush.io.lazy import Box, LazyArray, slices
+from napari_hush.io.lazy import LazyArray
 
 
 def dataset_array(path: Path, dataset: h5py.Dataset) -> LazyArray:

@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from napari_hush.data import Box
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.failures import truncated
 from napari_hush.io.header import ChannelInfo, channel_info
-from napari_hush.io.lazy import Box, LazyArray
+from napari_hush.io.lazy import LazyArray
 
 _STRAIGHT_LINE = 0
 """ImageJ's number for the calibration function c0 + c1 * x."""

@@ -7,9 +7,10 @@ from pathlib import Path
 import h5py
 import numpy as np
 
+from napari_hush.data import Box
 from napari_hush.io.calibration import Step, interval, step
 from napari_hush.io.header import ChannelInfo, Header, channel_info, objective
-from napari_hush.io.lazy import ABSENT, Box, LazyArray, from_table
+from napari_hush.io.lazy import ABSENT, LazyArray, from_table
 from napari_hush.io.readers.gaps import recorded_part
 from napari_hush.io.readers.hdf5_pixels import dataset_array, text
 from napari_hush.io.readers.series import Series, assemble

@@ -7,9 +7,10 @@ from pathlib import Path
 import numpy as np
 from PIL.JpegImagePlugin import JpegImageFile
 
+from napari_hush.data import Box, slices
 from napari_hush.io.failures import check_block
 from napari_hush.io.header import LOSSY, RGB, Header
-from napari_hush.io.lazy import Box, LazyArray, slices
+from napari_hush.io.lazy import LazyArray
 from napari_hush.io.readers.series import Series, assemble
 
 

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import liffile
 import numpy as np
 
-from napari_hush.data import Image, Objective
+from napari_hush.data import Box, Image, Objective
 from napari_hush.io.calibration import Step, step, step_in_metres
 from napari_hush.io.failures import truncated
 from napari_hush.io.header import Header, channel_info, objective
-from napari_hush.io.lazy import Box, LazyArray
+from napari_hush.io.lazy import LazyArray
 from napari_hush.io.readers import raw
 from napari_hush.io.readers.series import UNKNOWN, Series, assemble
 

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_hush.data import Box, slices
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import step
 from napari_hush.io.header import Header, header_of
-from napari_hush.io.lazy import ABSENT, Box, from_table, slices
+from napari_hush.io.lazy import ABSENT, from_table
 from napari_hush.io.readers import open_member
 from napari_hush.io.readers.gaps import first_planes, recorded_part
 from napari_hush.io.readers.series import Series, assemble

@@ -9,10 +9,11 @@ from typing import Any
 import nd2
 import numpy as np
 
+from napari_hush.data import Box, slices
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.failures import check_block, check_extent, truncated
 from napari_hush.io.header import Header, channel_info, objective
-from napari_hush.io.lazy import Box, from_table, slices
+from napari_hush.io.lazy import from_table
 from napari_hush.io.readers.gaps import first_planes, recorded_part
 from napari_hush.io.readers.series import UNKNOWN, Series, assemble
 

@@ -11,13 +11,13 @@ import numpy as np
 import zarr
 from natsort import natsorted
 
-from napari_hush.data import Image
+from napari_hush.data import Box, Image, slices
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.failures import check_block, truncated
 from napari_hush.io.formats import is_zarr
 from napari_hush.io.header import Header, channel_info
-from napari_hush.io.lazy import Box, LazyArray, slices
+from napari_hush.io.lazy import LazyArray
 from napari_hush.io.readers.series import Series, assemble, labels_from_names
 from napari_hush.io.record import RECORD_KEY, restore
 

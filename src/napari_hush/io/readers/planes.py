@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 
-from napari_hush.data import Image
+from napari_hush.data import Box, Image, slices
 from napari_hush.errors import HushError
 from napari_hush.io import readers
 from napari_hush.io.folders import find_images, image_files
 from napari_hush.io.formats import NDTIFF_FOLDER, is_store
 from napari_hush.io.header import header_of
-from napari_hush.io.lazy import Box, from_table, slices
+from napari_hush.io.lazy import from_table
 from napari_hush.io.readers.numbering import Numbering, numbering
 from napari_hush.io.readers.series import UNKNOWN, Series, assemble
 

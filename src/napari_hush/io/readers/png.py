@@ -8,9 +8,10 @@ import imagecodecs
 import numpy as np
 from PIL.PngImagePlugin import PngImageFile
 
+from napari_hush.data import Box, slices
 from napari_hush.io.failures import absurd, check_block
 from napari_hush.io.header import RGB, Header
-from napari_hush.io.lazy import Box, from_planes, slices
+from napari_hush.io.lazy import from_planes
 from napari_hush.io.readers.series import Series, assemble
 
 _SAMPLES_OF_COLOUR_TYPE = {0: 1, 2: 3, 3: 1, 4: 2, 6: 4}

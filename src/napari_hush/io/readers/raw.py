@@ -9,8 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
+from napari_hush.data import Box, lengths
 from napari_hush.io.failures import check_extent, truncated
-from napari_hush.io.lazy import Box, LazyArray, c_strides, lengths
+from napari_hush.io.lazy import LazyArray, c_strides
 
 _CHEAPER_THAN_A_SEEK = 8192
 """Bytes. Reading across a gap up to this size costs less than skipping it."""

@@ -12,8 +12,9 @@ from typing import Any
 
 import numpy as np
 
+from napari_hush.data import Box, lengths, paste
 from napari_hush.io.failures import absurd, check_block, check_extent, check_size, truncated
-from napari_hush.io.lazy import ABSENT, Box, LazyArray, c_strides, from_table, lengths, paste
+from napari_hush.io.lazy import ABSENT, LazyArray, c_strides, from_table
 from napari_hush.io.readers import raw
 from napari_hush.io.readers.gaps import recorded_part
 from napari_hush.io.readers.scanimage import settings_of

@@ -13,11 +13,12 @@ from typing import Any, NamedTuple
 import av
 import numpy as np
 
+from napari_hush.data import Box, slices
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, interval, step
 from napari_hush.io.failures import truncated
 from napari_hush.io.header import LOSSY, RGB, Header
-from napari_hush.io.lazy import Box, from_planes, slices
+from napari_hush.io.lazy import from_planes
 from napari_hush.io.readers.series import Series, assemble
 
 _CONTAINERS = "avi,mov,matroska"

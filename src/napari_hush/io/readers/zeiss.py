@@ -14,12 +14,12 @@ import imagecodecs
 import numpy as np
 from tifffile import FileHandle
 
-from napari_hush.data import Image, Objective
+from napari_hush.data import Box, Image, Objective, lengths, paste
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, interval, step, step_in_metres
 from napari_hush.io.failures import check_block, check_extent, check_size
 from napari_hush.io.header import ChannelInfo, Header, channel_info, objective
-from napari_hush.io.lazy import Box, from_table, lengths, paste
+from napari_hush.io.lazy import from_table
 from napari_hush.io.readers.gaps import first_planes, recorded_part
 from napari_hush.io.readers.series import Series, assemble
 

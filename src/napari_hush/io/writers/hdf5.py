@@ -9,10 +9,10 @@ from typing import Any
 import h5py
 import numpy as np
 
+from napari_hush.data import Box
 from napari_hush.io import record
 from napari_hush.io.calibration import MICROMETRES, SECONDS
 from napari_hush.io.layout import STORED_AXES, Layout, select
-from napari_hush.io.lazy import Box
 
 
 @contextmanager

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import zarr
 
+from napari_hush.data import Box, slices
 from napari_hush.errors import HushError
 from napari_hush.io import record
 from napari_hush.io.calibration import MICROMETRES, SECONDS, SPELLINGS
 from napari_hush.io.header import ChannelInfo, channels_of
 from napari_hush.io.layout import STORED_AXES, Layout, select
-from napari_hush.io.lazy import Box, slices
 
 _CHUNK_SIDE = 512
 _SMALLEST_CHUNK = 256 * 256

@@ -12,12 +12,12 @@ from typing import Any, Literal
 import numpy as np
 import tifffile
 
-from napari_hush.data import Image, Objective
+from napari_hush.data import Box, Image, Objective
 from napari_hush.io import record
 from napari_hush.io.calibration import MICROMETRES, SECONDS, Step
 from napari_hush.io.header import channels_of, printable
 from napari_hush.io.layout import STORED_AXES, Layout
-from napari_hush.io.lazy import Box, c_strides
+from napari_hush.io.lazy import c_strides
 from napari_hush.io.writers import ome_xml
 
 CLASSIC_TIFF_BYTES = 2**32 - 2**25
