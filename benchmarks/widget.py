@@ -4,6 +4,7 @@
 
 Each case runs in a process of its own, so that the panel opens before torch is loaded. A stall is
 the longest time for which the GUI thread answered no event.
+Start it through avx2.py to measure with AVX2 and float32 only.
 """
 
 import argparse
@@ -155,6 +156,7 @@ def measure(case: str) -> dict[str, object]:
     watch.until(lambda: panel.status.bar.value() > 0, denoise)
     figures["Stop"] = watch.until(is_trained, panel.stop_button.click)
     figures["device"] = panel.result.model.device
+    figures["precision"] = str(panel.result.model.channels[0].denoiser.network.precision)
     viewer.close()
     return figures
 

@@ -114,3 +114,12 @@ def test_a_hot_pixel_is_read_neither_in_its_plane_nor_in_the_context(lab):
         pixels[:, 9, 20] = value
         results.append(run(predictor(image := Image(pixels, "TYX"), **plan), image))
     assert np.array_equal(*results)
+
+
+@given(st.integers(0, 40), st.integers(22, 26), st.sampled_from([0.0, 50.0]))
+def test_a_lit_constant_stretch_of_24_pixels_is_set_aside(lab, start, length, value):
+    plan = Plan(noise_curve=((5, 6), (65, 66)))
+    planes = torch.from_numpy(lab.expose(lab.scene((3, 66)), 2))
+    planes[1, 1, start : start + length] = value
+    kept = Denoiser(exact, CPU, Normalisation(20, 4), plan).screen(planes).kept
+    assert torch.equal(kept, (planes == 50) & (length >= 24))

@@ -52,6 +52,9 @@ def fastest_precision(device: torch.device) -> torch.dtype:
         native = torch.cuda.get_device_capability(device)[0] >= 8
     else:  # The public `torch.cpu.get_capabilities` is newer than the oldest torch supported.
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        # oneDNN runs the convolutions, and ONEDNN_MAX_CPU_ISA may hold it to less.
+        native = native and torch.backends.mkldnn.is_available()
+        native = native and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     return torch.bfloat16 if native else torch.float32
 
 

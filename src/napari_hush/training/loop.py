@@ -17,8 +17,8 @@ Loss = Callable[[Network, Batch], Tensor]
 
 _WARM_UP_STEPS = 20
 _STEPS_BEFORE_CAPTURE = 2
-_BATCHES_AT_ONCE = 3
-"""On a CPU. Three learn as well as one at a time; four lose up to 0.1 dB."""
+_BATCHES_AT_ONCE = 2
+"""On a CPU. Two learn as well as one at a time. Three lose 0.04 dB on images, more on movies."""
 
 
 def descend(
