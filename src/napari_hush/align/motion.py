@@ -55,6 +55,8 @@ def is_shaking(frames: np.ndarray) -> bool:
     upper, lower = (
         shifts_from(average(half[::2], 0), half[1::2]) for half in np.array_split(frames, 2, 1)
     )
+    # A small half may match best a pixel away from where it is, and then in every frame.
+    upper, lower = (shifts - np.median(shifts, 0).round() for shifts in (upper, lower))
     has_moved = upper.any(1) | lower.any(1)
     agrees = upper.any(1) & lower.any(1) & (np.abs(upper - lower).max(1) <= 1)
     return bool(agrees.sum() > max(_SHAKING_SHARE * len(upper), _AGREEING_SHARE * has_moved.sum()))

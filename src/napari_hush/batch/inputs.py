@@ -111,7 +111,12 @@ def open_entries(
     opened: list[tuple[Entry, Image]] = []
     for entry in entries:
         try:
-            opened += [(entry, image) for image in entry.open(series)]
+            images = entry.open(series)
+            is_joined = entry.path.is_dir() and images[0].size("T") > len(entry.files) > 1
+            if is_joined and len(axes or "") > len(images[0].axes):
+                # A letter to spare says that these movies of one scene are not one recording.
+                images = [io.read(file) for file in images[0].sources[1:]]
+            opened += [(entry, image) for image in images]
         except HushError as error:
             yield entry, error
     images = [image for _, image in opened]

@@ -121,6 +121,8 @@ def read_provenance(path: str | os.PathLike[str]) -> dict[str, Any] | None:
 def is_plane_folder(folder: str | os.PathLike[str], *, for_certain: bool = False) -> bool:
     """Whether a folder looks like one stack of numbered planes, rather than separate images.
 
+    So does one recording that was split over numbered files.
+
     Parameters
     ----------
     folder : path

@@ -14,6 +14,7 @@ from napari_hush.io.formats import NDTIFF_FOLDER, is_store
 from napari_hush.io.header import header_of
 from napari_hush.io.lazy import from_table
 from napari_hush.io.readers.numbering import Numbering, numbering
+from napari_hush.io.readers.parts import is_split_recording, joined
 from napari_hush.io.readers.series import UNKNOWN, Series, assemble
 
 _FILES_CHECKED_AT_ONCE = 64
@@ -27,6 +28,8 @@ def open_series(folder: Path) -> list[Series]:
     if not files:
         raise HushError("the folder holds no image files.")
     numbered = numbering(files)
+    if is_split_recording(numbered):
+        return [Series("", partial(joined, folder, numbered))]
     return [Series("", partial(_stack, folder, numbered), may_alternate=not numbered.is_certain)]
 
 
@@ -45,6 +48,8 @@ def looks_like_a_stack(folder: Path, for_certain: bool) -> bool:
     numbered = numbering(files)
     if set(numbered.labels) == {"F"} or (for_certain and not numbered.is_certain):
         return False
+    if is_split_recording(numbered):
+        return True
     first = _template(numbered.files)
     return set(first.axes) <= set("YXC") and len(first.sources) == 1
 
