@@ -231,3 +231,15 @@ def test_an_idle_graphics_card_is_pointed_out(user, noisy, monkeypatch):
     user.viewer.add_image(noisy())
     user.see_checks()
     assert user.panel.status.advice.text() == "Your card is idle."
+
+
+def test_every_channel_has_its_curve(user, noisy):
+    user.viewer.add_image(np.stack([noisy(), 3 * noisy(), noisy()], -1), rgb=True)
+    user.denoise()
+    box, channels = user.panel.results.curves, user.panel.result.model.channels
+    assert box.channel.count() == 3
+    for index, channel in enumerate(channels):
+        box.channel.activated.emit(index)
+        assert "gain over the raw image" in box.title.text()
+        drawn = np.transpose(box.lines["result"].getData())
+        np.testing.assert_array_equal(drawn, channel.curves()["result"])

@@ -57,12 +57,26 @@ class CurvesBox(QWidget):
         self.lines: dict[str, pg.PlotDataItem] = {}
         self._legend = Text()
         self._legend.setTextFormat(Qt.TextFormat.RichText)  # It holds only our own words.
-        fill(self, self.title, self.plot, self._legend)
+        self.channel, self._curves = Combo(), Curves([], 0)
+        self.channel.activated.connect(self._draw)
+        fill(self, self.channel, self.title, self.plot, self._legend)
         self.hide()
 
     def show_curves(self, curves: Curves) -> None:
+        """It turns to each channel as its training begins, and otherwise stays as she set it."""
+        count, before, self._curves = len(curves.channels), self._curves, curves
+        if count != len(before.channels) or curves.current != before.current:
+            self.channel.clear()
+            self.channel.addItems([f"Channel {n + 1}" for n in range(count)])
+            self.channel.setCurrentIndex(curves.current)
+        self.channel.setVisible(count > 1)
+        self._draw(self.channel.currentIndex())
+        self.setVisible(any(it.lines for it in curves.channels))
+
+    def _draw(self, channel: int) -> None:
         from napari_hush.review import CURVE_NAMES  # Its package loads torch.
 
+        curves = self._curves.channels[channel]
         if list(curves.lines) != list(self.lines):
             self.plot.clear()
             colours = dict(zip(curves.lines, cycle(_COLOURS)))
@@ -80,7 +94,6 @@ class CurvesBox(QWidget):
             self.lines[name].setData(*np.reshape(points, (-1, 2)).T)
         self._best.setData(*np.reshape(curves.best or [], (-1, 2)).T)
         self.title.say(curves.title)
-        self.setVisible(any(curves.lines.values()))
 
 
 class TracePlot(_Plot):

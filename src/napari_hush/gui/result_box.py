@@ -66,7 +66,7 @@ class ResultBox(QWidget):
         self.report = button("Report…", files.save_report, "A web page, with a methods paragraph.")
         self.measure = MeasureBox(viewer, files.export_table)
         self.measure_fold = Fold("Measure", self.measure)
-        self.evidence_fold = Fold("Evidence", self.evidence, self.curves)
+        self.evidence_fold = Fold("Evidence", self.curves, self.evidence)
         self._outputs = row(self.save, self.report, self.more)
         self._finished = column(self._outputs, self.measure_fold)
         strength = field("Strength", self.strength, self.percent)

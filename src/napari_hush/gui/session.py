@@ -15,11 +15,19 @@ from napari_hush.gui.canvas import places
 from napari_hush.gui.loading import load_engine
 from napari_hush.gui.results import MERGED, RESULTS, Result
 from napari_hush.gui.sources import Choice, LayerImage
-from napari_hush.gui.updates import Assessed, Checked, Curves, Device, Shown, StatusLine
+from napari_hush.gui.updates import (
+    Assessed,
+    ChannelCurves,
+    Checked,
+    Curves,
+    Device,
+    Shown,
+    StatusLine,
+)
 from napari_hush.noise import NoiseModel
 
 if TYPE_CHECKING:
-    from napari_hush.model import Model
+    from napari_hush.model import Channel, Model
     from napari_hush.pipeline import Training
 
 _PREVIEW_SECONDS = 3
@@ -259,12 +267,20 @@ def with_advice(device: str) -> Device:
     return Device(device, idle_gpu_advice())
 
 
-def curves(model: "Model", index: int) -> Curves:
-    channel = model.channels[index]
-    title, lines = f"Channel {index + 1}. " * (len(model.channels) > 1), channel.curves()
+def curves(model: "Model", current: int) -> Curves:
+    return Curves(list(map(_channel_curves, model.channels)), current)
+
+
+def _channel_curves(channel: "Channel") -> ChannelCurves:
+    from napari_hush.review import curve_words
+
+    lines = channel.curves()
     if channel.trials:
         name, strength, error = min(channel.trials, key=lambda trial: trial[2])
-        title += f"Error against strength. Best: {name}, {strength:g}"
-        return Curves(title, lines, (strength, error))
-    kept = next((at for at in lines["validation"] if at[0] == channel.history.kept_step), None)
-    return Curves(title + "Change in error (%) as it learns; lower is better", lines, kept)
+        title = f"Error against strength. Best: {name}, {strength:g}"
+        return ChannelCurves(title, lines, (strength, error))
+    if not lines:
+        return ChannelCurves("It has not been trained.", lines, None)
+    *_, judged = lines.values()
+    kept = next((at for at in judged if at[0] == channel.history.kept_step), None)
+    return ChannelCurves("The {}, step by step. {}".format(*curve_words(channel)), lines, kept)

@@ -35,11 +35,18 @@ class Device:
 
 
 @dataclass(frozen=True)
-class Curves:
+class ChannelCurves:
     title: str
     lines: dict[str, Points]
     best: tuple[float, float] | None
     """The point whose weights or filter the model holds."""
+
+
+@dataclass(frozen=True)
+class Curves:
+    channels: list[ChannelCurves]
+    current: int
+    """The channel that is being trained."""
 
 
 @dataclass(frozen=True)

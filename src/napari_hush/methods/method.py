@@ -9,7 +9,7 @@ from torch import Tensor
 
 from napari_hush.nets import Network
 from napari_hush.noise import NoiseModel
-from napari_hush.predict import Denoiser
+from napari_hush.predict import Denoiser, NetworkLike
 from napari_hush.simulate import Rng
 from napari_hush.training import (
     START,
@@ -18,9 +18,13 @@ from napari_hush.training import (
     Clock,
     Part,
     PatchSource,
+    StartErrors,
     Validator,
     with_holes,
 )
+
+_CLEAR_OF_NOISE = 0.04
+"""Of the targets' noise, which the held-out pixels give to about 1%."""
 
 
 @dataclass
@@ -75,6 +79,24 @@ class Method:
     def keeps_quality(self, network: Network) -> bool:
         """A second opinion on weights whose held-out error is better."""
         return True
+
+    def glance(self, network: NetworkLike) -> float:
+        """A quick estimate of the error, but for a constant."""
+        return float(self.validator.errors(network, Part.ALL).mean().nan_to_num())
+
+    @property
+    def start_errors(self) -> StartErrors | None:
+        """None if they cannot be told from the noise of the targets."""
+        return None
+
+    def errors_against_targets(self, noise_share: float) -> StartErrors | None:
+        """That share of the raw image's error against the targets is their own noise."""
+        batch, validator = self.validator.held_out, self.validator
+        raw = float(batch.mean((batch.image - batch.target).square()))
+        denoised = float(validator.errors(validator.start).mean()) - noise_share * raw
+        if not min(raw, denoised) > _CLEAR_OF_NOISE * noise_share * raw:
+            return None
+        return StartErrors((1 - noise_share) * raw, denoised)
 
     @cached_property
     def validator(self) -> Validator:

@@ -4,11 +4,13 @@ For a repeat y, loss = (f(y) - mean of the other repeats)**2. It is squared erro
 absolute error is biased at low photon counts.
 """
 
+import numpy as np
+
 from napari_hush.align import mean_of_others
 from napari_hush.errors import HushError
 from napari_hush.methods.method import Method
 from napari_hush.simulate import Rng
-from napari_hush.training import START, Batch, Clock, Part, PatchSource, with_holes
+from napari_hush.training import START, Batch, Clock, Part, PatchSource, StartErrors, with_holes
 
 
 class Noise2Noise(Method):
@@ -29,3 +31,15 @@ class Noise2Noise(Method):
         # Noise that the repeats share would be learned as specimen, unless the pixel is hidden.
         hole = self.plan.shared_hole
         return with_holes(rng, batch, hole, is_shared=True) if hole else batch
+
+    @property
+    def start_errors(self) -> StartErrors | None:
+        if self.plan.shared_hole:
+            return None
+        # A target is the mean of n - 1 repeats, so its noise is one nth of the difference.
+        stacks = [stack for stack in self.training_data.stacks if len(stack) > 1]
+        counts = np.concatenate(
+            [np.isfinite(stack).sum(0)[..., ::4, ::4] for stack in stacks], None
+        )
+        counts = counts[counts > 1]
+        return self.errors_against_targets(float(1 / counts.mean())) if counts.size else None

@@ -1,7 +1,7 @@
 """Supervised training: predict a clean image from its noisy counterpart."""
 
 from napari_hush.methods.method import Method
-from napari_hush.training import PatchSource
+from napari_hush.training import PatchSource, StartErrors
 
 
 class Supervised(Method):
@@ -9,3 +9,7 @@ class Supervised(Method):
         return PatchSource(
             self.training_data.stacks, self.training_data.denoiser, self.training_data.targets
         )
+
+    @property
+    def start_errors(self) -> StartErrors | None:
+        return self.errors_against_targets(0)

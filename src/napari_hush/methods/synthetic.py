@@ -13,7 +13,15 @@ from napari_hush.methods.stand_ins import stand_ins
 from napari_hush.methods.supervised import Supervised
 from napari_hush.nets import Network
 from napari_hush.simulate import Rng
-from napari_hush.training import START, Batch, Clock, Part, PatchSource, asymmetric_error
+from napari_hush.training import (
+    START,
+    Batch,
+    Clock,
+    Part,
+    PatchSource,
+    StartErrors,
+    asymmetric_error,
+)
 
 _SHARE_OF_REAL_PAIRS = 0.5
 """Of each batch, if there are any, so that real and simulated noise count alike."""
@@ -55,6 +63,10 @@ class Synthetic(Method):
             pairs = self._pairs.batch(rng, real, part)
             batch = batch.joined(pairs._replace(deviation=torch.zeros_like(pairs.image)))
         return batch
+
+    @property
+    def start_errors(self) -> StartErrors | None:
+        return self.errors_against_targets(0)
 
     def loss(self, network: Network, batch: Batch) -> Tensor:
         """CBDNet's loss (Guo et al. 2019, arXiv:1807.04686), on logarithms.

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from napari_hush.predict import Denoiser
-from napari_hush.training import History
+from napari_hush.training import History, Points
 
 
 @dataclass
@@ -13,9 +13,9 @@ class Channel:
     trials: list[tuple[str, float, float]] = field(default_factory=list)
     """For `classical`: each filter's name, strength and held-out error."""
 
-    def curves(self) -> dict[str, list[tuple[float, float]]]:
-        """Each filter's error against its strength; or else the change in error, by step."""
-        by_filter: dict[str, list[tuple[float, float]]] = {}
+    def curves(self) -> dict[str, Points]:
+        """Each filter's error against its strength; or else the gain, or the error, by step."""
+        by_filter: dict[str, Points] = {}
         for name, strength, error in self.trials:
             by_filter.setdefault(name, []).append((strength, error))
-        return by_filter or self.history.changes()
+        return by_filter or self.history.gains() or self.history.changes()

@@ -19,7 +19,7 @@ from napari_hush.model.channel import Channel
 from napari_hush.nets import GuidedNetwork, Network, build, weights_of
 from napari_hush.noise import Normalisation
 from napari_hush.predict import Denoiser, NetworkLike
-from napari_hush.training import History
+from napari_hush.training import History, StartErrors
 
 VERSION = 3
 """Versions 1 and 2 hold the estimating network, and lack parts of the plan. Defaults stand in."""
@@ -137,6 +137,8 @@ def _channel(
             history["kept_step"],
             history.get("gap"),
             history.get("has_memorised", False),
+            list(_frozen(history.get("glances", []))),
+            history.get("start") and StartErrors(*history["start"]),
         ),
         list(_frozen(described["trials"])),
     )

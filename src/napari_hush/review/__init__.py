@@ -6,13 +6,19 @@ from napari_hush.review.comparison import Comparison
 from napari_hush.review.methods_text import methods_paragraph
 from napari_hush.review.report import html_report, result_report
 from napari_hush.review.verdict import assess
-from napari_hush.review.wording import CURVE_NAMES, evidence_lines, once_for_all_channels
+from napari_hush.review.wording import (
+    CURVE_NAMES,
+    curve_words,
+    evidence_lines,
+    once_for_all_channels,
+)
 
 __all__ = [
     "CURVE_NAMES",
     "Comparison",
     "Verdict",
     "assess",
+    "curve_words",
     "evidence_lines",
     "export_model",
     "html_report",

@@ -17,7 +17,13 @@ from napari_hush.noise import NoiseMeasurement
 from napari_hush.pipeline import Training
 from napari_hush.review.figures import Window, outline, picture, plot, scale_bar
 from napari_hush.review.methods_text import methods_paragraph, references
-from napari_hush.review.wording import CURVE_NAMES, evidence_lines, once_for_all_channels
+from napari_hush.review.wording import (
+    CURVE_NAMES,
+    ERROR_WORDS,
+    curve_words,
+    evidence_lines,
+    once_for_all_channels,
+)
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; color: #222 }
@@ -101,7 +107,8 @@ def result_report(
             f"<h2>Pictures of {escape(channel_name(image, index))}</h2>",
             f"<p>{METHODS[plan.method].label}: {escape(plan.reason)}</p>",
             *_before_and_after(verdict.excerpts[index], image, strength),
-            _row(*_noise(report.noise[index], plan.hole), _learning(channel)),
+            _row(*_noise(report.noise[index], plan.hole)),
+            _row(*_learning(channel)),
         ]
     codes = [finding.code for finding in report.findings]
     paragraph = methods_paragraph(model, findings=codes, strength=strength, merged=merged)
@@ -207,9 +214,13 @@ def _noise(noise: NoiseMeasurement | None, hole: Hole) -> list[str]:
     return [plot(measured, "brightness", "variance of the noise", caption), narrow]
 
 
-def _learning(channel: Channel) -> str:
+def _learning(channel: Channel) -> list[str]:
     if channel.trials:
-        return plot(channel.curves(), "strength", "error", "How well each filter predicts pixels.")
-    curves = {CURVE_NAMES[name]: points for name, points in channel.curves().items()}
-    caption = "Most of the error is the image's own noise, so a small fall is a real gain."
-    return plot(curves, "training step", "change in error (%)", caption)
+        caption = "How well each filter predicts pixels."
+        return [plot(channel.curves(), "strength", "error", caption)]
+    history = channel.history
+    plots = (history.gains(), curve_words(channel)), (history.changes(), ERROR_WORDS)
+    return [
+        plot({CURVE_NAMES[name]: it for name, it in curves.items()}, "training step", *words)
+        for curves, words in plots
+    ]

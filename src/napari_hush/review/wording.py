@@ -4,8 +4,19 @@ import re
 from collections.abc import Iterable, Sequence
 
 from napari_hush.assessment import Evidence
+from napari_hush.model import Channel
 
-CURVE_NAMES = {"training": "pixels it learns from", "validation": "pixels kept for testing"}
+CURVE_NAMES = {
+    "training": "pixels it learns from",
+    "validation": "pixels kept for testing",
+    "result": "estimated",
+}
+ERROR_WORDS = (
+    "change in error (%)",
+    "Most of the error is the image's own noise, so a small fall is a real gain.",
+)
+_LEAST_SHOWN = 0.05
+"""In dB. Less would be shown as 0.0."""
 
 _CHANNEL = re.compile(r"Channel (\d+)(?: \(.*?\))?: (.*)", re.DOTALL)
 _NUMBER = re.compile(r"(\d+(?:[.,]\d+)*%?)")
@@ -43,3 +54,15 @@ def evidence_lines(evidence: Sequence[Evidence], channels: int) -> dict[bool, li
         )
         for is_good in (False, True)
     }
+
+
+def curve_words(channel: Channel) -> tuple[str, str]:
+    """What the curves of a channel that was trained measure, and what they say."""
+    history = channel.history
+    if not history.start:
+        return ERROR_WORDS
+    *_, gains = map(dict, history.gains().values())
+    gain, added = gains[history.kept_step], gains[history.kept_step] - gains[0]
+    where = " on simulated images" * (channel.denoiser.plan.method == "synthetic")
+    share = f"about {added:.1f} dB" if added >= _LEAST_SHOWN else "nothing that can be measured"
+    return "gain over the raw image (dB)", f"About {gain:.0f} dB{where}. Training added {share}."

@@ -1,15 +1,18 @@
 """The training loop, and the patches, masks and validation that it runs on."""
 
-from napari_hush.training.adaptation import History, adapt
+from napari_hush.training.adaptation import adapt
 from napari_hush.training.batch import START, Batch, Clock
+from napari_hush.training.history import History, Points, StartErrors
 from napari_hush.training.loop import descend
 from napari_hush.training.masks import USUAL_DENSITY, with_holes
 from napari_hush.training.patches import Part, PatchSource
 from napari_hush.training.pretraining import asymmetric_error, pretraining_loss, simulated_batches
 from napari_hush.training.self_test import choose_device
-from napari_hush.training.validation import Validator, improvement
+from napari_hush.training.stein import SteinEstimate
+from napari_hush.training.validation import GLANCED_PATCHES, Validator, improvement
 
 __all__ = [
+    "GLANCED_PATCHES",
     "START",
     "USUAL_DENSITY",
     "Batch",
@@ -17,6 +20,9 @@ __all__ = [
     "History",
     "Part",
     "PatchSource",
+    "Points",
+    "StartErrors",
+    "SteinEstimate",
     "Validator",
     "adapt",
     "asymmetric_error",

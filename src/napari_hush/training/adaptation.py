@@ -3,7 +3,6 @@
 import copy
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, field
 from itertools import count
 from threading import Event
 from typing import Protocol
@@ -12,8 +11,10 @@ import torch
 from torch import Tensor
 
 from napari_hush.nets import Network
+from napari_hush.predict import NetworkLike
 from napari_hush.simulate import Rng
 from napari_hush.training.batch import START, Batch, Clock
+from napari_hush.training.history import History, StartErrors
 from napari_hush.training.loop import descend
 from napari_hush.training.patches import Part, PatchSource
 from napari_hush.training.validation import Validator, improvement
@@ -24,6 +25,8 @@ _EFFORT = {"cpu": (8, 120, 1500), "cuda": (32, 200, 6000), "mps": (16, 150, 3000
 _FEWEST_STEPS = 30
 _FIRST_PASSES, _MOST_PASSES = 35, 240
 _CHECKS = 4
+_GLANCES = 20
+"""Points of the curve in the first stretch. Together they cost as much as about three steps."""
 _STEPS_PER_REPORT = 4
 _WORTHWHILE = 0.005
 
@@ -39,39 +42,17 @@ class Objective(Protocol):
 
     def keeps_quality(self, network: Network) -> bool: ...
 
+    def glance(self, network: NetworkLike) -> float: ...
+
+    @property
+    def start_errors(self) -> StartErrors | None: ...
+
     @property
     def validator(self) -> Validator: ...
 
     def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch: ...
 
     def loss(self, network: Network, batch: Batch) -> Tensor: ...
-
-
-@dataclass
-class History:
-    """Mean squared errors of the same patches, in normalised units: lists of (step, error)."""
-
-    training: list[tuple[int, float]] = field(default_factory=list)
-    """At pixels that are trained on."""
-    validation: list[tuple[int, float]] = field(default_factory=list)
-    """At held-out pixels."""
-    kept_step: int = 0
-    """The step whose weights the model holds."""
-    gap: float | None = None
-    """At that step: how much more the trained-on pixels had gained than the held-out ones."""
-    has_memorised: bool = False
-
-    @property
-    def steps(self) -> int:
-        return self.validation[-1][0] if self.validation else 0
-
-    def changes(self) -> dict[str, list[tuple[float, float]]]:
-        """Both curves as percentages of their start, which takes out their targets' noise level."""
-        curves = {"training": self.training, "validation": self.validation}
-        return {
-            name: [(step, 100 * (error / (points[0][1] or 1) - 1)) for step, error in points]
-            for name, points in curves.items()
-        }
 
 
 def adapt(
@@ -101,6 +82,7 @@ def adapt(
         if step or not history.validation:
             history.training.append((start + step, _mean(seen)))
             history.validation.append((start + step, _mean(checks[-1])))
+            history.glances.append((start + step, objective.glance(network)))
         gap, has_memorised = validator.memorised(seen, checks[-1])
         gain, standard_error = improvement(min(checks, key=_mean), checks[-1])
         # When the held-out pixels cannot tell two models apart, the later has seen more.
@@ -116,11 +98,14 @@ def adapt(
             history.gap, history.has_memorised = gap, has_memorised
         return has_memorised
 
+    history.start = objective.start_errors
     check(0)
     for step, _ in enumerate(descend(average, batches, objective.loss, lambda _: _RATE), 1):
         is_stopped = stop.is_set()
         is_check = is_stopped or step == planned or step % interval == 0
         has_memorised = is_check and check(step)
+        if not is_check and step * _GLANCES % planned < _GLANCES:
+            history.glances.append((start + step, objective.glance(average)))
         is_paying = not has_memorised and history.kept_step == start + step
         if step == planned < most_steps and is_paying and _still_learning(checks):
             planned = min(2 * planned, most_steps)

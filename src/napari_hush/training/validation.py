@@ -17,6 +17,8 @@ _MEMORISED = 0.02
 """A smaller gap between the gains of trained-on and held-out pixels is too slight to act on."""
 _SIGNIFICANCE = 3
 """In standard errors. Chance makes such a gap about once in 700 validations."""
+GLANCED_PATCHES = 3
+"""For the curve between validations. So few are enough, because all of their pixels count."""
 
 
 class Validator:
@@ -27,9 +29,10 @@ class Validator:
         self._at_start: dict[Part, Tensor] = {}
         pixels = min(2 * source.pixel_count, _MOST_PIXELS[device.type])
         count = math.ceil(pixels / source.size**2)
+        counts = {Part.HELD_OUT: count, Part.SEEN: count, Part.ALL: GLANCED_PATCHES}
         self._batches = {
             part: draw(Rng(0, source.device), count, part).to(device)
-            for part in (Part.HELD_OUT, Part.SEEN)
+            for part, count in counts.items()
         }
         self.held_out = self._batches[Part.HELD_OUT]
 
