@@ -55,6 +55,7 @@ class CurvesBox(QWidget):
         super().__init__()
         self.title, self.plot = Text(colour=MUTED), _Plot(105)
         self.lines: dict[str, pg.PlotDataItem] = {}
+        self._best = self.plot.plot()
         self._legend = Text()
         self._legend.setTextFormat(Qt.TextFormat.RichText)  # It holds only our own words.
         self.channel, self._curves = Combo(), Curves([], 0)
