@@ -1,23 +1,16 @@
 """Image quality with default settings, as Markdown tables."""
 
 import argparse
-import math
 import time
 from functools import partial
 
-import imageio.v3 as iio
 import numpy as np
 import tifffile
-import torch
 from scipy import ndimage
 from scoring import data_folder, fmd, fmd_names, other_pairs, print_header, print_row, psnr
 
 import napari_hush as hush
-from napari_hush.methods import blind2unblind
-from napari_hush.methods.blind2unblind import Blind2Unblind
 from napari_hush.review import assess
-from napari_hush.training.batch import START
-from napari_hush.training.patches import Part
 
 random = partial(np.random.default_rng, 0)
 
@@ -163,49 +156,9 @@ def honesty():
         )
 
 
-def photographs(method, steps=None):
-    """Steps, PSNR and seconds of one run on BSD68, which is trained on the noisy images alone."""
-    rng, paths = random(), sorted((data_folder() / "bsd68").glob("*.png"))
-    clean = [iio.imread(path).astype(float) for path in paths]
-    noisy = [image + rng.normal(0, 25, image.shape) for image in clean]
-    start = time.perf_counter()
-    model = hush.train(noisy, "YX", method=method, steps=steps)
-    seconds = time.perf_counter() - start
-    score = np.mean(list(map(psnr, model.predict(noisy, "YX"), clean)))
-    return model.channels[0].history.steps, score, seconds
-
-
-def bsd68():
-    print_header("BSD68, sigma 25", "steps", "PSNR", "seconds")
-    for method, steps in ("pretrained", None), ("auto", None), ("blind-spot", 4000):
-        print_row(method, *photographs(method, steps))
-
-
-class SixteenPhases(Blind2Unblind):
-    """The paper's mask mapper: each patch comes 16 times, with one phase of a 4 x 4 grid hidden."""
-
-    def batch(self, rng, count, part, clock=START):
-        if part is not Part.TRAINING:
-            return super().batch(rng, count, part)
-        beta, count = super().batch(rng, 1, part, clock).beta, math.ceil(count / 16)
-        batch = self.source.draw(rng, count, part).map(lambda x: x.repeat_interleave(16, 0))
-        phases = torch.eye(16, dtype=bool, device=rng.device).view(16, 1, 4, 4)
-        hidden = phases.repeat(count, 1, *[self.source.size // 4] * 2)
-        return batch._replace(hidden=hidden, scored=batch.scored & hidden, beta=beta)
-
-
-def mask_mapper():
-    (first, *_), reference = fmd("Confocal_MICE")
-    print_header("Blind2Unblind", "Confocal_MICE", "BSD68: steps", "PSNR", "seconds")
-    for name, method in ("16 phases", SixteenPhases), ("one random mask", Blind2Unblind):
-        blind2unblind.Blind2Unblind = method
-        score = psnr(hush.denoise(first, method="blind2unblind"), reference)
-        print_row(name, score, *photographs("blind2unblind", 1000))
-
-
 TABLES = {
     table.__name__: table
-    for table in (fields, methods, supervised, others, faults, context, honesty, bsd68, mask_mapper)
+    for table in (fields, methods, supervised, others, faults, context, honesty)
 }
 
 if __name__ == "__main__":
