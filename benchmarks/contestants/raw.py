@@ -1,0 +1,5 @@
+"""No denoising."""
+
+
+def denoise(run):
+    return run.noisy
