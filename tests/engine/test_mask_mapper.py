@@ -6,8 +6,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 
 import napari_hush as hush
 from napari_hush.methods import blind2unblind
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.patches import Part
+from napari_hush.simulate import Rng
+from napari_hush.training import Part
 
 
 @pytest.fixture(autouse=True)

@@ -11,11 +11,10 @@ import torch
 from torch import Tensor
 
 from napari_hush.methods.blind import BlindMethod
-from napari_hush.methods.training_data import TrainingData
-from napari_hush.nets.network import Network
-from napari_hush.simulate.rng import Rng
-from napari_hush.training.batch import START, Batch, Clock
-from napari_hush.training.patches import Part
+from napari_hush.methods.method import TrainingData
+from napari_hush.nets import Network
+from napari_hush.simulate import Rng
+from napari_hush.training import START, Batch, Clock, Part
 
 # The paper's schedule for beta: constant for the first 40% of training, then rising linearly.
 _FIRST_BETA, _LAST_BETA = 2, 20
