@@ -43,18 +43,31 @@ def test_calibrated_noise_has_the_variance_and_correlation_that_were_measured():
     assert lag[0] == pytest.approx(lag[1], abs=0.03) and lag[1] > 0.5
 
 
-def test_the_pretraining_command_makes_a_network_that_has_learned(tmp_path):
+@pytest.mark.parametrize("name", ["estimating", "movie"])
+def test_the_pretraining_command_makes_a_network_that_has_learned(tmp_path, name):
     output = tmp_path / "weights.safetensors"
     pretrain.main(
         [
-            *["--steps", "60", "--batch", "4", "--size", "32", "--device", "cpu", "--output"],
+            *[
+                "--network",
+                name,
+                "--steps",
+                "48",
+                "--batch",
+                "8",
+                "--size",
+                "32",
+                "--device",
+                "cpu",
+                "--output",
+            ],
             str(output),
         ]
     )
-    batch = next(pretrain.simulated_batches(Rng(9), 32, 32, 1))
+    batch = next(pretrain.simulated_batches(Rng(9), name, 32, 32, 1))
     with torch.no_grad():
         before, after = (
-            pretrain.pretraining_loss(build(weights, torch.device("cpu")), batch)
+            pretrain.pretraining_loss(build(weights, torch.device("cpu"), name), batch)
             for weights in (None, load_file(output))
         )
     assert after < before - 0.02

@@ -9,7 +9,15 @@ import torch
 from safetensors.torch import load_file, save_file
 from tqdm import tqdm
 
-from napari_hush.nets import GuidedNetwork, Network, build, shipped_file, weights_of
+from napari_hush.nets import (
+    EstimatingNetwork,
+    GuidedNetwork,
+    MovieNetwork,
+    Network,
+    build,
+    shipped_file,
+    weights_of,
+)
 from napari_hush.runtime import heavy_work
 from napari_hush.simulate import Rng
 from napari_hush.training import choose_device, descend, pretraining_loss, simulated_batches
@@ -27,10 +35,11 @@ class Recipe(NamedTuple):
 
 # What made the shipped weights. The guided network starts from the estimating one.
 _RECIPES = {
-    Network.name: Recipe(steps=52_000, batch=32, size=128, rate=1.5e-3),
+    EstimatingNetwork.name: Recipe(steps=52_000, batch=32, size=128, rate=1.5e-3),
     GuidedNetwork.name: Recipe(
-        steps=26_000, batch=10, size=80, rate=5e-4, start=shipped_file(Network.name)
+        steps=26_000, batch=10, size=80, rate=5e-4, start=shipped_file(EstimatingNetwork.name)
     ),
+    MovieNetwork.name: Recipe(steps=50_000, batch=128, size=96, rate=1.5e-3),
 }
 
 
@@ -48,7 +57,7 @@ def starting_network(name: str, device: torch.device, start: Path | None) -> Net
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--network", choices=_RECIPES, default=Network.name)
+    parser.add_argument("--network", choices=_RECIPES, default=EstimatingNetwork.name)
     parser.add_argument("--steps", type=int)
     parser.add_argument("--batch", type=int)
     parser.add_argument("--size", type=int, help="a multiple of 8")
@@ -65,11 +74,10 @@ def main(arguments: list[str] | None = None) -> None:
 
     device = choose_device(options.device)
     network = starting_network(options.network, device, recipe.start)
-    at_once = 64 if device.type == "cuda" else 12
-    is_guided = isinstance(network, GuidedNetwork)
+    at_once = 96 if device.type == "cuda" else 12
     # A run of another length, such as a second stage, sees other examples.
     batches = simulated_batches(
-        Rng(recipe.steps, device), recipe.batch, recipe.size, at_once, is_guided
+        Rng(recipe.steps, device), network.name, recipe.batch, recipe.size, at_once
     )
 
     def rate(step: int) -> float:

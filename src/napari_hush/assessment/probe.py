@@ -12,7 +12,7 @@ from torch import Tensor
 
 from napari_hush.align import aligned
 from napari_hush.data import TINY, Image, Stack, average, has_run, sample
-from napari_hush.nets import REACH, Context, Summary, around
+from napari_hush.nets import REACH, Context, Summary, around, binned
 from napari_hush.noise import variance_at
 from napari_hush.predict import Denoised, Denoiser, Screened, overview_of, recording_of
 
@@ -37,6 +37,7 @@ class Probe:
     at: int
     """Which of the planes is the one that is looked at."""
     summary: Summary | None = None
+    far: Tensor | None = None
 
     @property
     def wanted(self) -> slice:
@@ -81,7 +82,10 @@ class Probe:
         if self.summary is None:
             return context
         summary = self.summary._replace(mean=self.summary.mean + lasting)
-        return context.with_movie(overview_of(summary, self.denoiser)[None])
+        far = (
+            None if self.far is None else self.far + binned(torch.zeros_like(planes[:1]) + lasting)
+        )
+        return context.with_movie(overview_of(summary, self.denoiser))._replace(far=far)
 
     def response(self, light: np.ndarray, is_brief: bool, rng: np.random.Generator) -> np.ndarray:
         """How the result changes when `light` (Y, X) is added, with its own shot noise."""
@@ -132,11 +136,12 @@ def _probe(denoiser: Denoiser, image: Image, stack: Stack) -> Probe:
     planes = stack.pixels[0, near]
     shape = tuple(map(image.size, image.plane_axes))
     rows, columns = stack.window
-    recording, summary = recording_of(image, denoiser, stack.region), None
+    recording, summary, far = recording_of(image, denoiser, stack.region), None, None
     if recording:
         frames = stack.span("T")[near]
         planes = aligned(planes, recording.shifts(frames))
         summary = recording.summary(frames[middle - near.start], (rows, columns))
+        far = recording.far(frames[middle - near.start], (rows, columns))
     hot = denoiser.hot_pixels(shape, (rows, columns))
     screened = denoiser.screen(torch.from_numpy(planes).to(denoiser.device), hot)
-    return Probe(denoiser, screened, middle - near.start, summary)
+    return Probe(denoiser, screened, middle - near.start, summary, far)

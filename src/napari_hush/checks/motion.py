@@ -1,21 +1,16 @@
-"""Whether a movie has a still picture to learn from, and whether it shakes."""
+"""Whether a movie has a still picture to learn from, whether it shakes, and its network."""
 
 from dataclasses import replace
 
-import numpy as np
-import torch
-
+from napari_hush.checks.movie_trials import movie_network_suffices, still_helps
 from napari_hush.checks.report import Finding
-from napari_hush.checks.survey import Run, Survey
-from napari_hush.data import Plan, window
-from napari_hush.nets import around, summarise_movie
-from napari_hush.predict import Denoiser, overview_of
-from napari_hush.training import improvement
+from napari_hush.checks.survey import Survey
+from napari_hush.data import Plan
 
 _SURELY_HELPS = 200
 """With so many frames, the still picture is quiet enough to cost a moving specimen nothing."""
-_TRIED = np.s_[10:20]
-_TRIED_SIDE = 128
+_LONG = 96
+"""Frames. The movie network was pretrained on no fewer."""
 
 
 def check_motion(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
@@ -25,28 +20,17 @@ def check_motion(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     plan = replace(plan, uses_still=True)
     if survey.movie is None:
         return plan, []
-    if not survey.is_shaking:
-        length = max(image.size("T") for image in survey.images)
-        helps = length >= _SURELY_HELPS or _still_helps(survey.movie, survey.denoiser)
-        return replace(plan, uses_still=helps), []
+    lengths = [image.size("T") for image in survey.images]
+    if survey.is_shaking:
+        plan = replace(plan, is_shaking=True)
+    elif max(lengths) < _SURELY_HELPS and not still_helps(survey.movie, survey.denoiser):
+        return replace(plan, uses_still=False), []
+    is_long = plan.is_white and min(lengths) >= _LONG
+    plan = replace(plan, uses_movie_network=is_long and movie_network_suffices(survey, plan))
+    if not plan.is_shaking:
+        return plan, []
     message = (
         "The movie shakes or drifts. Frames are aligned by whole pixels to inform one another, "
         "and each result stays on its own frame. There is no need to register them first."
     )
-    return replace(plan, is_shaking=True), [Finding("motion", message)]
-
-
-def _still_helps(run: Run, denoiser: Denoiser) -> bool:
-    """Unless hidden pixels of a few frames are predicted worse with the mean of the others."""
-    rows, columns = (window(size // 2, _TRIED_SIDE, size) for size in run.planes.shape[1:])
-    planes = torch.as_tensor(run.planes[:, rows, columns], device=denoiser.device)
-    others = summarise_movie([planes[: _TRIED.start], planes[_TRIED.stop :]])
-    hidden = torch.zeros_like(planes[0], dtype=torch.bool)
-    hidden[::2, ::2] = True
-    screened, context = denoiser.screen(planes, hidden), around(planes, _TRIED)
-    errors = []
-    for it in context.with_movie(overview_of(others, denoiser)[None]), context:
-        error = (denoiser.denoise(screened, _TRIED, it).denoised - planes[_TRIED])[:, hidden]
-        errors.append(error.nan_to_num().flatten().square())
-    gain, standard_error = improvement(*errors)
-    return gain <= standard_error
+    return plan, [Finding("motion", message)]

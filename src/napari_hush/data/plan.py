@@ -86,4 +86,6 @@ class Plan:
 
     uses_still: bool = False
     """Whether the mean of a long movie informs each of its frames."""
+    uses_movie_network: bool = False
+    """Whether the light network for long movies does as well here as the guided one."""
     is_shaking: bool = False

@@ -61,10 +61,13 @@ def sample(
     budget: int,
     repeat_axis: str | None = None,
     depth_axis: str | None = None,
+    deepest: int = _DEEPEST,
 ) -> list[Stack]:
     """At most about `budget` pixels; all of them if they fit. The same input gives the same."""
     fits = sum(math.prod(image.shape) // image.size("C") for image in images) <= budget
-    grids = [_Grid(image, None if fits else budget, repeat_axis, depth_axis) for image in images]
+    grids = [
+        _Grid(image, None if fits else budget, repeat_axis, depth_axis, deepest) for image in images
+    ]
     ends = np.cumsum([grid.count for grid in grids])
     wanted = min(budget // max(grid.cell_pixels for grid in grids), _MOST_CELLS) or 1
     if fits:
@@ -118,10 +121,15 @@ class _Grid:
     """An image cut into equal cells that do not overlap; with no budget, into whole stacks."""
 
     def __init__(
-        self, image: Image, budget: int | None, repeat_axis: str | None, depth_axis: str | None
+        self,
+        image: Image,
+        budget: int | None,
+        repeat_axis: str | None,
+        depth_axis: str | None,
+        deepest: int,
     ) -> None:
         self._sizes = {axis: image.size(axis) for axis in image.axes if axis != "C"}
-        limits = {repeat_axis: _MOST_REPEATS, depth_axis: _DEEPEST}
+        limits = {repeat_axis: _MOST_REPEATS, depth_axis: deepest}
         self._extents = {
             axis: size if budget is None else min(size, limits[axis])
             for axis, size in self._sizes.items()

@@ -63,7 +63,7 @@ def calibrated_noise(training_data: TrainingData) -> CalibratedNoise:
         return from_noise(pairs.target, difference, pairs.scored)
     with torch.no_grad():
         given = pairs.to(denoiser.device)
-        estimate = denoiser.start(given.image, given.hidden, given.context)
+        estimate = denoiser.for_stills.start(given.image, given.hidden, given.context)
     signal = estimate.image.to(source.device)
     if partners:
         # The difference of two repeats has twice the variance of one.

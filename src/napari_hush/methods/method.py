@@ -40,7 +40,7 @@ class TrainingData:
     noise: NoiseModel | None = None
     """As the user typed it."""
     overviews: Sequence[np.ndarray] = ()
-    """For each stack that is part of a long movie: its still picture and activity, (5, Y, X)."""
+    """For each stack that is part of a long movie: what `Recording.overview` gives."""
 
 
 class Method:

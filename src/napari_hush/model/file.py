@@ -16,7 +16,7 @@ from napari_hush.errors import HushError
 from napari_hush.io import write_bytes
 from napari_hush.methods import ClassicalFilter
 from napari_hush.model.channel import Channel
-from napari_hush.nets import GuidedNetwork, Network, build, weights_of
+from napari_hush.nets import EstimatingNetwork, Network, build, weights_of
 from napari_hush.noise import Normalisation
 from napari_hush.predict import Denoiser, NetworkLike
 from napari_hush.training import History, StartErrors
@@ -123,10 +123,10 @@ def _channel(
     network: NetworkLike = (
         ClassicalFilter(**described["filter"])
         if described["filter"]
-        else build(weights, device, described.get("network", Network.name))
+        else build(weights, device, described.get("network", EstimatingNetwork.name))
     )
     plan = Plan(**{name: _frozen(value) for name, value in described["plan"].items()})
-    if isinstance(network, GuidedNetwork) and not plan.noise_curve:
+    if isinstance(network, Network) and network.is_told and not plan.noise_curve:
         raise ValueError("its network lacks the noise that it was told")
     history = described["history"]
     return Channel(

@@ -10,9 +10,9 @@ import torch
 from napari_hush import checks
 from napari_hush.align import mend
 from napari_hush.data import Choices, Image, Plan, has_run, sample
-from napari_hush.nets import Network
+from napari_hush.nets import MovieNetwork, Network
 from napari_hush.noise import NoiseMeasurement, Normalisation, variance_at
-from napari_hush.predict import Denoiser
+from napari_hush.predict import Denoiser, is_recording
 
 _NORMALISATION_PIXELS = 2**21
 """Eight times the checks' sample, since a few places may miss how bright the rest is."""
@@ -62,7 +62,7 @@ def fitted_denoiser(denoiser: Denoiser, image: Image, channel: int, choices: Cho
     fits = _fits.setdefault(image, {})
     key = channel, denoiser.plan, denoiser.normalisation, choices
     if key not in fits:
-        fits[key] = found = _fit(denoiser, image, channel, choices)
+        fits[key] = found = _for_network(denoiser, _fit(denoiser, image, channel, choices), image)
         fits[channel, found.plan, found.normalisation, choices] = replace(found, keeps_network=True)
     return fits[key].applied_to(denoiser)
 
@@ -102,6 +102,18 @@ def _fit(denoiser: Denoiser, image: Image, channel: int, choices: Choices) -> Fi
     return _checked_afresh(
         denoiser, checks.Survey([image], channel, denoiser.device, choices), is_same_kind
     )
+
+
+def _for_network(denoiser: Denoiser, fit: Fit, image: Image) -> Fit:
+    """The movie network serves only long movies that suit it, and no other takes its place."""
+    plan = fit.plan
+    suits = plan.uses_movie_network and is_recording(image, plan)
+    if fit.keeps_network and not isinstance(denoiser.network, MovieNetwork):
+        return replace(fit, plan=replace(plan, uses_movie_network=False))
+    if suits:
+        return fit
+    plan = replace(plan, method="pretrained", uses_movie_network=False)
+    return Fit(plan, fit.normalisation, keeps_network=False)
 
 
 def _for_mean_of(exposures: int, plan: Plan) -> Plan:
@@ -170,7 +182,9 @@ def _without_stale_corrections(plan: Plan, found: Plan, survey: checks.Survey) -
     if not plan.noise_curve:
         return plan
     if plan.context_axis == "T" and has_run(survey.images[0], "T"):
-        plan = checks.check_motion(survey, replace(plan, is_shaking=False))[0]
+        plan = checks.check_motion(
+            survey, replace(plan, is_shaking=False, uses_movie_network=False)
+        )[0]
     lines = tuple(sorted({*plan.kept_lines, *found.kept_lines}))
     return replace(plan, ripples=found.ripples or plan.ripples, kept_lines=lines)
 

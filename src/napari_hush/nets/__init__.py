@@ -1,55 +1,82 @@
 """The networks, their inputs and their shipped weights."""
 
 from napari_hush.nets.activity import (
-    MAPS,
-    NEIGHBOURS,
+    ACTIVITY,
+    RUN,
     Summary,
     normalised,
-    summarise_movie,
-    surroundings,
+    summarise_movies,
 )
-from napari_hush.nets.context import REACH, WINDOW, Context, around, summarise
+from napari_hush.nets.context import (
+    BIN,
+    FAR,
+    REACH,
+    WINDOW,
+    Context,
+    around,
+    binned,
+    far_from,
+    summarise,
+    without_middle,
+)
+from napari_hush.nets.estimating import EstimatingNetwork
 from napari_hush.nets.filters import (
     CONSERVATION_SPACING,
     conserve,
     fill,
     mean3x3,
+    padded,
     tents,
     without_checkerboard,
 )
-from napari_hush.nets.guided import GuidedNetwork, Variance, sharpness_gate
-from napari_hush.nets.network import HALO, INTERVAL_IN_DEVIATIONS, STRIDE, Estimate, Network
+from napari_hush.nets.guided import GuidedNetwork, sharpness_gate
+from napari_hush.nets.movie import MovieNetwork
+from napari_hush.nets.network import (
+    HALO,
+    INTERVAL_IN_DEVIATIONS,
+    STRIDE,
+    Estimate,
+    Network,
+    Variance,
+)
 from napari_hush.nets.weights import NETWORKS, build, pretrained, shipped_file, weights_of
 
 __all__ = [
+    "ACTIVITY",
+    "BIN",
     "CONSERVATION_SPACING",
+    "FAR",
     "HALO",
     "INTERVAL_IN_DEVIATIONS",
-    "MAPS",
-    "NEIGHBOURS",
     "NETWORKS",
     "REACH",
+    "RUN",
     "STRIDE",
     "WINDOW",
     "Context",
     "Estimate",
+    "EstimatingNetwork",
     "GuidedNetwork",
+    "MovieNetwork",
     "Network",
     "Summary",
     "Variance",
     "around",
+    "binned",
     "build",
     "conserve",
+    "far_from",
     "fill",
     "mean3x3",
     "normalised",
+    "padded",
     "pretrained",
     "sharpness_gate",
     "shipped_file",
     "summarise",
-    "summarise_movie",
-    "surroundings",
+    "summarise_movies",
     "tents",
     "weights_of",
     "without_checkerboard",
+    "without_middle",
 ]

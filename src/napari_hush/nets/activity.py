@@ -1,4 +1,4 @@
-"""Where a movie changes, from how each pixel varies with those around it (as in CellMincer).
+"""How a movie changes, from how each pixel varies with those around it (as in CellMincer).
 
 Noise that pixels do not share adds nothing to these covariances, so they need no noise model.
 """
@@ -7,70 +7,120 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from napari_hush.nets.filters import mean3x3
 
-MAPS = 3
-"""With the 8 pixels around; with the 80 around; and with those 80 in the next frame."""
-NEIGHBOURS = 8, 80, 80
+ACTIVITY = 4
+"""The first statistics are enough to say where a movie changes."""
+STATISTICS = 18
+"""Of each pixel, in this order. "Near" is the mean of the 8 pixels around, "wide" of the 80.
+
+- its covariance with near, with wide, and with wide in the next frame;
+- one over the root of the number of frames behind these;
+- its variance, and its coskewness with wide, which marks rare events;
+- in means of 4 frames: its covariance with near, with wide, with itself in the next mean and
+  with wide in the next but one;
+- in those means: with wide 6 pixels away in 8 directions, which parts cells that touch.
+"""
+RUN = 32
+"""Frames that are summarised at once."""
+_UNCERTAINTY = 3
+_SLOW = 4
+"""Means of so many frames show slow signals through half the noise, at a quarter of the cost."""
+_AWAY = 6
+_DIRECTIONS = (-6, 0), (6, 0), (0, -6), (0, 6), (-5, -5), (-5, 5), (5, -5), (5, 5)
 _FAINTEST = 0.004
 """In noise variances: the weakest covariance that a thousand frames show."""
-
-
-def surroundings(planes: Tensor) -> Tensor:
-    """For planes (count, 1, Y, X): the mean of the 8 and of the 80 pixels around each."""
-    near = mean3x3(planes)
-    return torch.cat([(9 * near - planes) / 8, (81 * mean3x3(near, 3) - planes) / 80], 1)
-
-
-def normalised(activity: Tensor, unit: Tensor | float) -> Tensor:
-    return torch.cat([activity[:, :MAPS] / unit**2, activity[:, MAPS:]], 1)
-
-
-def as_inputs(activity: Tensor, scale: Tensor) -> list[Tensor]:
-    """`activity` has the maps, and then one over the root of the number of frames behind them."""
-    maps, uncertainty = activity.split([MAPS, 1], 1)
-    size = maps / (_FAINTEST * scale.square())
-    return [
-        0.4 * size.sign() * size.abs().log1p(),
-        (3 * uncertainty.clamp_min(0).sqrt()).expand_as(scale),
-    ]
 
 
 class Summary(NamedTuple):
     """What is known of many frames."""
 
     mean: Tensor
-    """(Y, X); NaN where no frame has a value."""
+    """(movies, 1, Y, X); NaN where no frame has a value."""
     frames: int
-    activity: Tensor
-    """(MAPS + 1, Y, X)."""
+    statistics: Tensor
+    """(movies, STATISTICS, Y, X)."""
 
 
-def summarise_movie(runs: Iterable[Tensor]) -> Summary:
-    """Of runs of consecutive frames (count, Y, X), with one run in memory at a time."""
-    frames = pairs = 0
+def summarise_movies(runs: Iterable[Tensor]) -> Summary:
+    """Of runs of consecutive frames (movies, count, Y, X), with one run in memory at a time."""
+    frames = 0
     for run in runs:
         if not frames:
             # Sums of differences from a first mean keep their precision.
-            centre = run.nanmean(0).nan_to_num(float(run.nanmean().nan_to_num()))
-            total, known, *products = run.new_zeros(MAPS + 2, *centre.shape)
-        values = (run - centre).nan_to_num()
-        near, wide = surroundings(values[:, None]).unbind(1)
-        total += values.sum(0)
-        known += (~run.isnan()).sum(0)
-        for product, pair in zip(
-            products, (values * near, values * wide, values[:-1] * wide[1:]), strict=True
-        ):
-            product += pair.sum(0)
-        frames, pairs = frames + len(run), pairs + len(run) - 1
+            centre = run.nanmean(1, keepdim=True)
+            centre = torch.where(centre.isnan(), centre.nanmean().nan_to_num(), centre)
+            total, known = torch.zeros_like(centre), torch.zeros_like(centre)
+            sums, terms = centre.new_zeros(()), centre.new_zeros(())
+        values = run - centre
+        known += run.shape[1] - values.isnan().sum(1, keepdim=True)
+        total += values.nan_to_num_().sum(1, keepdim=True)
+        pairs = _pairs(values, _in_means(values), lag=1)
+        sums = sums + torch.stack([(a * b).sum(1) for a, b in pairs], 1)
+        terms = terms + run.new_tensor([a.shape[1] for a, _ in pairs])
+        frames += run.shape[1]
     # Where few frames reach, as at the edges of a shaking movie, the sums hold only those.
     seen = known.clamp_min(1)
     mean = total / seen
-    expected = mean * surroundings(mean[None, None])[0, [0, 1, 1]]
-    maps = torch.stack(products) / (
-        seen * mean.new_tensor([1, 1, max(pairs, 1) / frames])[:, None, None]
-    )
-    activity = torch.cat([maps - expected, seen.rsqrt()[None]])
-    return Summary(total / known + centre, frames, activity)
+    moments = sums * frames / (seen * terms.clamp_min(1)[:, None, None])
+    expected = torch.cat([a * b for a, b in _pairs(mean, mean, lag=0)], 1)
+    near, wide, lagged, own, cubed, spread, *slow = (moments - expected).split(1, 1)
+    cubed = cubed - 2 * _surroundings(mean)[1] * wide - mean * spread
+    coskewness = cubed / (spread.clamp_min(0).sqrt() + 1e-20)
+    statistics = torch.cat([near, wide, lagged, seen.rsqrt(), own, coskewness, *slow], 1)
+    return Summary(total / known + centre, frames, statistics)
+
+
+def _pairs(fast: Tensor, slow: Tensor, lag: int) -> list[tuple[Tensor, Tensor]]:
+    """The factors of every product that is summed over time."""
+
+    def later(first: Tensor, second: Tensor, steps: int) -> tuple[Tensor, Tensor]:
+        return first[:, : -steps * lag or None], second[:, steps * lag :]
+
+    (near, wide), (slow_near, slow_wide) = _surroundings(fast), _surroundings(slow)
+    height, width = slow.shape[2:]
+    padded = F.pad(slow_wide, (_AWAY,) * 4)
+    return [
+        (fast, near),
+        (fast, wide),
+        later(fast, wide, 1),
+        (fast, fast),
+        (fast, wide * wide),
+        (wide, wide),
+        (slow, slow_near),
+        (slow, slow_wide),
+        later(slow, slow, 1),
+        later(slow, slow_wide, 2),
+        *(
+            (slow, padded.narrow(2, _AWAY + down, height).narrow(3, _AWAY + across, width))
+            for down, across in _DIRECTIONS
+        ),
+    ]
+
+
+def _in_means(values: Tensor) -> Tensor:
+    length = min(_SLOW, values.shape[1])
+    return values[:, : values.shape[1] // length * length].unflatten(1, (-1, length)).mean(2)
+
+
+def _surroundings(planes: Tensor) -> tuple[Tensor, Tensor]:
+    """The mean of the 8 and of the 80 pixels around each."""
+    near = mean3x3(planes)
+    return torch.lerp(planes, near, 9 / 8), torch.lerp(planes, mean3x3(near, 3), 81 / 80)
+
+
+def normalised(statistics: Tensor, unit: Tensor | float) -> Tensor:
+    scaled = statistics / unit**2
+    scaled[:, _UNCERTAINTY] = statistics[:, _UNCERTAINTY]
+    return scaled
+
+
+def as_inputs(statistics: Tensor, scale: Tensor) -> list[Tensor]:
+    """All of the normalised statistics or the first few, on a scale that suits a network."""
+    first, uncertainty, rest = statistics.tensor_split([_UNCERTAINTY, _UNCERTAINTY + 1], 1)
+    sizes = [maps / (_FAINTEST * scale.square()) for maps in (first, rest)]
+    first, rest = (0.4 * size.sign() * size.abs().log1p() for size in sizes)
+    return [first, (3 * uncertainty.clamp_min(0).sqrt()).expand_as(scale), rest]

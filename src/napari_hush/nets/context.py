@@ -4,7 +4,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
+import torch.nn.functional as F
 from torch import Tensor
+
+from napari_hush.nets.activity import ACTIVITY
+from napari_hush.nets.filters import padded
 
 REACH = 7
 WINDOW = 2 * REACH + 1
@@ -15,6 +19,10 @@ _GROUPS = [
     for side in (-1, 1)
 ]
 GROUPS = len(_GROUPS)
+FAR = 16
+"""The movie network sees so many frames on each side, one by one but binned."""
+BIN = 4
+"""In pixels: smaller than a cell's body, and enough to make 32 frames as cheap as two."""
 
 
 class Context(NamedTuple):
@@ -25,11 +33,23 @@ class Context(NamedTuple):
     still: Tensor | None = None
     """(count, 1, Y, X): the mean of many frames. The network then denoises what differs from it."""
     activity: Tensor | None = None
-    """(count, 4, Y, X): where those frames change; see `nets.activity`."""
+    """(count, ACTIVITY, Y, X): where those frames change; see `nets.activity`."""
+    footprints: Tensor | None = None
+    """(count, 8, Y, X): which pixels change together, in the movie network's own terms."""
+    far: Tensor | None = None
+    """(count, 2 FAR, Y / BIN, X / BIN): the frames around, in order; NaN where there are none."""
 
     def with_movie(self, overview: Tensor) -> "Context":
-        """`overview` (count, 5, Y, X) is the still picture, and then the activity."""
-        return self._replace(still=overview[:, :1], activity=overview[:, 1:])
+        """`overview` (count, maps, Y, X) is the still picture, the activity and any footprints."""
+        still, activity, footprints = overview.tensor_split([1, 1 + ACTIVITY], 1)
+        return self._replace(
+            still=still, activity=activity, footprints=footprints if footprints.numel() else None
+        )
+
+    def padded(self, stride: int) -> "Context":
+        strides = stride, 1, stride, stride, stride, stride // BIN
+        pairs = zip(self, strides, strict=True)
+        return Context(*(it if it is None else padded(it, step) for it, step in pairs))  # type: ignore[arg-type]
 
 
 def summarise(window: Sequence[Tensor], present: Tensor) -> Context:
@@ -55,3 +75,24 @@ def around(planes: Tensor, wanted: slice) -> Context:
     )
     window = [run[start : start + last - first] for start in range(WINDOW)]
     return summarise(window, present.unfold(0, WINDOW, 1))
+
+
+def binned(planes: Tensor) -> Tensor:
+    """Means of the known pixels in each BIN x BIN of planes (..., count, Y, X)."""
+    means = F.avg_pool2d(planes, BIN, ceil_mode=True)
+    if not means.isnan().any():
+        return means
+    parts = planes.nan_to_num(), (~planes.isnan()).float()
+    total, known = (F.avg_pool2d(part, BIN, ceil_mode=True) for part in parts)
+    return total / known
+
+
+def far_from(bins: Tensor, wanted: slice) -> Tensor:
+    """`Context.far` for `bins[wanted]`, among consecutive `binned` planes."""
+    windows = F.pad(bins, (0, 0, 0, 0, FAR, FAR), value=torch.nan).unfold(0, 2 * FAR + 1, 1)
+    return without_middle(windows[wanted].movedim(3, 1))
+
+
+def without_middle(window: Tensor) -> Tensor:
+    """Of windows (count, 2 FAR + 1, ...). A frame's own pixels must not show through its holes."""
+    return torch.cat([window[:, :FAR], window[:, FAR + 1 :]], 1)

@@ -1,5 +1,6 @@
 """Small fixed filters on (..., Y, X) tensors."""
 
+import numpy as np
 import torch
 import torch.nn.functional as F
 from torch import Tensor
@@ -17,9 +18,9 @@ def mean3x3(images: Tensor, step: int = 1) -> Tensor:
 
     The edges are repeated. The filter of this name in `data.arrays` has zeros beyond them.
     """
-    padded = F.pad(images, (step,) * 4, mode="replicate")
-    rows = padded[..., : -2 * step, :] + padded[..., step:-step, :]
-    rows += padded[..., 2 * step :, :]
+    wide = F.pad(images, (step,) * 4, mode="replicate")
+    rows = wide[..., : -2 * step, :] + wide[..., step:-step, :]
+    rows += wide[..., 2 * step :, :]
     return (rows[..., : -2 * step] + rows[..., step:-step]).add_(rows[..., 2 * step :]).div_(9)
 
 
@@ -70,3 +71,13 @@ def tents(length: int, like: Tensor) -> Tensor:
     position = (like.new_ones(length).cumsum(0) - 1)[:, None] / CONSERVATION_SPACING
     nodes = like.new_ones((length - 1) // CONSERVATION_SPACING + 2).cumsum(0) - 1
     return (1 - (position - nodes).abs()).clamp_min(0)
+
+
+def padded(images: Tensor, stride: int) -> Tensor:
+    """Mirror the last rows and columns until `stride` divides the size."""
+    for axis in -2, -1:
+        length = images.shape[axis]
+        if length % stride:
+            index = np.pad(np.arange(length), (0, -length % stride), mode="reflect")
+            images = images.index_select(axis, torch.from_numpy(index).to(images.device))
+    return images

@@ -1,19 +1,13 @@
 """The network for white noise. It is told the noise's level, so it cannot take grain for noise."""
 
-import copy
-from collections.abc import Callable
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from napari_hush.nets.activity import MAPS, as_inputs
+from napari_hush.nets.activity import ACTIVITY, as_inputs
 from napari_hush.nets.bands import Bands, split_by_scale
+from napari_hush.nets.estimating import EstimatingNetwork
 from napari_hush.nets.filters import mean3x3
-from napari_hush.nets.network import Network
-
-Variance = Callable[[Tensor], Tensor]
-"""The noise's variance at each level of brightness, both in normalised units."""
 
 _LEEWAY = 0.4
 """The most that the log deviation may differ from what was told: a measurement is not exact."""
@@ -21,25 +15,19 @@ _SHARP = 12
 """Where the finest detail has this many times the noise's variance, half of the change is made."""
 
 
-class GuidedNetwork(Network):
+class GuidedNetwork(EstimatingNetwork):
     """Use `told` to give it the noise. It tends to the identity as that noise vanishes."""
 
     name = "guided"
-    variance: Variance
+    is_told = True
 
     def __init__(self) -> None:
         super().__init__()
         self.head = nn.Conv2d(16, 3, 3, padding=1)
         self.noise_stem = nn.Conv2d(2, 16, 3, padding=1, bias=False)
         self.still_stem = nn.Conv2d(3, 16, 3, padding=1, bias=False)
-        self.activity_stem = nn.Conv2d(MAPS + 1, 16, 3, padding=1, bias=False)
-        self.activity_hint = nn.Conv2d(MAPS + 1, 48, 2, stride=2, bias=False)
-
-    def told(self, variance: Variance) -> "GuidedNetwork":
-        """This network for one noise level. The two share their weights."""
-        network = copy.copy(self)
-        network.variance = variance
-        return network
+        self.activity_stem = nn.Conv2d(ACTIVITY, 16, 3, padding=1, bias=False)
+        self.activity_hint = nn.Conv2d(ACTIVITY, 48, 2, stride=2, bias=False)
 
     def _estimate_noise(self, bands: Bands, level: Tensor) -> tuple[Tensor, Tensor]:
         told = self._told_log_deviation(bands)

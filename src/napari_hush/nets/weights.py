@@ -8,11 +8,15 @@ import torch
 from safetensors.torch import load
 from torch import Tensor
 
+from napari_hush.nets.estimating import EstimatingNetwork
 from napari_hush.nets.guided import GuidedNetwork
+from napari_hush.nets.movie import MovieNetwork
 from napari_hush.nets.network import Network
 from napari_hush.runtime import fastest_precision, memory_format, taking_turns
 
-NETWORKS: dict[str, type[Network]] = {kind.name: kind for kind in (Network, GuidedNetwork)}
+NETWORKS: dict[str, type[Network]] = {
+    kind.name: kind for kind in (EstimatingNetwork, GuidedNetwork, MovieNetwork)
+}
 
 
 def shipped_file(name: str) -> Path:
@@ -21,7 +25,7 @@ def shipped_file(name: str) -> Path:
 
 @taking_turns()
 def build(
-    weights: Mapping[str, Tensor] | None, device: torch.device, name: str = Network.name
+    weights: Mapping[str, Tensor] | None, device: torch.device, name: str = EstimatingNetwork.name
 ) -> Network:
     """A network on `device` with these weights, or with seeded random ones."""
     with torch.random.fork_rng(devices=[]):
@@ -39,6 +43,6 @@ def weights_of(network: Network) -> dict[str, Tensor]:
 
 
 @cache
-def pretrained(device: torch.device, name: str = Network.name) -> Network:
+def pretrained(device: torch.device, name: str = EstimatingNetwork.name) -> Network:
     """A shipped network. It is shared: train a copy."""
     return build(load(shipped_file(name).read_bytes()), device, name)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.data import Curve, Stack
-from napari_hush.nets import Context, mean3x3, normalised
+from napari_hush.nets import Context, mean3x3
 from napari_hush.noise.curve import variance_at
 
 _MOST_PIXELS = 2**21
@@ -60,10 +60,9 @@ class Normalisation:
         return (pixels - self.mean).div_(self.unit)
 
     def context(self, context: Context) -> Context:
-        means, counts, still, activity = context
-        if still is None or activity is None:
-            return Context(self(means), counts)
-        return Context(self(means), counts, self(still), normalised(activity, self.unit))
+        """The activity and the footprints are made in these units."""
+        still, far = (None if it is None else self(it) for it in (context.still, context.far))
+        return context._replace(means=self(context.means), still=still, far=far)
 
     def variance(self, curve: Curve) -> "PiecewiseLinear":
         """The noise curve, from and to normalised units."""

@@ -27,6 +27,8 @@ _TRAINING_PIXELS = 2**24
 """Of a channel. They live on the device, where they take 64 MB."""
 _MOVIE_PIXELS = 2**22
 """Fewer, because each part of a long movie needs the mean of hundreds of frames too."""
+_MOVIE_RUN = 96
+"""Frames in a sample for the movie network. Most of them then have all their far frames."""
 _LONGEST_RUN = 256
 """Frames that share one overview in training: a quarter of those that it is a mean of."""
 
@@ -88,7 +90,8 @@ class Dataset:
         plan = replace(denoiser.plan, repeat_axis=None) if self.targets else denoiser.plan
         is_movie = plan.uses_still and self.images[0].size("T") >= FEWEST_FRAMES
         budget = _MOVIE_PIXELS if is_movie else _TRAINING_PIXELS
-        found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis)
+        depth = [_MOVIE_RUN] if plan.uses_movie_network else []
+        found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis, *depth)
         for part in found:
             part.pixels[is_noiseless(torch.from_numpy(part.pixels), plan.noise_curve).numpy()] = (
                 np.nan

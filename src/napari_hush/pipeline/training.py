@@ -161,6 +161,9 @@ class Training:
         return plan
 
     def _untrained(self, index: int, plan: Plan) -> Channel:
+        if METHODS[plan.method].inputs or not plan.context_axis:
+            # Methods that take other images learn without the recording around them.
+            plan = replace(plan, uses_movie_network=False)
         denoiser = untrained_denoiser(self.data.images, index, plan, self._device)
         if METHODS[plan.method].trainer:
             denoiser.network = copy.deepcopy(denoiser.network)  # The shipped one is shared.

@@ -11,7 +11,7 @@ from napari_hush.predict.quantities import (
     interval_terms,
     noise_deviation,
 )
-from napari_hush.predict.recording import FEWEST_FRAMES, overview_of, recording_of
+from napari_hush.predict.recording import FEWEST_FRAMES, is_recording, overview_of, recording_of
 from napari_hush.predict.restraint import restrained, spared_where_sharp
 from napari_hush.predict.spikes import spike_heights
 from napari_hush.predict.spreading import NetworkLike, spread
@@ -33,6 +33,7 @@ __all__ = [
     "Writable",
     "checked_strength",
     "interval_terms",
+    "is_recording",
     "noise_deviation",
     "overview_of",
     "recording_of",

@@ -1,6 +1,6 @@
 """Denoising planes that are in memory, in their own units."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -14,11 +14,14 @@ from napari_hush.nets import (
     STRIDE,
     Context,
     Estimate,
+    EstimatingNetwork,
     GuidedNetwork,
+    MovieNetwork,
     Network,
     around,
     conserve,
     fill,
+    padded,
     pretrained,
     without_checkerboard,
 )
@@ -56,7 +59,7 @@ class Denoiser:
     plan: Plan = field(default_factory=Plan)
 
     def __post_init__(self) -> None:
-        if isinstance(self.network, GuidedNetwork):
+        if isinstance(self.network, Network) and self.network.is_told:
             self.network = self.network.told(self.variance)
 
     @classmethod
@@ -64,8 +67,17 @@ class Denoiser:
         cls, plan: Plan, normalisation: Normalisation, device: torch.device
     ) -> "Denoiser":
         """With the shipped network that suits the noise. It is shared: train a copy."""
-        name = GuidedNetwork.name if plan.is_white else Network.name
+        for_white_noise = MovieNetwork if plan.uses_movie_network else GuidedNetwork
+        name = (for_white_noise if plan.is_white else EstimatingNetwork).name
         return cls(pretrained(device, name), device, normalisation, plan)
+
+    @property
+    def for_stills(self) -> "Denoiser":
+        """This one, unless its network needs a long recording around each plane."""
+        if not isinstance(self.network, MovieNetwork):
+            return self
+        plan = replace(self.plan, uses_movie_network=False)
+        return self.untrained(plan, self.normalisation, self.device)
 
     @property
     def start(self) -> NetworkLike:
@@ -122,16 +134,14 @@ class Denoiser:
         """`context` is that of the `wanted` planes, in the input's units."""
         screened = Screened(*(part[wanted, None] for part in screened))
         scaling, hidden = self.normalisation, screened.usable.isnan()
-        padded = None
-        if context is not None:
-            context = scaling.context(context)
-            movie = (_padded(it) for it in (context.still, context.activity) if it is not None)
-            padded = Context(_padded(context.means), context.counts, *movie)
-        holes = _padded(hidden) if hidden.any() else None
+        context = context and scaling.context(context)
+        holes = padded(hidden, STRIDE) if hidden.any() else None
         source = screened.usable
         if holes is not None:
             source = torch.where(hidden, screened.recorded, source)
-        estimate = spread(self.network, _padded(scaling(source)), holes, padded)
+        source = padded(scaling(source), STRIDE)
+        network = self.network if context and context.far is not None else self.for_stills.network
+        estimate = spread(network, source, holes, context and context.padded(STRIDE))
         height, width = hidden.shape[-2:]
         estimate = Estimate(*(part[..., :height, :width] for part in estimate))
         return Denoised(self, screened, None if holes is None else hidden, estimate, context)
@@ -183,7 +193,7 @@ class Denoised:
         # Where stripes are noise, only lines that are known to be specimen get light back.
         axes = (1, 0) if plan.is_white else plan.kept_lines
         image = with_lines_restored(image, source, deviation, hidden, plan.kept_lines, axes)
-        if not isinstance(denoiser.network, GuidedNetwork) and self._context is None:
+        if not isinstance(denoiser.network, GuidedNetwork | MovieNetwork) and self._context is None:
             filled = source if hidden is None else fill(source, hidden)
             image = spared_where_sharp(image, filled, denoiser.variance)
         image = restrained(image, source, hidden, denoiser.variance, plan.is_white)
@@ -207,13 +217,3 @@ class Denoised:
     def _with_gaps(self, result: Tensor, filler: Tensor) -> Tensor:
         kept = self._screened.kept
         return (result if self._hidden is None else torch.where(kept, filler, result))[:, 0]
-
-
-def _padded(images: Tensor) -> Tensor:
-    """Mirror the last rows and columns until the network's stride divides the size."""
-    for axis in -2, -1:
-        length = images.shape[axis]
-        if length % STRIDE:
-            index = np.pad(np.arange(length), (0, -length % STRIDE), mode="reflect")
-            images = images.index_select(axis, torch.from_numpy(index).to(images.device))
-    return images

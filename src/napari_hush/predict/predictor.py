@@ -157,17 +157,22 @@ class Predictor:
         recording = recording_of(image, denoiser, block.core) if block.with_context else None
         rows, columns = (_within(block.span(axis), outer.span(axis)) for axis in image.plane_axes)
 
-        def compute(run: range, wanted: slice, context: Context | None) -> tuple[range, Tensor]:
-            if block.with_context and context is None:
-                context = around(screened.usable, wanted)
-            result = self._computations[block.channel](denoiser, screened, wanted, context)
+        def compute(
+            run: range, wanted: slice, context: Callable[[], Context] | None
+        ) -> tuple[range, Tensor]:
+            result = self._computations[block.channel](
+                denoiser, screened, wanted, context() if context else None
+            )
             result = result[:, rows, columns]
             return run, result if result.is_cpu else self._staging(result.shape).copy_(result)
 
         for run in self._runs(block, planes[0].numel()):
-            wanted, context = _within(run, outer.span(block.run_axis)), None
+            wanted = _within(run, outer.span(block.run_axis))
+            context: Callable[[], Context] | None = None
             if recording:
                 context = recording.context(screened.usable, outer.span("T"), wanted, where)
+            elif block.with_context:
+                context = partial(around, screened.usable, wanted)
             yield partial(compute, run, wanted, context)
 
     def _staging(self, shape: Sequence[int]) -> Tensor:

@@ -1,6 +1,6 @@
 """What a whole movie knows about each of its frames: the still picture, and how it shakes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, lru_cache
 from weakref import WeakKeyDictionary, proxy
@@ -12,7 +12,23 @@ from torch import Tensor
 
 from napari_hush.align import FARTHEST, sharp_mean, shifts_from
 from napari_hush.data import Image, Plan, has_run, spread_runs, window
-from napari_hush.nets import REACH, Context, Summary, around, summarise_movie
+from napari_hush.nets import (
+    ACTIVITY,
+    BIN,
+    FAR,
+    REACH,
+    RUN,
+    STRIDE,
+    Context,
+    MovieNetwork,
+    Summary,
+    around,
+    binned,
+    far_from,
+    normalised,
+    padded,
+    summarise_movies,
+)
 from napari_hush.predict.denoiser import Denoiser
 
 FEWEST_FRAMES = 32
@@ -26,7 +42,8 @@ _FEWEST_AVERAGED = 64
 """Large frames are sampled, so that the first result does not wait for a whole segment."""
 _TRACKED_SIDE = 256
 _TEMPLATE_FRAMES = 128
-_FRAMES_AT_ONCE = 32
+_SHORT_RUN = 16
+"""Frames that are read at once where they are sampled. Fewer would hide slow signals."""
 _REMEMBERED_WINDOWS = 64
 
 Window = tuple[range, range]
@@ -35,15 +52,19 @@ Window = tuple[range, range]
 _known: WeakKeyDictionary[Image, dict[object, "Recording"]] = WeakKeyDictionary()
 
 
+def is_recording(image: Image, plan: Plan) -> bool:
+    """Whether the image is a movie that is long enough for its still picture to be used."""
+    is_movie = plan.uses_still and plan.context_axis == "T" and has_run(image, "T")
+    return is_movie and image.size("T") >= (
+        FEWEST_FRAMES if plan.is_white else _FEWEST_IF_CORRELATED
+    )
+
+
 def recording_of(
     image: Image, denoiser: Denoiser, region: Mapping[str, int | slice]
 ) -> "Recording | None":
     """That of the movie which `region` is a part of; None if it is no movie, or too short."""
-    plan = denoiser.plan
-    fewest = FEWEST_FRAMES if plan.is_white else _FEWEST_IF_CORRELATED
-    if not (plan.uses_still and plan.context_axis == "T" and has_run(image, "T")):
-        return None
-    if image.size("T") < fewest:
+    if not is_recording(image, plan := denoiser.plan):
         return None
     others = [axis for axis in image.axes if axis not in "T" + image.plane_axes]
     place = {axis: at.start if isinstance(at := region[axis], slice) else at for axis in others}
@@ -56,17 +77,25 @@ def recording_of(
 
 
 def overview_of(summary: Summary, denoiser: Denoiser) -> Tensor:
-    """The still picture and the activity, (5, Y, X).
+    """What `Context.with_movie` takes, (1, maps, Y, X). The still picture is in the image's units.
 
     The mean's noise is known exactly, so it is denoised first.
     """
-    mean, count, activity = summary
+    (mean, count, statistics), scaling = summary, denoiser.normalisation
     if denoiser.plan.is_white:
         curve = tuple((level, value / count) for level, value in denoiser.plan.noise_curve)
-        scaling = replace(denoiser.normalisation, unit=denoiser.normalisation.unit / count**0.5)
+        of_mean = replace(scaling, unit=scaling.unit / count**0.5)
         plan = Plan(noise_curve=curve, is_white=True)
-        mean = Denoiser.untrained(plan, scaling, denoiser.device)(mean[None]).denoised[0]
-    return torch.cat([mean.nan_to_num(denoiser.normalisation.mean)[None], activity])
+        mean = Denoiser.untrained(plan, of_mean, denoiser.device)(mean[0]).denoised[None]
+    still, statistics = mean.nan_to_num(scaling.mean), normalised(statistics, scaling.unit)
+    parts = [still, statistics[:, :ACTIVITY]]
+    if isinstance(network := denoiser.start, MovieNetwork):
+        with torch.no_grad():
+            footprints = network.describe(
+                *(padded(it, STRIDE) for it in (scaling(still), statistics))
+            )
+        parts.append(footprints[..., : still.shape[2], : still.shape[3]])
+    return torch.cat(parts, 1)
 
 
 class Recording:
@@ -86,26 +115,41 @@ class Recording:
         tiles = int(np.prod(np.ceil(np.divide(self._shape, 512))))
         self._segment_overview = lru_cache(2 * tiles + 2)(self._overview_of_segment)
         self._shifts_of_run = lru_cache(_SEGMENT)(self._track)
+        self._binned_run = lru_cache(3 * tiles)(self._bin)
 
-    def context(self, planes: Tensor, frames: range, wanted: slice, where: Window) -> Context:
-        """Of `planes[wanted]`, where `planes` are these `frames`: each lies on its own frame."""
-        overview = self._wide_overview(frames[wanted], where)
-        if not self._denoiser.plan.is_shaking:
-            return around(planes, wanted).with_movie(overview)
+    def context(
+        self, planes: Tensor, frames: range, wanted: slice, where: Window
+    ) -> Callable[[], Context]:
+        """Of `planes[wanted]`, where `planes` are these `frames`: each lies on its own frame.
+
+        This call asks the recording, and keeps what it finds. Any thread may then do the rest.
+        """
         near = slice(max(wanted.start - REACH, 0), wanted.stop + REACH)
+        overview, far = self._wide_overview(frames[wanted], where), self._far(frames[wanted], where)
         wanted = slice(wanted.start - near.start, wanted.stop - near.start)
-        shifts = self.shifts(frames[near])
-        context = around(self._on_canvas(planes[near], shifts), wanted)
-        means, overview = (
-            _windows(it, self._margin - shifts[wanted], planes.shape[1:])
-            for it in (context.means, overview)
-        )
-        means = torch.where(means.isnan(), overview[:, :1], means)
-        return Context(means, context.counts).with_movie(overview)
+        planes, shifts = planes[near], self.shifts(frames[near])
+
+        def steady() -> Context:
+            return around(planes, wanted).with_movie(overview)._replace(far=far)
+
+        def shaken() -> Context:
+            context = around(self._on_canvas(planes, shifts), wanted)
+            corners, shape = self._margin - shifts[wanted], planes.shape[1:]
+            means, seen = (_windows(it, corners, shape) for it in (context.means, overview))
+            means = torch.where(means.isnan(), seen[:, :1], means)
+            bins = None if far is None else _binned_windows(far, corners, shape)
+            return Context(means, context.counts, far=bins).with_movie(seen)
+
+        return shaken if self._margin else steady
 
     def overview(self, frame: int, where: Window) -> Tensor:
-        """(5, Y, X): the still picture and the activity at that time, unshaken."""
+        """(maps, Y, X): as `overview_of` gives it, at that time and unshaken."""
         return self._cropped(self._wide_overview(range(frame, frame + 1), where)[0])
+
+    def far(self, frame: int, where: Window) -> Tensor | None:
+        """`Context.far` for that frame, unshaken."""
+        far = self._far(range(frame, frame + 1), where)
+        return None if far is None else self._cropped(far, BIN)
 
     def summary(self, frame: int, where: Window) -> Summary:
         """Of the segment that holds the frame, unshaken."""
@@ -113,8 +157,8 @@ class Recording:
         mean, count, activity = self._summary(segment, where)
         return Summary(self._cropped(mean), count, self._cropped(activity))
 
-    def _cropped(self, canvas: Tensor) -> Tensor:
-        inner = slice(self._margin, -self._margin or None)
+    def _cropped(self, canvas: Tensor, binning: int = 1) -> Tensor:
+        inner = slice(self._margin // binning, -self._margin // binning or None)
         return canvas[..., inner, inner]
 
     def _on_canvas(self, planes: Tensor, shifts: np.ndarray) -> Tensor:
@@ -126,18 +170,32 @@ class Recording:
         middles = (self._edges[:-1] + self._edges[1:] - 1) / 2
         position = np.interp(frames, middles, np.arange(len(middles)))
         segments = range(int(position[0]), int(np.ceil(position[-1])) + 1)
-        overviews = torch.stack([self._segment_overview(segment, where) for segment in segments])
+        overviews = torch.cat([self._segment_overview(segment, where) for segment in segments])
         if len(segments) == 1 and not self._margin:
             return overviews  # All frames share it.
         weights = (1 - np.abs(position[:, None] - np.array(segments))).clip(0)
         return torch.tensordot(overviews.new_tensor(weights), overviews, 1)
 
+    def _far(self, frames: range, where: Window) -> Tensor | None:
+        if not isinstance(self._denoiser.network, MovieNetwork):
+            return None
+        start, stop = max(frames.start - FAR, 0), min(frames.stop + FAR, self._length)
+        runs = range(start // RUN, (stop - 1) // RUN + 1)
+        planes = torch.cat([self._binned_run(run, where) for run in runs])
+        first = runs.start * RUN
+        return far_from(planes, slice(frames.start - first, frames.stop - first))
+
+    def _bin(self, run: int, where: Window) -> Tensor:
+        frames = range(self._length)[run * RUN :][:RUN]
+        parts = spread_runs(frames, RUN, _SHORT_RUN)
+        return torch.cat([binned(self._steady(part, where)) for part in parts])
+
     def shifts(self, frames: range) -> np.ndarray:
         if not self._denoiser.plan.is_shaking:
             return np.zeros((len(frames), 2), int)
-        first, last = frames[0] // _FRAMES_AT_ONCE, frames[-1] // _FRAMES_AT_ONCE
+        first, last = frames[0] // RUN, frames[-1] // RUN
         shifts = np.concatenate([self._shifts_of_run(run) for run in range(first, last + 1)])
-        return shifts[frames[0] - first * _FRAMES_AT_ONCE :][: len(frames)]
+        return shifts[frames[0] - first * RUN :][: len(frames)]
 
     def _overview_of_segment(self, segment: int, where: Window) -> Tensor:
         return overview_of(self._summary(segment, where), self._denoiser)
@@ -145,8 +203,8 @@ class Recording:
     def _summarise(self, segment: int, where: Window) -> Summary:
         frames = range(*self._edges[segment : segment + 2])
         most = max(_SEGMENT_PIXELS // int(np.prod(self._shape)), _FEWEST_AVERAGED)
-        runs = spread_runs(frames, most, _FRAMES_AT_ONCE if most >= len(frames) else 8)
-        return summarise_movie(self._steady(run, where) for run in runs)
+        runs = spread_runs(frames, most, RUN if most >= len(frames) else _SHORT_RUN)
+        return summarise_movies(self._steady(run, where)[None] for run in runs)
 
     def _steady(self, frames: range, where: Window) -> Tensor:
         planes = self._read(frames, where)
@@ -172,7 +230,7 @@ class Recording:
         return sharp_mean(np.concatenate([self._tracked(run) for run in runs]))
 
     def _track(self, run: int) -> np.ndarray:
-        frames = range(self._length)[run * _FRAMES_AT_ONCE :][:_FRAMES_AT_ONCE]
+        frames = range(self._length)[run * RUN :][:RUN]
         return shifts_from(self._template, self._tracked(frames))
 
 
@@ -183,3 +241,13 @@ def _windows(planes: Tensor, corners: np.ndarray, shape: Iterable[int]) -> Tenso
     return torch.stack(
         [it[..., top : top + height, left : left + width] for it, (top, left) in pairs]
     )
+
+
+def _binned_windows(bins: Tensor, corners: np.ndarray, shape: Sequence[int]) -> Tensor:
+    """As `_windows`, for binned planes. Corners and shape are in pixels, so it interpolates."""
+    whole, part = np.divmod(corners, BIN)
+    size = [-(-length // BIN) + 1 for length in shape]
+    bins = _windows(F.pad(bins, (0, 1, 0, 1), mode="replicate"), whole, size)
+    down, across = bins.new_tensor(part.T / BIN)[..., None, None, None]
+    bins = torch.lerp(bins[..., :-1, :], bins[..., 1:, :], down)
+    return torch.lerp(bins[..., :-1], bins[..., 1:], across)

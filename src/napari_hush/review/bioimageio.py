@@ -39,7 +39,7 @@ class _Standalone(nn.Module):
         self.networks = nn.ModuleList()
         self.denoisers = [channel.denoiser for channel in model.channels]
         for channel in model.channels:
-            if not isinstance(trained := channel.denoiser.network, Network):
+            if not isinstance(trained := channel.denoiser.for_stills.network, Network):
                 raise HushError("A classical filter is no network, so it cannot be exported.")
             network = build(weights_of(trained), torch.device("cpu"), trained.name)
             if isinstance(network, GuidedNetwork):

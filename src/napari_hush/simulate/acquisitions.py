@@ -6,8 +6,8 @@ from typing import NamedTuple
 import torch
 from torch import Tensor
 
-from napari_hush.nets import NEIGHBOURS
-from napari_hush.simulate.activity import Movies, active_movies
+from napari_hush.nets import RUN, Summary, summarise_movies
+from napari_hush.simulate.activity import EXCERPT, active_movies
 from napari_hush.simulate.camera import Camera, jpeg, random_camera
 from napari_hush.simulate.fields import filtered, gaussian
 from napari_hush.simulate.fine_detail import demanding_specimens
@@ -25,10 +25,15 @@ class Acquisitions(NamedTuple):
     deviation: Tensor
     exact: Tensor
     """False where the truth is a mean of exposures, because processing was not linear."""
-    still: Tensor | None = None
-    """The mean of a long recording, of which these frames are a part."""
-    activity: Tensor | None = None
-    """Its covariances, as `nets.activity` describes them."""
+
+
+class Recordings(NamedTuple):
+    """The first frames of long movies, each (count, EXCERPT, Y, X), and what all frames show."""
+
+    noisy: Tensor
+    truth: Tensor
+    deviation: Tensor
+    summary: Summary
 
 
 def acquire(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
@@ -41,22 +46,45 @@ def acquire(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
     return _record(rng, scene * _exposure(scene, visibility, 1e4), is_white=False)
 
 
-def acquire_white(
-    rng: Rng, count: int, frames: int, size: int, has_still: bool = False
-) -> Acquisitions:
+def acquire_white(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
     """Specimens of any kind, those that look like noise too, under noise that is white."""
-    background = _background(rng, count)
-    movies = active_movies(rng, count, frames, size) if has_still else None
-    scene = movies.scene if movies else demanding_specimens(rng, count, frames, size)
+    photons = _exposed(rng, demanding_specimens(rng, count, frames, size))
+    return _record(rng, photons, is_white=True)
+
+
+def record_movies(rng: Rng, count: int, frames: int, size: int, moving: float) -> Recordings:
+    """Under white noise. In the share `moving` of the movies, a specimen moves."""
+    photons = _exposed(rng, active_movies(rng, count, max(frames, EXCERPT), size, moving))
+    camera = _camera_for(rng, photons, is_white=True)
+    first = photons[:, :EXCERPT]
+    before = camera.deviation(first[:, :1])
+    photons += before * _still_spots(rng, count, size)
+    first += before * flashes(rng, count, EXCERPT, size) * rng.chance(count, 0.3)
+    noisy = camera.expose(rng, photons)
+    summary = summarise_movies(noisy[:, :frames].split(RUN, 1))
+    return Recordings(
+        noisy[:, :EXCERPT].clone(), camera.expected(first), camera.deviation(first), summary
+    )
+
+
+def _exposed(rng: Rng, scene: Tensor) -> Tensor:
+    """In photons: mostly dim, and sometimes so bright that the noise hardly shows."""
+    count = len(scene)
+    scene = scene + _background(rng, count)
     visibility = rng.log_uniform(count, 0.3, 8)
     visibility = visibility * torch.where(rng.chance(count, 0.2), rng.log_uniform(count, 1, 60), 1)
-    exposure = _exposure(scene + background, visibility, 1e5)
-    photons = (scene + background) * exposure
-    if movies:
-        movies = Movies(
-            photons, (movies.still + background) * exposure, movies.activity * exposure**2
-        )
-    return _record(rng, photons, is_white=True, movies=movies)
+    return scene * _exposure(scene, visibility, 1e5)
+
+
+def _camera_for(rng: Rng, photons: Tensor, is_white: bool) -> Camera:
+    shot_noise = photons.mean((1, 2, 3), keepdim=True).sqrt()
+    return random_camera(rng, photons.shape[-1], shot_noise, is_white)
+
+
+def _still_spots(rng: Rng, count: int, size: int) -> Tensor:
+    """Beads that may fill a single pixel, in noise deviations."""
+    beads = spots(rng, count, 1, size, rng.uniform(count, 0, 0.5))
+    return beads * rng.log_uniform(count, 1, 6) * rng.chance(count, 0.15)
 
 
 def _background(rng: Rng, count: int) -> Tensor:
@@ -69,21 +97,13 @@ def _exposure(scene: Tensor, visibility: Tensor, most_photons: float) -> Tensor:
     return (visibility**2 * mean / contrast).clamp(0.05 / mean, most_photons / mean)
 
 
-def _record(
-    rng: Rng, photons: Tensor, is_white: bool, movies: Movies | None = None
-) -> Acquisitions:
+def _record(rng: Rng, photons: Tensor, is_white: bool) -> Acquisitions:
     count, frames, size, _ = photons.shape
-    camera = random_camera(rng, size, photons.mean((1, 2, 3), keepdim=True).sqrt(), is_white)
+    camera = _camera_for(rng, photons, is_white)
     before = camera.deviation(photons[:, frames // 2, None])
-    still_spots = spots(rng, count, 1, size, rng.uniform(count, 0, 0.5)) * rng.log_uniform(
-        count, 1, 6
-    )
-    still_spots = before * still_spots * rng.chance(count, 0.15)
-    photons = photons + still_spots
+    photons = photons + before * _still_spots(rng, count, size)
     if frames > 1:
-        photons = photons + before * flashes(rng, count, frames, size) * rng.chance(
-            count, 0.25 if movies else 0.45
-        )
+        photons = photons + before * flashes(rng, count, frames, size) * rng.chance(count, 0.45)
 
     middle = photons[:, frames // 2, None]
     noisy, truth, deviation = (
@@ -94,12 +114,6 @@ def _record(
     typical = deviation.mean((1, 2, 3), keepdim=True)
 
     exact = torch.ones_like(typical, dtype=torch.bool)
-    if movies:
-        still = (movies.still + still_spots).clamp_min(0)
-        return Acquisitions(
-            noisy, truth, deviation, exact, *_measured(rng, camera, still, movies.activity)
-        )
-
     chosen = rng.subset(count, 0.1 if is_white else 0.17)
     process = _random_processing(rng, truth[chosen], typical[chosen], is_white)
     again = middle[chosen].expand(-1, _EXPOSURES_FOR_TRUTH, -1, -1)
@@ -118,32 +132,6 @@ def _record(
         rng, noisy, deviation.mean((1, 2, 3), keepdim=True)
     )
     return Acquisitions(noisy + pattern, truth, (deviation**2 + pattern_variance).sqrt(), exact)
-
-
-def _measured(rng: Rng, camera: Camera, still: Tensor, activity: Tensor) -> tuple[Tensor, Tensor]:
-    """The still picture and the activity, with the errors that 30 to 1,500 frames leave."""
-    count, deviation = len(still), camera.deviation(still)
-    uncertainty = rng.log_uniform(count, 30, 1500).rsqrt()
-    uncertainty = torch.where(
-        rng.chance(count, 0.4), rng.uniform(count, 500, 1500).rsqrt(), uncertainty
-    )
-    # The mean is denoised, which takes away some of its noise.
-    leftover = deviation * uncertainty * rng.uniform(count, 0.2, 0.9)
-    still = camera.expected(still) + leftover * rng.normal(*still.shape)
-    neighbours = still.new_tensor(NEIGHBOURS).view(1, -1, 1, 1)
-    spread = deviation * (1.7 * deviation**2 / neighbours + activity[:, 1:2].abs()).sqrt()
-    # A scanner's slight lag makes a pixel vary with the two beside it.
-    lag = (
-        rng.uniform(count, -0.03, 0.12)
-        * rng.chance(count, 0.3)
-        * still.new_tensor([1, 1, 0]).view(1, -1, 1, 1)
-    )
-    activity = (
-        activity
-        + 2 * lag * deviation**2 / neighbours
-        + spread * uncertainty * rng.normal(*activity.shape)
-    )
-    return still, torch.cat([activity, uncertainty.expand_as(still)], 1)
 
 
 def flashes(rng: Rng, count: int, frames: int, size: int) -> Tensor:

@@ -64,7 +64,7 @@ def adapt(
     interval = min(max(steps // 12, 10), 500) if steps else math.ceil(planned / _CHECKS)
 
     average = copy.deepcopy(best)
-    average.estimator.requires_grad_(objective.trains_estimator)
+    average.prepare_to_adapt(objective.trains_estimator)
     start = history.steps
     rng = Rng(seed + start, objective.source.device)
     # Schedules run over the first stretch, and stay at their ends when it is extended.

@@ -8,9 +8,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.data import binned
 from napari_hush.errors import HushError
-from napari_hush.nets import REACH, STRIDE, normalised, summarise
+from napari_hush.nets import FAR, REACH, STRIDE, MovieNetwork, binned, summarise, without_middle
 from napari_hush.predict import Denoiser
 from napari_hush.runtime import batch_device
 from napari_hush.simulate import Rng
@@ -54,7 +53,9 @@ class PatchSource:
         self._overviews = None
         if overviews:
             flat = np.concatenate([overviews[i].reshape(len(overviews[i]), -1) for i in used], 1)
-            self._overviews = torch.from_numpy(flat).to(self.device)
+            self._overviews = torch.from_numpy(flat.T.copy()).to(self.device)
+            self._overviews[:, 0] = self._scaling(self._overviews[:, 0])
+        self._is_long_movie = bool(overviews) and isinstance(denoiser.start, MovieNetwork)
         self._has_gaps = bool(self._pixels.isnan().any())
         self.pixel_count = len(self._pixels)
 
@@ -79,6 +80,8 @@ class PatchSource:
         places = self._places[int(evenly), rng.below(_PLACES, count)]
         origin, width, plane, before, after, in_overview = places.T[..., None, None, None]
         flip_y, flip_x, turn, reverse = rng.unit(4, count, 1, 1, 1) < 0.5
+        # In a long movie, the networks know that signals rise faster than they decay.
+        reverse &= self._overviews is None
         steps = torch.arange(self.size, device=self.device)
         y = torch.where(flip_y, steps.flip(0)[:, None], steps[:, None])
         x = torch.where(flip_x, steps.flip(0), steps)
@@ -91,22 +94,21 @@ class PatchSource:
         allowed = (lots >= lowest) & (lots <= highest) & ~(image + partner).isnan()
         context = None
         if self._plan.context_axis:
-            distance = torch.arange(-REACH, REACH + 1, device=self.device).view(1, -1, 1, 1)
+            reach = FAR if self._is_long_movie else REACH
+            distance = torch.arange(-reach, reach + 1, device=self.device).view(1, -1, 1, 1)
             distance = torch.where(reverse, -distance, distance)
             present = (distance >= -before) & (distance <= after)
-            if part is Part.TRAINING:  # So that the model still serves single images.
+            if part is Part.TRAINING and not self._is_long_movie:
+                # So that the model still serves single images.
                 present &= ~rng.chance(count, _SHARE_WITHOUT_CONTEXT)
             window = self._pixels[index + distance * present * plane]
-            context = summarise(window.unbind(1), present.flatten(1))
+            near = slice(reach - REACH, reach + REACH + 1)
+            context = summarise(window[:, near].unbind(1), present[:, near].flatten(1))
+            if self._is_long_movie:
+                far = torch.where(present, binned(window), torch.nan)
+                context = context._replace(far=without_middle(far))
             if self._overviews is not None:
-                still, activity = (
-                    self._overviews[:, (index - origin + in_overview)[:, 0]]
-                    .transpose(0, 1)
-                    .tensor_split([1], 1)
-                )
-                overview = torch.cat(
-                    [self._scaling(still), normalised(activity, self._scaling.unit)], 1
-                )
+                overview = self._overviews[(index - origin + in_overview)[:, 0]].movedim(3, 1)
                 # To the network, an overview of zeros is the same as none.
                 context = context.with_movie(overview * present.any(1, keepdim=True))
         missing = image.isnan() if self._has_gaps else None
@@ -136,7 +138,7 @@ def _places(stacks: Sequence[np.ndarray], size: int, random: np.random.Generator
                 )
             )
         )
-        coarse = torch.from_numpy(binned(stack[0], STRIDE)).double()
+        coarse = F.avg_pool2d(torch.from_numpy(stack[0]), STRIDE).double()
         coarse = (coarse - coarse.nanmean()).nan_to_num()
         mean, square = (F.avg_pool2d(coarse**power, size // STRIDE, 1) for power in (1, 2))
         contents.append((square - mean**2).clamp_min(0).sqrt().numpy()[z, y // STRIDE, x // STRIDE])

@@ -7,11 +7,22 @@ without an error.
 import copy
 import logging
 from functools import cache
+from operator import itemgetter
 
 import torch
 from torch import Tensor
 
-from napari_hush.nets import NETWORKS, GuidedNetwork, Network, around, pretrained, summarise_movie
+from napari_hush.nets import (
+    ACTIVITY,
+    FAR,
+    NETWORKS,
+    MovieNetwork,
+    Network,
+    around,
+    binned,
+    pretrained,
+    summarise_movies,
+)
 from napari_hush.runtime import TURN, failed_gpus, find_device, gpu_in_use
 from napari_hush.training.batch import Batch
 from napari_hush.training.loop import descend
@@ -73,29 +84,33 @@ def _answers(device: torch.device, train: bool) -> list[Tensor]:
 
 def _answers_of(network: Network, train: bool) -> list[Tensor]:
     """The losses of a few batches, then the results for single images and for a movie."""
-    if isinstance(network, GuidedNetwork):
+    if network.is_told:
         network = network.told(torch.ones_like)
     generator = torch.Generator().manual_seed(0)
     noise = torch.randn(_STEPS, 1, _SIDE, _SIDE, generator=generator)
     planes = (3 * (torch.arange(_SIDE) / 4).sin() + noise).to(network.device)
+    mean, _, statistics = summarise_movies([planes.transpose(0, 1)])
+    overview = [mean, statistics[:, :ACTIVITY]]
+    movie = around(planes[:, 0], slice(None))
+    if is_for_movies := isinstance(network, MovieNetwork):
+        overview.append(network.describe(mean, statistics).detach())
+        movie = movie._replace(far=binned(planes).expand(-1, 2 * FAR, -1, -1))
+    movie = movie.with_movie(torch.cat(overview, 1).expand(_STEPS, -1, -1, -1))
     # Each target is further off than the last, so a step that reads an earlier batch shows.
-    batches = [
-        Batch(plane, plane + index, torch.ones_like(plane, dtype=torch.bool))
-        for index, plane in enumerate(planes.split(1))
-    ]
-    summary = summarise_movie([planes[:, 0]])
-    overview = torch.cat([summary.mean[None], summary.activity])
-    movie = around(planes[:, 0], slice(None)).with_movie(overview.expand(_STEPS, -1, -1, -1))
+    targets = planes + torch.arange(_STEPS, device=planes.device).view(-1, 1, 1, 1)
+    scored = torch.ones_like(planes, dtype=torch.bool)
+    frames = Batch(planes, targets, scored, context=movie if is_for_movies else None)
+    batches = [frames.map(itemgetter(slice(index, index + 1))) for index in range(_STEPS)]
     with torch.no_grad():
         if train:
             network = copy.deepcopy(network)
             answers = list(descend(network, batches, _loss, lambda _: _RATE))
         else:
             answers = [_loss(network, batch) for batch in batches]
-        answers.append(network(planes).image)
+        answers.append(network(planes, None, frames.context).image)
         answers.append(network(planes, None, movie).image)
     return [answer.cpu() for answer in answers]
 
 
 def _loss(network: Network, batch: Batch) -> Tensor:
-    return batch.mean((network(batch.image).image - batch.target).abs())
+    return batch.mean((network(batch.image, None, batch.context).image - batch.target).abs())

@@ -33,8 +33,13 @@ class SteinEstimate:
 
     def risk(self, network: NetworkLike) -> float:
         """The error plus n. It compares networks, even if n is known only roughly."""
+        return float(self.risks(network)[0].mean())
+
+    def risks(self, network: NetworkLike) -> tuple[Tensor, float]:
+        """`risk` at each scored pixel, and the mean error if the network were ideal."""
         removed, response = self._terms(network)
-        return removed + 2 * response
+        noise = float(self._batch.mean(self._variance))
+        return removed + 2 * response, float(response.mean()) + _UNSEEN_ERROR * noise
 
     def errors(self, network: NetworkLike) -> StartErrors | None:
         """From two estimates, each weighted by how well it is known.
@@ -42,7 +47,8 @@ class SteinEstimate:
         Stein's is a small difference of large numbers where the gain is high. An ideal denoiser's
         error is n * df/dy (Tweedie's formula), which gives the gain whatever n is.
         """
-        noise, (removed, response) = float(self._batch.mean(self._variance)), self._terms(network)
+        noise = float(self._batch.mean(self._variance))
+        removed, response = (float(term.mean()) for term in self._terms(network))
         if not min(noise, response) > 0:
             return None
         stein, ideal = removed + 2 * response - noise, response + _UNSEEN_ERROR * noise
@@ -50,8 +56,8 @@ class SteinEstimate:
         return StartErrors(noise, max(ideal + trust * (stein - ideal), ideal / 2), is_unmasked=True)
 
     @torch.no_grad()
-    def _terms(self, network: NetworkLike) -> tuple[float, float]:
-        """The means of (f - y)**2 and of n * df/dy."""
+    def _terms(self, network: NetworkLike) -> tuple[Tensor, Tensor]:
+        """(f - y)**2 and n * df/dy, at the scored pixels."""
         batch = self._batch
 
         def result(image: Tensor) -> Tensor:
@@ -59,5 +65,5 @@ class SteinEstimate:
 
         plain = result(batch.image)
         response = (result(batch.image + _NUDGE * self._nudge) - plain) / _NUDGE
-        removed = batch.mean((plain - batch.image).square())
-        return float(removed), float(batch.mean(self._nudge * response))
+        scored = batch.scored.expand_as(plain)
+        return (plain - batch.image)[scored].square(), (self._nudge * response)[scored]
