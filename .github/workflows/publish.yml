@@ -16,12 +16,7 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: python -m pip install build
-      - run: python -m build
-      - name: Run the main job from the wheel, outside the checkout
-        working-directory: ${{ runner.temp }}
-        run: |
-          python -m pip install "$GITHUB_WORKSPACE"/dist/*.whl
-          npe2 validate napari-hush
-          python -c "import numpy, napari_hush; napari_hush.denoise(numpy.random.poisson(9, (64, 64)))"
+      - run: bash .ci/release
+      - name: The README's links lead to this tag, and so the repository's address is set
+        run: unzip -p dist/*.whl '*/METADATA' | grep -F "/blob/$GITHUB_REF_NAME/"
       - uses: pypa/gh-action-pypi-publish@release/v1

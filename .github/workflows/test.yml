@@ -27,6 +27,16 @@ jobs:
       - run: python -c "import run; run.install_system_packages()"
       - run: bash .ci/floors --numprocesses=2
 
+  release:
+    runs-on: ubuntu-latest
+    timeout-minutes: 45
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.12"
+      - run: bash .ci/release
+
   test:
     strategy:
       fail-fast: false
