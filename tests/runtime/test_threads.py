@@ -1,5 +1,6 @@
-"""Several cores: whole tasks on one torch thread each, and the same result as on one core."""
+"""Several cores: whole tasks on one torch thread each, and the result of one core."""
 
+import copy
 import os
 import subprocess
 import sys
@@ -15,6 +16,7 @@ import napari_hush as hush
 from napari_hush.nets import around
 from napari_hush.predict import spread
 from napari_hush.runtime import heavy_work, in_order
+from napari_hush.training import Batch, descend
 
 
 @pytest.fixture
@@ -39,9 +41,9 @@ def threads_of_a_new_thread():
         return pool.submit(torch.get_num_threads).result()
 
 
-def test_a_seed_trains_the_same_weights_on_any_number_of_cores(lab, use_threads, layer_calls):
+def test_a_seed_trains_the_same_weights_on_one_core_and_on_two(lab, use_threads, layer_calls):
     noisy, models = lab.expose(lab.scene(64)), []
-    for count in 1, 2, 5:
+    for count in 1, 2:
         use_threads(count)
         layer_calls.clear()
         models.append(hush.train(noisy, steps=10, device="cpu"))
@@ -49,6 +51,28 @@ def test_a_seed_trains_the_same_weights_on_any_number_of_cores(lab, use_threads,
         assert (len(layer_calls) > 1) == (count > 1)
     assert models[0].channels[0].history.kept_step == 10
     assert len({model.fingerprint() for model in models}) == 1
+
+
+def test_halves_of_batches_on_four_cores_learn_what_whole_ones_do(lab, use_threads):
+    model = hush.train(lab.expose(lab.scene(64)), method="pretrained", device="cpu")
+    clean = torch.from_numpy(lab.scene((5, 32, 32))).float()[:, None] / 4
+    torch.manual_seed(0)
+    scored = torch.rand(clean.shape) < torch.linspace(0.1, 1, 5)[:, None, None, None] ** 4
+    batches = [Batch(clean + torch.randn_like(clean), clean, scored) for _ in range(4)]
+    curves, sizes = [], []
+
+    def loss(network, batch):
+        sizes.append(len(batch.image))
+        return batch.mean((network(batch.image).image - batch.target).square())
+
+    for count in 1, 4:
+        use_threads(count)
+        network = replace(model.channels[0].denoiser).network
+        network.precision = torch.float32
+        with heavy_work():
+            curves.append(list(descend(copy.deepcopy(network), batches, loss, lambda _: 1e-2)))
+    assert set(sizes) == {5, 3, 2}
+    torch.testing.assert_close(*curves, rtol=2e-3, atol=0)
 
 
 def test_the_users_threads_stay_as_they_were_set(lab, use_threads):

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
-from itertools import chain, cycle, islice
+from itertools import chain, cycle, islice, repeat
 
 import torch
 from torch import Tensor
@@ -14,6 +14,8 @@ from napari_hush.training.batch import Batch
 from napari_hush.training.optimiser import Optimiser, trained_weights
 
 Loss = Callable[[Network, Batch], Tensor]
+Gradients = tuple[Tensor, list[Tensor]]
+"""The loss, and its gradient for each trained weight."""
 
 _WARM_UP_STEPS = 20
 _STEPS_BEFORE_CAPTURE = 2
@@ -55,36 +57,54 @@ def descend(
 
 
 @torch.enable_grad()
-def _gradients(network: Network, batch: Batch, loss: Loss) -> tuple[Tensor, list[Tensor]]:
-    """The loss, and its gradients."""
+def _gradients(network: Network, batch: Batch, loss: Loss) -> Gradients:
     value = loss(network, batch)
     gradients = torch.autograd.grad(value, trained_weights(network), materialize_grads=True)
     return value.detach(), list(gradients)
 
 
-def _overlapping(
-    network: Network, batches: Iterable[Batch], loss: Loss
-) -> Iterator[tuple[Tensor, list[Tensor]]]:
-    """`_gradients` of several batches at once, alike on any number of cores.
+def _in_halves(network: Network, batch: Batch, loss: Loss) -> Gradients:
+    """On two cores, for up to a third more work. Each half counts by its scored pixels."""
+    count = len(batch.image)
+
+    def half(first: int) -> Batch:
+        # Every other patch, because a batch may be two kinds joined.
+        return batch.map(lambda it: it[first::2] if it.shape[:1] == (count,) else it)
+
+    if count == 1:
+        return _gradients(network, batch, loss)
+    halves = half(0), half(1)
+    tasks = (partial(_gradients, network, it, loss) for it in halves)
+    (value, gradients), (other_value, others) = in_order(tasks, workers=2)
+    scored = [int(it.scored.sum()) for it in halves]
+    share = scored[1] / max(sum(scored), 1)
+    torch._foreach_lerp_(gradients, others, share)
+    return value.lerp(other_value, share), gradients
+
+
+def _overlapping(network: Network, batches: Iterable[Batch], loss: Loss) -> Iterator[Gradients]:
+    """Those of two batches at once, with the same delay on any number of cores.
 
     The weights move on meanwhile. So each gradient is taken where they will be if they keep their
-    course (linear weight prediction, Kosson et al. 2021, arXiv:2003.11666). Splitting one batch
-    among cores would need no such guess, but costs a third more for two cores already.
+    course (linear weight prediction, Kosson et al. 2021, arXiv:2003.11666).
     """
     copies = [copy.deepcopy(network) for _ in range(_BATCHES_AT_ONCE)]
     weights = trained_weights(network)
     before = [weight.detach().clone() for weight in weights]
 
     @torch.no_grad()
-    def task(batch: Batch, ahead: Network) -> Callable[[], tuple[Tensor, list[Tensor]]]:
+    def task(
+        way: Callable[..., Gradients], batch: Batch, ahead: Network
+    ) -> Callable[[], Gradients]:
         torch._foreach_lerp_(before, weights, _BATCHES_AT_ONCE)
         torch._foreach_copy_(trained_weights(ahead), before)
         torch._foreach_copy_(before, weights)
-        return partial(_gradients, ahead, batch, loss)
+        return partial(way, ahead, batch, loss)
 
-    tasks = map(task, batches, cycle(copies))
     workers = min(cores(network.device), _BATCHES_AT_ONCE)
-    # The first batch goes alone, because a loss may prepare what the later ones share.
+    way = _in_halves if cores(network.device) >= 2 * _BATCHES_AT_ONCE else _gradients
+    # The first batch goes whole and alone, because a loss may prepare what the later ones share.
+    tasks = map(task, chain([_gradients], repeat(way)), batches, cycle(copies))
     return chain(in_order(islice(tasks, 1), 1), in_order(tasks, workers, _BATCHES_AT_ONCE))
 
 
