@@ -30,8 +30,8 @@ Pass = Callable[[], tuple[range, Tensor]]
 # within its cache. Long blocks spare reading and screening their neighbours again and again.
 _LIMITS = {"cpu": (2**18, 1024, 16), "cuda": (2**22, 2048, 4), "mps": (2**20, 1024, 4)}
 _PENDING_WRITES = 3
-_MOST_PASSES_AT_ONCE = 24
-"""Of the usual size, on all cores together. So many need as much memory as four large tiles."""
+_MOST_PASSES_AT_ONCE = 12
+"""Of the usual size, on all cores together. So many need as much memory as two large tiles."""
 
 
 class Writable(Protocol):
