@@ -144,6 +144,21 @@ def test_tasks_overlap_come_back_in_order_and_do_not_pile_up():
     assert set(threading.enumerate()) <= before
 
 
+def test_work_that_outlasts_the_main_thread_ends_quietly():
+    code = """
+import threading, torch
+from napari_hush.runtime import heavy_work
+def work():
+    threading.main_thread().join()
+    with heavy_work():
+        print(torch.get_num_threads())
+torch.set_num_threads(2)
+threading.Thread(target=work).start()
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True)
+    assert (run.stdout.strip(), run.stderr) == ("1", "")
+
+
 def test_a_cpu_that_is_held_to_avx2_works_in_float32():
     code = (
         "import torch; from napari_hush.runtime import fastest_precision;"

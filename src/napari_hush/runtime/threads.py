@@ -8,7 +8,7 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from threading import Lock, local
+from threading import Lock, Thread, local
 from typing import TypeVar
 
 import torch
@@ -77,12 +77,20 @@ def _set_this_thread(threads: int, cores: int) -> None:
 
     torch also makes it the default of threads that it has not met. A new thread undoes that.
     """
-    with _SETTING, ThreadPoolExecutor(1) as new_thread:
+    with _SETTING:
         # A thread takes the default at its first call, which must not come after its own count.
         torch.get_num_threads()
-        default = new_thread.submit(torch.get_num_threads).result()
+        default = _in_new_thread(torch.get_num_threads)
         # The first count that a process sets is that of torch's pool for XNNPACK, for good.
         torch.set_num_threads(default)
         torch.set_num_threads(threads)
-        new_thread.submit(torch.set_num_threads, default).result()
+        _in_new_thread(lambda: torch.set_num_threads(default))
     _share.cores = cores
+
+
+def _in_new_thread(function: Callable[[], Result]) -> Result:
+    """An executor would refuse while Python is closing, when a worker may still be starting."""
+    results: list[Result] = []
+    (thread := Thread(target=lambda: results.append(function()))).start()
+    thread.join()
+    return results[0]
