@@ -185,7 +185,8 @@ def _intensity(
 def _about_what_survives(probes: list[Probe]) -> Iterator[Evidence]:
     first = probes[0]
     deviation = measures.mean(first.plain.noise.square().cpu().numpy()) ** 0.5
-    is_movie = len(first.screened.usable) > 1 and first.denoiser.plan.context_axis == "T"
+    is_along_time = len(first.screened.usable) > 1 and first.denoiser.plan.context_axis == "T"
+    is_movie = is_along_time or bool(first.beside)
     for feature, (sigma, what) in _PLANTED.items():
         if not deviation or (feature == "events" and not is_movie):
             continue

@@ -11,10 +11,19 @@ from scipy import ndimage
 from torch import Tensor
 
 from napari_hush.align import aligned
-from napari_hush.data import TINY, Image, Stack, average, has_run, sample
+from napari_hush.data import TINY, Image, Stack, average, has_run, sample, spacing
 from napari_hush.nets import REACH, Context, Summary, around, binned
 from napari_hush.noise import variance_at
-from napari_hush.predict import Denoised, Denoiser, Screened, overview_of, recording_of
+from napari_hush.predict import (
+    Denoised,
+    Denoiser,
+    Runs,
+    Screened,
+    from_both_axes,
+    overview_of,
+    recording_of,
+    runs_beside,
+)
 
 # Limits on what is denoised again for each experiment, which bound the verdict's time.
 _PIXELS = 2**18
@@ -24,8 +33,10 @@ _SAMPLED_WITH_CONTEXT, _PROBED_WITH_CONTEXT = 2**21, 2**16
 
 _AREA = 15
 """In pixels. Brightness is averaged over areas that are wider than any planted feature."""
-_DEPTH_SIGMA = 1.5
-"""In slices. A spot in a volume spans about three of them."""
+_SPOT_DEPTH = 3.9
+"""The sigma along Z, in pixels, of a spot 3 px wide: a lens blurs three times as far there."""
+_USUAL_SPACING = 2.6
+"""Of slices, in pixels, where the file does not say. A spot then spans about three of them."""
 
 
 @dataclass
@@ -34,6 +45,10 @@ class Probe:
 
     denoiser: Denoiser
     screened: Screened
+    beside: Runs
+    """The runs on each side of those planes, if Z and T both give context."""
+    slice_spacing: float
+    """In pixels."""
     at: int
     """Which of the planes is the one that is looked at."""
     summary: Summary | None = None
@@ -74,11 +89,14 @@ class Probe:
         light -= light.min()
         return light + light.mean() + TINY
 
-    def context(self, planes: Tensor, lasting: Tensor | float = 0.0) -> Context | None:
+    def context(
+        self, planes: Tensor, lasting: Tensor | float = 0.0, beside: Runs | None = None
+    ) -> Context | None:
         """`lasting` is what was added to every frame of the movie."""
         if len(planes) == 1:
             return None
-        context = around(planes, self.wanted)
+        runs = {0: planes, **(beside or {step: it + lasting for step, it in self.beside.items()})}
+        context = from_both_axes(around(planes, self.wanted), runs, self.wanted, self.denoiser.plan)
         if self.summary is None:
             return context
         summary = self.summary._replace(mean=self.summary.mean + lasting)
@@ -89,21 +107,32 @@ class Probe:
 
     def response(self, light: np.ndarray, is_brief: bool, rng: np.random.Generator) -> np.ndarray:
         """How the result changes when `light` (Y, X) is added, with its own shot noise."""
-        planes, curve = self.screened.usable, self.denoiser.plan.noise_curve
-        distance = np.abs(np.arange(len(planes)) - self.at)[:, None, None]
-        # In a volume a spot fades with depth; in a movie it stays.
-        is_volume = self.denoiser.plan.context_axis == "Z"
-        fading = np.exp(-(distance**2) / (2 * _DEPTH_SIGMA**2) * is_volume)
-        added = light * (distance == 0 if is_brief else fading)
-        if curve:
+        planes, extra = self.screened.usable, self._added(light, 0, is_brief, rng)
+        changed = Screened(self.screened.recorded + extra, planes + extra, self.screened.kept)
+        beside = {
+            step: run + self._added(light, step, is_brief, rng) for step, run in self.beside.items()
+        }
+        context = self.context(
+            changed.usable, 0.0 if is_brief else planes.new_tensor(light), beside
+        )
+        result = self.denoiser.denoise(changed, self.wanted, context).denoised
+        return result[0].cpu().numpy() - self.result
+
+    def _added(
+        self, light: np.ndarray, step: int, is_brief: bool, rng: np.random.Generator
+    ) -> Tensor:
+        """To the run that lies `step` across. A spot fades with depth, and stays unless brief."""
+        planes, plan = self.screened.usable, self.denoiser.plan
+        along = (np.arange(len(planes)) - self.at)[:, None, None]
+        across = np.full_like(along, step)
+        depth, time = (along, across) if plan.context_axis == "Z" else (across, along)
+        fading = np.exp(-((depth * self.slice_spacing / _SPOT_DEPTH) ** 2) / 2)
+        added = light * fading * (time == 0 if is_brief else 1)
+        if curve := plan.noise_curve:
             level = np.nan_to_num(self.result)
             variance = (variance_at(curve, level + added) - variance_at(curve, level)).clip(0)
             added = added + np.sqrt(variance) * rng.standard_normal(added.shape)
-        extra = planes.new_tensor(added)
-        changed = Screened(self.screened.recorded + extra, planes + extra, self.screened.kept)
-        context = self.context(changed.usable, 0.0 if is_brief else planes.new_tensor(light))
-        result = self.denoiser.denoise(changed, self.wanted, context).denoised
-        return result[0].cpu().numpy() - self.result
+        return planes.new_tensor(added)
 
 
 def take_probes(denoiser: Denoiser, image: Image, channel: int) -> list[Probe]:
@@ -144,4 +173,15 @@ def _probe(denoiser: Denoiser, image: Image, stack: Stack) -> Probe:
         far = recording.far(frames[middle - near.start], (rows, columns))
     hot = denoiser.hot_pixels(shape, (rows, columns))
     screened = denoiser.screen(torch.from_numpy(planes).to(denoiser.device), hot)
-    return Probe(denoiser, screened, middle - near.start, summary, far)
+    beside = {step: run[near] for step, run in runs_beside(image, denoiser, stack.region).items()}
+    return Probe(
+        denoiser, screened, beside, _slice_spacing(image), middle - near.start, summary, far
+    )
+
+
+def _slice_spacing(image: Image) -> float:
+    """The pixels cannot tell it: large objects make slices alike, just as small steps do."""
+    if "Z" not in image.axes:
+        return _USUAL_SPACING
+    (depth, unit), (width, other_unit) = (spacing(image, it) for it in ("Z", image.plane_axes[1]))
+    return abs(depth / width) if unit and unit == other_unit and width else _USUAL_SPACING

@@ -6,6 +6,7 @@ from napari_hush.checks.pairs import mend_pair
 from napari_hush.checks.repeats import are_still
 from napari_hush.checks.report import Finding, Report, channel_label
 from napari_hush.checks.survey import Survey
+from napari_hush.checks.volumes import with_both_axes
 
 __all__ = [
     "Finding",
@@ -18,4 +19,5 @@ __all__ = [
     "mend_pair",
     "plan_channel",
     "read_noise",
+    "with_both_axes",
 ]

@@ -23,6 +23,7 @@ from napari_hush.checks.sharing import (
     sharing_findings,
 )
 from napari_hush.checks.survey import Run, Survey
+from napari_hush.checks.volumes import with_both_axes
 from napari_hush.data import LARGEST_VALUE, Choices, Image, Plan, has_run
 from napari_hush.errors import HushError
 from napari_hush.noise import NoiseMeasurement, Stripes
@@ -181,7 +182,7 @@ class _Channel:
 
     def _check_stacks(self, survey: Survey, repeat_axis: str) -> None:
         """Choose the axis that gives context, and note those that could serve as repeats."""
-        best = RELATED
+        best, usable = RELATED, set()
         for axis in dict.fromkeys(["T", "Z", "F", repeat_axis]):
             can_be_offered = axis != repeat_axis and not self.plan.repeat_axis
             if axis in (self.plan.repeat_axis, *survey.periods) or (
@@ -199,6 +200,8 @@ class _Channel:
                 findings = sharing_findings(sharing, are_repeats=False, is_acted_on=sharing.leaks())
                 self.findings += [finding for finding in findings if finding.code not in told]
                 leaks = sharing.leaks() or self._shared_stripes(survey, runs[0], LEAKING_SHARE)
+                if not leaks:
+                    usable.add(axis)
                 if alike > best and not leaks:
                     best, self.plan = alike, replace(self.plan, context_axis=axis)
                     if sharing.fixed and not self.plan.repeat_axis:
@@ -207,6 +210,8 @@ class _Channel:
                 planes = (run.planes[[0, *range(1, len(run.planes), 2)]] for run in runs)
                 if all(are_still(list(match_all(it, self.plan.hole))[1:]) for it in planes):
                     self.still_axes.append(axis)
+        if usable == {"T", "Z"}:
+            self.plan = with_both_axes(survey, self.plan)
 
     def _shared_stripes(self, survey: Survey, run: Run, least: float) -> Stripes | None:
         if not survey.camera_stripes:

@@ -249,6 +249,19 @@ class Survey:
             runs.append(Run(self._read(stack, axis, positions, area, plan), count))
         return runs
 
+    def volumes(self, plan: Plan, most_planes: int, side: int) -> np.ndarray | None:
+        """(T, Z, Y, X): consecutive planes around the place with most specimen, if any."""
+        for stack in self._fullest_first:
+            image = self.images[stack.image]
+            if has_run(image, "T") and has_run(image, "Z"):
+                region = dict(stack.region)
+                for axis in "TZ" + image.plane_axes:
+                    span, length = stack.span(axis), most_planes if axis in "TZ" else side
+                    region[axis] = window(span[len(span) // 2], length, image.size(axis))
+                found = read_stack(image, 0, region, "T", "Z")
+                return mend(found, replace(plan, repeat_axis=None)).pixels
+        return None
+
     @cached_property
     def _fullest_first(self) -> list[Stack]:
         return sorted(self.stacks, key=lambda stack: -binned(known(stack.pixels), 4).std())

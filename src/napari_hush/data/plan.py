@@ -44,6 +44,8 @@ class Plan:
     """The axis whose planes are exposures of one scene."""
     context_axis: str | None = None
     """The axis, Z or T, whose neighbouring planes inform each plane."""
+    context_steps: tuple[tuple[int, int], ...] = ()
+    """If Z and T both do: steps along that axis and the other, the most similar plane's first."""
 
     hole: Hole = (1, 1)
     """Covers the pixels whose noise goes with a pixel's own."""
@@ -89,3 +91,8 @@ class Plan:
     uses_movie_network: bool = False
     """Whether the light network for long movies does as well here as the guided one."""
     is_shaking: bool = False
+
+    @property
+    def other_axis(self) -> str:
+        """Of Z and T, the one that is not the context's."""
+        return "T" if self.context_axis == "Z" else "Z"

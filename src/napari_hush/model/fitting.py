@@ -181,6 +181,10 @@ def _without_stale_corrections(plan: Plan, found: Plan, survey: checks.Survey) -
         plan = replace(plan, blank=found.blank)
     if not plan.noise_curve:
         return plan
+    if plan.other_axis in survey.periods:
+        plan = replace(plan, context_steps=())
+    if plan.context_steps:
+        plan = checks.with_both_axes(survey, plan, may_turn=False)
     if plan.context_axis == "T" and has_run(survey.images[0], "T"):
         plan = checks.check_motion(
             survey, replace(plan, is_shaking=False, uses_movie_network=False)

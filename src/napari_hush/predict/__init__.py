@@ -16,6 +16,7 @@ from napari_hush.predict.restraint import restrained, spared_where_sharp
 from napari_hush.predict.spikes import spike_heights
 from napari_hush.predict.spreading import NetworkLike, spread
 from napari_hush.predict.tiling import Block
+from napari_hush.predict.volumes import Runs, from_both_axes, runs_beside
 
 __all__ = [
     "FEWEST_FRAMES",
@@ -29,15 +30,18 @@ __all__ = [
     "Piece",
     "Predictor",
     "Quantity",
+    "Runs",
     "Screened",
     "Writable",
     "checked_strength",
+    "from_both_axes",
     "interval_terms",
     "is_recording",
     "noise_deviation",
     "overview_of",
     "recording_of",
     "restrained",
+    "runs_beside",
     "spared_where_sharp",
     "spike_heights",
     "spread",

@@ -14,10 +14,11 @@ from torch import Tensor
 
 from napari_hush.data import Image, has_run
 from napari_hush.nets import Context, around
-from napari_hush.predict.denoiser import Denoiser
+from napari_hush.predict.denoiser import Denoiser, Screened
 from napari_hush.predict.quantities import Computation
 from napari_hush.predict.recording import recording_of
 from napari_hush.predict.tiling import TILE_STEP, Block, whole_runs
+from napari_hush.predict.volumes import from_both_axes, runs_beside, without_bands
 from napari_hush.runtime import cores, in_order, is_out_of_memory
 
 Piece = tuple[tuple[int | slice, ...], np.ndarray]
@@ -156,13 +157,16 @@ class Predictor:
         screened = denoiser.screen(planes, hot, block.with_context)
         recording = recording_of(image, denoiser, block.core) if block.with_context else None
         rows, columns = (_within(block.span(axis), outer.span(axis)) for axis in image.plane_axes)
+        runs = {0: screened.usable, **runs_beside(image, denoiser, outer.core)}
 
         def compute(
-            run: range, wanted: slice, context: Callable[[], Context] | None
+            run: range, wanted: slice, make_context: Callable[[], Context] | None
         ) -> tuple[range, Tensor]:
-            result = self._computations[block.channel](
-                denoiser, screened, wanted, context() if context else None
-            )
+            part, context = Screened(*(it[wanted] for it in screened)), None
+            if make_context:
+                context = from_both_axes(make_context(), runs, wanted, denoiser.plan)
+                part = part._replace(usable=without_bands(runs, wanted, denoiser))
+            result = self._computations[block.channel](denoiser, part, slice(None), context)
             result = result[:, rows, columns]
             return run, result if result.is_cpu else self._staging(result.shape).copy_(result)
 

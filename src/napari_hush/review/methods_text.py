@@ -80,7 +80,9 @@ def _how(channel: Channel) -> str:
         how += f" and adapted by {steps} steps of {method.description}{cited}"
     if plan.noise_curve:
         how += ", removing no more than the measured noise explains"
-    if plan.context_axis:
+    if plan.context_axis and any(across for _, across in plan.context_steps):
+        how += ", using neighbouring slices and frames"
+    elif plan.context_axis:
         how += f", using neighbouring {'slices' if plan.context_axis == 'Z' else 'frames'}"
     if plan.context_axis == "T" and plan.uses_still:
         how += " and, in long movies, the mean and variation of the frames around them"

@@ -1,0 +1,101 @@
+"""What volumes need: context from both Z and T, and side views without bands."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from napari_hush.data import Image, Plan, has_run
+from napari_hush.nets import REACH, Context, mean3x3, summarise, tents
+from napari_hush.predict.denoiser import Denoiser
+
+Runs = Mapping[int, Tensor]
+"""Usable planes (count, Y, X) along the context's axis, by their step along the other axis."""
+
+_REAL_BAND = 3
+"""In standard errors. A slice that stands out by more than this is left as it is."""
+_EXCESS_NOISE = (2**2 + 1 + 1) / 4**2
+"""The variance of (2 y - above - below) / 4, in that of y."""
+_PASSES = 2
+"""Each takes most of what is left. More would reach beyond a tile's halo."""
+
+
+def runs_beside(image: Image, denoiser: Denoiser, region: Mapping[str, int | slice]) -> Runs:
+    """Those one step before and after `region`, as far as the image has them and they are used."""
+    plan, runs = denoiser.plan, {}
+    along, across = plan.context_axis or "", plan.other_axis
+    if not (plan.context_steps and has_run(image, along) and has_run(image, across)):
+        return {}
+    at, shape = region[across], tuple(map(image.size, image.plane_axes))
+    rows, columns = (range(image.size(axis))[region[axis]] for axis in image.plane_axes)
+    assert isinstance(at, int) and isinstance(rows, range) and isinstance(columns, range)
+    for step in -1, 1:
+        if at + step in range(image.size(across)):
+            pixels = image.read({**region, across: at + step}, along + image.plane_axes)
+            planes = torch.from_numpy(pixels.astype(np.float32)).to(denoiser.device)
+            runs[step] = denoiser.screen(planes, denoiser.hot_pixels(shape, (rows, columns))).usable
+    return runs
+
+
+def from_both_axes(context: Context, runs: Runs, wanted: slice, plan: Plan) -> Context:
+    """The context of `runs[0][wanted]`, with the most similar planes in place of the nearest."""
+    if len(runs) == 1 or not any(across for _, across in plan.context_steps):
+        return context
+    planes, windows = range(len(runs[0])), []
+    for at in planes[wanted]:
+        sides = []
+        for sign in -1, 1:
+            places = ((at + sign * along, sign * across) for along, across in plan.context_steps)
+            # The network expects no gaps, so at an end the others move up.
+            found = [runs[run][i] for i, run in places if run in runs and i in planes]
+            sides.append([*found, *[None] * (REACH - len(found))])
+        windows.append([*reversed(sides[0]), None, *sides[1]])
+    present = torch.tensor([[it is not None for it in window] for window in windows])
+    absent = torch.zeros_like(runs[0][0])
+    frames = [
+        torch.stack([absent if it is None else it for it in at])
+        for at in zip(*windows, strict=True)
+    ]
+    near = summarise(frames, present.to(absent.device))
+    return context._replace(means=near.means, counts=near.counts)
+
+
+def without_bands(runs: Runs, wanted: slice, denoiser: Denoiser) -> Tensor:
+    """`runs[0][wanted]`, less the broad noise by which each slice differs from the two beside it.
+
+    A result keeps the sums of its input over broad areas, and so their noise. That is faint, but
+    new in each slice, so it shows as bands from the side. Neighbouring slices now share it.
+    """
+    plan, planes = denoiser.plan, runs[0][wanted]
+    if not plan.noise_curve:
+        return planes
+    if plan.context_axis == "Z":
+        index = torch.arange(len(runs[0]), device=planes.device)[wanted]
+        is_inner = (index > 0) & (index < len(runs[0]) - 1)
+        above, below = (runs[0][index + step * is_inner] for step in (-1, 1))
+    elif len(runs) == 3:
+        above, below = runs[-1][wanted], runs[1][wanted]
+    else:
+        return planes
+    # This is what a mean with the weights 1, 2, 1 would take away.
+    excess, scaling = (2 * planes - above - below) / 4, denoiser.normalisation
+    variance = _EXCESS_NOISE * scaling.unit**2 * denoiser.variance(scaling(planes - excess))
+    return planes - _broad_noise(excess.nan_to_num(0, 0, 0), variance.where(excess.isfinite(), 0))
+
+
+def _broad_noise(excess: Tensor, variance: Tensor) -> Tensor:
+    """The part of `excess` that is as smooth as the grid on which sums are kept, and is noise."""
+    rows, columns = (tents(length, excess) for length in excess.shape[1:])
+    detail = 81 * mean3x3(mean3x3(excess), 3).square()
+    total, weight, detail = (rows.T @ it @ columns for it in (excess, variance, detail))
+    chance = rows.square().T @ variance @ columns.square()
+    is_noise = 1 / (1 + (total.square() / (_REAL_BAND**2 * chance)) ** 2)
+    # Where the slices differ in detail, some of their broad difference is real too.
+    is_noise *= (weight / detail).clamp_max(1)
+    bands = torch.zeros_like(excess)
+    for _ in range(_PASSES):
+        shares = (is_noise * (total - rows.T @ bands @ columns) / weight).nan_to_num(0, 0, 0)
+        # Noise is where the light is, so dark background stays dark.
+        bands.addcmul_(variance, rows @ shares @ columns.T)
+    return bands
