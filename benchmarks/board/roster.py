@@ -101,7 +101,12 @@ CONTESTANTS = {
     "raw": Contestant("raw", "raw"),
     "blur": Contestant("best blur", "blur"),
     OURS: Contestant(OURS, "hush", is_seeded=True),
-    "bm3d": Contestant("BM3D or BM4D", "block_matching", installs=("bm3d==4.0.3 bm4d==4.2.5",)),
+    "bm3d": Contestant(
+        "BM3D or BM4D",
+        "block_matching",
+        # For correlated noise it calls np.trapz, which numpy dropped.
+        installs=("bm3d==4.0.3 bm4d==4.2.5 numpy<2.4",),
+    ),
     "careamics": Contestant(
         "CAREamics N2V",
         "n2v",
