@@ -30,6 +30,8 @@ _PIXELS = 2 * _FRAMES * 96**2
 _TRIED_FOR_NETWORK = np.s_[RUN : RUN + 16]
 _WORTH_THE_TIME = 0.1
 """The guided network takes three times as long. For that, its error must be a tenth lower."""
+_WITHIN_REACH = 0.003
+"""In noise variances. The movie network makes up so much once it has studied all the frames."""
 
 
 def still_helps(run: Run, denoiser: Denoiser) -> bool:
@@ -64,7 +66,8 @@ def movie_network_suffices(survey: Survey, plan: Plan) -> bool:
     stein = SteinEstimate(Batch(image, image, ~missing, missing, context), guided.variance)
     (risks, _), (rival, error) = stein.risks(light.network), stein.risks(guided.network)
     gain, standard_error = improvement(risks, rival)
-    return not gain > max(2 * standard_error, _WORTH_THE_TIME * error / float(risks.mean()))
+    worthwhile = _WORTH_THE_TIME * error / float(risks.mean())
+    return not gain > max(2 * standard_error, worthwhile, _WITHIN_REACH)
 
 
 def _with_the_others(frames: Tensor, tried: slice, denoiser: Denoiser) -> Context:

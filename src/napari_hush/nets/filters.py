@@ -31,18 +31,28 @@ def fill(images: Tensor, hidden: Tensor) -> Tensor:
     return torch.where(hidden, total / (weight + 1e-9), images)
 
 
-def conserve(result: Tensor, source: Tensor, deviation: Tensor, hidden: Tensor | None) -> Tensor:
+def conserve(
+    result: Tensor, source: Tensor, deviation: Tensor, hidden: Tensor | None, widely: bool = False
+) -> Tensor:
     """Give back whatever intensity `result` lost or gained, about where it did so.
 
     The sum over the image then equals the source's exactly, and over each region of some 64
-    pixels nearly. Noisy pixels take most of the correction, so dark background stays dark.
+    pixels nearly; or of 128, if it is given back `widely`, which brings a third of the noise.
+    Noisy pixels take most of the correction, so dark background stays dark.
     """
     lost = source - result
     if hidden is not None:
         lost, deviation = torch.where(hidden, 0, lost), torch.where(hidden, 0, deviation)
     rows, columns = (tents(length, result) for length in result.shape[-2:])
+    if widely:
+        rows, columns = (_widened(it) for it in (rows, columns))
     share = (rows.T @ lost @ columns) / (rows.T @ deviation @ columns + 1e-12)
     return torch.addcmul(result, deviation, rows @ share @ columns.T)
+
+
+def _widened(grid: Tensor) -> Tensor:
+    """Each pixel's weights are shared with the next node on each side, and still sum to one."""
+    return F.avg_pool1d(F.pad(grid, (2, 2)), 3, stride=1)
 
 
 def without_checkerboard(result: Tensor, deviation: Tensor) -> Tensor:

@@ -164,9 +164,8 @@ class Denoised:
         recorded, source, _ = self._screened
         deviation = self._estimate.log_deviation.exp()
         image = without_checkerboard(self._restrained(deviation), deviation)
-        image = conserve(
-            image.mul_(scaling.unit).add_(scaling.mean), source, deviation, self._hidden
-        )
+        image = image.mul_(scaling.unit).add_(scaling.mean)
+        image = conserve(image, source, deviation, self._hidden, widely=self._has_still)
         if plan.floor is not None or plan.ceiling is not None:
             image = within_detector_limits(image, recorded, self._hidden, plan)
         is_constant = recorded.amin((2, 3), keepdim=True) == recorded.amax((2, 3), keepdim=True)
@@ -184,6 +183,11 @@ class Denoised:
         """Half the width of the interval that the network learned in pretraining."""
         return self._in_units(self._estimate.log_interval, INTERVAL_IN_DEVIATIONS)
 
+    @property
+    def _has_still(self) -> bool:
+        """Then so little noise is left that what a safeguard brings back would show."""
+        return self._context is not None and self._context.still is not None
+
     def _restrained(self, deviation: Tensor) -> Tensor:
         denoiser, image, hidden = self._denoiser, self._estimate.image, self._hidden
         plan = denoiser.plan
@@ -196,7 +200,7 @@ class Denoised:
         if not isinstance(denoiser.network, GuidedNetwork | MovieNetwork) and self._context is None:
             filled = source if hidden is None else fill(source, hidden)
             image = spared_where_sharp(image, filled, denoiser.variance)
-        image = restrained(image, source, hidden, denoiser.variance, plan.is_white)
+        image = restrained(image, source, hidden, denoiser.variance, plan.is_white, self._has_still)
         if self._context is not None and plan.is_white and not plan.is_sharp:
             image = without_spikes(image, deviation, self._context, plan.has_blinking_pixels)
         return image
