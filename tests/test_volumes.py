@@ -27,7 +27,7 @@ def test_slices_and_frames_together_beat_either(lab):
 
 def test_coarse_slices_are_not_mixed_into_a_still_movie_even_by_a_model_of_fine_ones(lab):
     model = model_of(lab.expose(lab.scene((8, 8, 48, 48), 12, 1, width=2)), "TZYX")
-    assert any(across for _, across in model.channels[0].denoiser.plan.context_steps)
+    assert model.channels[0].denoiser.plan.mixes_axes
     coarse = lab.scene((8, 48, 48), 12, 1, width=(0.7, 2, 2))
     still = lab.expose(coarse, 8)
     if model.channels[0].denoiser.plan.context_axis == "Z":
@@ -39,7 +39,7 @@ def test_coarse_slices_are_not_mixed_into_a_still_movie_even_by_a_model_of_fine_
 def test_blocks_tiles_and_previews_of_both_axes_give_the_whole(lab, monkeypatch):
     noisy = lab.expose(lab.scene((9, 9, 32, 192), 12, 1, width=2))
     model = model_of(image := hush.Image(noisy, "TZYX"))
-    assert any(across for _, across in model.channels[0].denoiser.plan.context_steps)
+    assert model.channels[0].denoiser.plan.mixes_axes
     whole = model.predict(image)
     tile = model.preview(image, {"T": 2, "Z": 1, "X": slice(128, 192)})
     np.testing.assert_allclose(tile, whole[2, 1, :, 128:], atol=0.05)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import cycle
 
 import numpy as np
@@ -10,16 +10,15 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from napari_hush.align import aligned
 from napari_hush.data import TINY, Image, Stack, average, has_run, sample, spacing
-from napari_hush.nets import REACH, Context, Summary, around, binned
+from napari_hush.nets import REACH, Context, Summary, binned
 from napari_hush.noise import variance_at
 from napari_hush.predict import (
     Denoised,
     Denoiser,
     Runs,
     Screened,
-    from_both_axes,
+    around_in_volume,
     overview_of,
     recording_of,
     runs_beside,
@@ -96,7 +95,7 @@ class Probe:
         if len(planes) == 1:
             return None
         runs = {0: planes, **(beside or {step: it + lasting for step, it in self.beside.items()})}
-        context = from_both_axes(around(planes, self.wanted), runs, self.wanted, self.denoiser.plan)
+        context = around_in_volume(runs, self.wanted, self.denoiser.plan)
         if self.summary is None:
             return context
         summary = self.summary._replace(mean=self.summary.mean + lasting)
@@ -162,18 +161,18 @@ def in_turn(probes: list[Probe], pixels: int) -> Iterator[Probe]:
 def _probe(denoiser: Denoiser, image: Image, stack: Stack) -> Probe:
     middle = len(stack.pixels[0]) // 2
     near = slice(max(middle - REACH, 0), middle + REACH + 1)
-    planes = stack.pixels[0, near]
-    shape = tuple(map(image.size, image.plane_axes))
-    rows, columns = stack.window
-    recording, summary, far = recording_of(image, denoiser, stack.region), None, None
-    if recording:
-        frames = stack.span("T")[near]
-        planes = aligned(planes, recording.shifts(frames))
-        summary = recording.summary(frames[middle - near.start], (rows, columns))
-        far = recording.far(frames[middle - near.start], (rows, columns))
-    hot = denoiser.hot_pixels(shape, (rows, columns))
-    screened = denoiser.screen(torch.from_numpy(planes).to(denoiser.device), hot)
+    planes = torch.from_numpy(stack.pixels[0, near]).to(denoiser.device)
+    hot = denoiser.hot_pixels(tuple(map(image.size, image.plane_axes)), stack.window)
+    screened = denoiser.screen(planes, hot)
     beside = {step: run[near] for step, run in runs_beside(image, denoiser, stack.region).items()}
+    summary = far = None
+    if recording := recording_of(image, denoiser, stack.region):
+        frames, at = stack.span("T")[near], stack.span("T")[middle]
+        steadied = partial(recording.steadied, frames=frames, where=stack.window)
+        recorded, usable, kept = (steadied(it.float()) for it in screened)
+        screened = Screened(recorded, usable, kept != 0)
+        beside = {step: steadied(run) for step, run in beside.items()}
+        summary, far = recording.summary(at, stack.window), recording.far(at, stack.window)
     return Probe(
         denoiser, screened, beside, _slice_spacing(image), middle - near.start, summary, far
     )

@@ -193,7 +193,7 @@ class _Channel:
                 continue
             sharing = measure_sharing(runs, survey.noise)
             alike = likeness(survey, runs)
-            if axis == "T" and alike <= RELATED and survey.is_shaking:
+            if axis == "T" and alike <= RELATED and survey.is_moving:
                 alike = 2 * RELATED  # They are alike once they are aligned.
             if axis != "F" and alike > RELATED:
                 told = {finding.code for finding in self.findings}
@@ -210,7 +210,7 @@ class _Channel:
                 planes = (run.planes[[0, *range(1, len(run.planes), 2)]] for run in runs)
                 if all(are_still(list(match_all(it, self.plan.hole))[1:]) for it in planes):
                     self.still_axes.append(axis)
-        if usable == {"T", "Z"}:
+        if usable == {"T", "Z"} and not self.plan.repeat_axis:
             self.plan = with_both_axes(survey, self.plan)
 
     def _shared_stripes(self, survey: Survey, run: Run, least: float) -> Stripes | None:

@@ -21,8 +21,8 @@ def check_motion(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if survey.movie is None:
         return plan, []
     lengths = [image.size("T") for image in survey.images]
-    if survey.is_shaking:
-        plan = replace(plan, is_shaking=True)
+    if survey.is_moving:
+        plan = replace(plan, is_shaking=True, is_warping=survey.is_warping)
     elif max(lengths) < _SURELY_HELPS and not still_helps(survey.movie, survey.denoiser):
         return replace(plan, uses_still=False), []
     is_long = plan.is_white and min(lengths) >= _LONG
@@ -30,7 +30,8 @@ def check_motion(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if not plan.is_shaking:
         return plan, []
     message = (
-        "The movie shakes or drifts. Frames are aligned by whole pixels to inform one another, "
+        f"The movie {'shakes or deforms' if plan.is_warping else 'shakes or drifts'}. "
+        "Frames are aligned by whole pixels to inform one another, "
         "and each result stays on its own frame. There is no need to register them first."
     )
     return plan, [Finding("motion", message)]

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.align import aligned, sharp_mean, shifts_from
+from napari_hush.align import Tracker, aligned, sharp_mean, shifts_from
 from napari_hush.checks.survey import Run, Survey
 from napari_hush.data import Plan, window
 from napari_hush.nets import (
@@ -55,6 +55,9 @@ def movie_network_suffices(survey: Survey, plan: Plan) -> bool:
     planes, tried, guided = run.planes[: run.consecutive], _TRIED_FOR_NETWORK, survey.denoiser
     if plan.is_shaking:
         planes = aligned(planes, shifts_from(sharp_mean(planes[:RUN]), planes))
+    if plan.is_warping:
+        rigid = torch.from_numpy(planes)
+        planes = Tracker.of(rigid[::3]).steadied(rigid).numpy()
     light = Denoiser.untrained(
         replace(guided.plan, uses_movie_network=True), guided.normalisation, guided.device
     )

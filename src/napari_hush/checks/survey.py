@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 import torch
 
-from napari_hush.align import is_shaking, mend
+from napari_hush.align import aligned, is_shaking, is_warping, mend, sharp_mean, shifts_from
 from napari_hush.checks.blank import find_blank
 from napari_hush.data import (
     TINY,
@@ -157,6 +157,19 @@ class Survey:
         if self.movie is None or min(self.movie.planes.shape[1:]) < _SMALLEST_TRACKED:
             return False
         return is_shaking(self.movie.planes)
+
+    @cached_property
+    def is_warping(self) -> bool:
+        if self.movie is None or min(self.movie.planes.shape[1:]) < _SMALLEST_TRACKED:
+            return False
+        frames = self.movie.planes
+        if self.is_shaking:
+            frames = aligned(frames, shifts_from(sharp_mean(frames), frames))
+        return is_warping(torch.from_numpy(frames))
+
+    @property
+    def is_moving(self) -> bool:
+        return self.is_shaking or self.is_warping
 
     @cached_property
     def noise(self) -> NoiseMeasurement | None:

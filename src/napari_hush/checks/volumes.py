@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from napari_hush.align import aligned, sharp_mean, shifts_from
 from napari_hush.checks.survey import Survey
 from napari_hush.data import Plan, average, known, mean3x3
 from napari_hush.nets import REACH
@@ -20,10 +21,14 @@ def with_both_axes(survey: Survey, plan: Plan, may_turn: bool = True) -> Plan:
 
     If it `may_turn`, the axis that gives most of the context is chosen too.
     """
-    if survey.is_shaking or (planes := survey.volumes(plan, _PLANES, _SIDE)) is None:
-        # Each slice is aligned on its own frames, so the slices would not lie on one another.
-        axis = "T" if survey.is_shaking and may_turn else plan.context_axis
-        return replace(plan, context_axis=axis, context_steps=())
+    if (planes := survey.volumes(plan, _PLANES, _SIDE)) is None:
+        return replace(plan, context_steps=())
+    if survey.is_shaking and (may_turn or plan.context_axis == "T"):
+        # The slices beside one are moved as it is, so here all are moved alike.
+        means = average(planes, 1)
+        shifts = shifts_from(sharp_mean(means), means)
+        planes = np.stack([aligned(frames, shifts) for frames in planes.swapaxes(0, 1)], 1)
+        plan, may_turn = replace(plan, context_axis="T"), False
     differences = _differences(planes)
     if may_turn:
         is_long = max(image.size("T") for image in survey.images) >= FEWEST_FRAMES

@@ -91,8 +91,14 @@ class Plan:
     uses_movie_network: bool = False
     """Whether the light network for long movies does as well here as the guided one."""
     is_shaking: bool = False
+    is_warping: bool = False
+    """Whether parts of a shaking movie's frames move apart, too."""
 
     @property
     def other_axis(self) -> str:
         """Of Z and T, the one that is not the context's."""
         return "T" if self.context_axis == "Z" else "Z"
+
+    @property
+    def mixes_axes(self) -> bool:
+        return any(across for _, across in self.context_steps)

@@ -41,6 +41,8 @@ class TrainingData:
     """As the user typed it."""
     overviews: Sequence[np.ndarray] = ()
     """For each stack that is part of a long movie: what `Recording.overview` gives."""
+    beside: Sequence[np.ndarray] = ()
+    """If Z and T both give context: the runs one step after and before each stack, or NaN."""
 
 
 class Method:
@@ -64,6 +66,7 @@ class Method:
             self.training_data.stacks,
             self.training_data.denoiser,
             overviews=self.training_data.overviews,
+            beside=self.training_data.beside,
         )
 
     def batch(self, rng: Rng, count: int, part: Part, clock: Clock = START) -> Batch:

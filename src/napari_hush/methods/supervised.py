@@ -7,7 +7,10 @@ from napari_hush.training import PatchSource, StartErrors
 class Supervised(Method):
     def make_source(self) -> PatchSource:
         return PatchSource(
-            self.training_data.stacks, self.training_data.denoiser, self.training_data.targets
+            self.training_data.stacks,
+            self.training_data.denoiser,
+            self.training_data.targets,
+            beside=self.training_data.beside,
         )
 
     @property

@@ -187,7 +187,7 @@ def _without_stale_corrections(plan: Plan, found: Plan, survey: checks.Survey) -
         plan = checks.with_both_axes(survey, plan, may_turn=False)
     if plan.context_axis == "T" and has_run(survey.images[0], "T"):
         plan = checks.check_motion(
-            survey, replace(plan, is_shaking=False, uses_movie_network=False)
+            survey, replace(plan, is_shaking=False, is_warping=False, uses_movie_network=False)
         )[0]
     lines = tuple(sorted({*plan.kept_lines, *found.kept_lines}))
     return replace(plan, ripples=found.ripples or plan.ripples, kept_lines=lines)

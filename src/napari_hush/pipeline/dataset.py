@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from napari_hush import checks
-from napari_hush.align import aligned, mend
+from napari_hush.align import mend
 from napari_hush.data import (
     Image,
     ImageLike,
@@ -21,12 +21,13 @@ from napari_hush.data import (
 from napari_hush.errors import HushError
 from napari_hush.methods import METHODS
 from napari_hush.noise import is_noiseless
-from napari_hush.predict import FEWEST_FRAMES, Denoiser, recording_of
+from napari_hush.predict import FEWEST_FRAMES, Denoiser, recording_of, runs_beside
 
 _TRAINING_PIXELS = 2**24
 """Of a channel. They live on the device, where they take 64 MB."""
 _MOVIE_PIXELS = 2**22
-"""Fewer, because each part of a long movie needs the mean of hundreds of frames too."""
+"""Fewer, because each part of a long movie needs the mean of hundreds of frames too, and
+each part of a movie of volumes needs the planes beside it."""
 _MOVIE_RUN = 96
 """Frames in a sample for the movie network. Most of them then have all their far frames."""
 _LONGEST_RUN = 256
@@ -89,7 +90,7 @@ class Dataset:
         """A sample of the noisy images, mended for training."""
         plan = replace(denoiser.plan, repeat_axis=None) if self.targets else denoiser.plan
         is_movie = plan.uses_still and self.images[0].size("T") >= FEWEST_FRAMES
-        budget = _MOVIE_PIXELS if is_movie else _TRAINING_PIXELS
+        budget = _MOVIE_PIXELS if is_movie or plan.mixes_axes else _TRAINING_PIXELS
         depth = [_MOVIE_RUN] if plan.uses_movie_network else []
         found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis, *depth)
         for part in found:
@@ -98,24 +99,41 @@ class Dataset:
             )
         return [mend(part, plan) for part in found]
 
-    def with_overviews(
+    def with_surroundings(
         self, stacks: list[Stack], denoiser: Denoiser
-    ) -> tuple[list[np.ndarray], list[np.ndarray]]:
-        """The stacks' pixels. If all are parts of long movies: unshaken, with their overviews."""
-        if not denoiser.plan.uses_still:
-            return [stack.pixels for stack in stacks], []
+    ) -> tuple[list[np.ndarray], list[np.ndarray], list[np.ndarray]]:
+        """The stacks' pixels, what lies beside them, and their overviews.
+
+        Only if all are parts of long movies do they have overviews, and then they are unshaken.
+        """
+        found = [recording_of(self.images[it.image], denoiser, it.region) for it in stacks]
+        recordings = [recording for recording in found if recording]
+        if len(recordings) < len(stacks):
+            return [it.pixels for it in stacks], self.beside(stacks, denoiser), []
         steady, overviews = [], []
-        for part in stacks:
-            recording = recording_of(self.images[part.image], denoiser, part.region)
-            if recording is None:
-                return [stack.pixels for stack in stacks], []
-            frames = part.span("T")
-            pixels = aligned(part.pixels[0], recording.shifts(frames))
+        for part, recording in zip(stacks, recordings, strict=True):
+            frames, runs = (
+                part.span("T"),
+                np.concatenate([part.pixels, *self.beside([part], denoiser)]),
+            )
             for run in np.array_split(np.arange(len(frames)), len(frames) // _LONGEST_RUN + 1):
-                steady.append(pixels[None, run[0] : run[-1] + 1])
+                times = slice(run[0], run[-1] + 1)
+                planes = torch.from_numpy(runs[:, times]).to(denoiser.device)
+                moved = [recording.steadied(it, frames[times], part.window) for it in planes]
+                steady.append(torch.stack(moved).cpu().numpy())
                 middle = frames[run[len(run) // 2]]
                 overviews.append(recording.overview(middle, part.window).cpu().numpy())
-        return steady, overviews
+        return [it[:1] for it in steady], [it[1:] for it in steady if len(it) > 1], overviews
+
+    def beside(self, stacks: list[Stack], denoiser: Denoiser) -> list[np.ndarray]:
+        """If Z and T both give context: for each stack, the runs after and before it, or NaN."""
+        if not denoiser.plan.mixes_axes:
+            return []
+        beside = [np.full((2, *it.pixels.shape[1:]), np.nan, np.float32) for it in stacks]
+        for part, pixels in zip(stacks, beside, strict=True):
+            for step, run in runs_beside(self.images[part.image], denoiser, part.region).items():
+                pixels[int(step < 0)] = run.cpu().numpy()
+        return beside
 
     def pairs(
         self, stacks: list[Stack], plan: Plan

@@ -131,13 +131,14 @@ class Training:
         denoiser = self.model.channels[index].denoiser
         stacks, clean = self.data.stacks(index, denoiser), self.data.clean_stacks(index)
         if not self.data.targets:
-            pixels, overviews = self.data.with_overviews(stacks, denoiser)
-            return TrainingData(denoiser, pixels, (), clean, self._noise, overviews)
+            pixels, beside, overviews = self.data.with_surroundings(stacks, denoiser)
+            return TrainingData(denoiser, pixels, (), clean, self._noise, overviews, beside)
         stacks, targets, findings = self.data.pairs(stacks, denoiser.plan)
         new = [finding for finding in findings if finding not in self.report.findings]
         self.report = replace(self.report, findings=(*self.report.findings, *new))
         self._note_findings()
-        return TrainingData(denoiser, [it.pixels for it in stacks], targets, clean, self._noise)
+        pixels, beside = [it.pixels for it in stacks], self.data.beside(stacks, denoiser)
+        return TrainingData(denoiser, pixels, targets, clean, self._noise, beside=beside)
 
     def _start(self, settings: dict[str, Any]) -> None:
         """Make the model: each channel's plan, with the pretrained network."""

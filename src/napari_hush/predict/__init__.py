@@ -16,7 +16,13 @@ from napari_hush.predict.restraint import restrained, spared_where_sharp
 from napari_hush.predict.spikes import spike_heights
 from napari_hush.predict.spreading import NetworkLike, spread
 from napari_hush.predict.tiling import Block
-from napari_hush.predict.volumes import Runs, from_both_axes, runs_beside
+from napari_hush.predict.volumes import (
+    Runs,
+    around_in_volume,
+    runs_beside,
+    summarise_without_gaps,
+    window_steps,
+)
 
 __all__ = [
     "FEWEST_FRAMES",
@@ -33,8 +39,8 @@ __all__ = [
     "Runs",
     "Screened",
     "Writable",
+    "around_in_volume",
     "checked_strength",
-    "from_both_axes",
     "interval_terms",
     "is_recording",
     "noise_deviation",
@@ -45,4 +51,6 @@ __all__ = [
     "spared_where_sharp",
     "spike_heights",
     "spread",
+    "summarise_without_gaps",
+    "window_steps",
 ]

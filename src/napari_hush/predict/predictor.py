@@ -13,12 +13,12 @@ import torch
 from torch import Tensor
 
 from napari_hush.data import Image, has_run
-from napari_hush.nets import Context, around
+from napari_hush.nets import Context
 from napari_hush.predict.denoiser import Denoiser, Screened
 from napari_hush.predict.quantities import Computation
 from napari_hush.predict.recording import recording_of
 from napari_hush.predict.tiling import TILE_STEP, Block, whole_runs
-from napari_hush.predict.volumes import from_both_axes, runs_beside, without_bands
+from napari_hush.predict.volumes import around_in_volume, runs_beside, without_bands
 from napari_hush.runtime import cores, in_order, is_out_of_memory
 
 Piece = tuple[tuple[int | slice, ...], np.ndarray]
@@ -164,7 +164,7 @@ class Predictor:
         ) -> tuple[range, Tensor]:
             part, context = Screened(*(it[wanted] for it in screened)), None
             if make_context:
-                context = from_both_axes(make_context(), runs, wanted, denoiser.plan)
+                context = make_context()
                 part = part._replace(usable=without_bands(runs, wanted, denoiser))
             result = self._computations[block.channel](denoiser, part, slice(None), context)
             result = result[:, rows, columns]
@@ -174,9 +174,9 @@ class Predictor:
             wanted = _within(run, outer.span(block.run_axis))
             context: Callable[[], Context] | None = None
             if recording:
-                context = recording.context(screened.usable, outer.span("T"), wanted, where)
+                context = recording.context(runs, outer.span("T"), wanted, where)
             elif block.with_context:
-                context = partial(around, screened.usable, wanted)
+                context = partial(around_in_volume, runs, wanted, denoiser.plan)
             yield partial(compute, run, wanted, context)
 
     def _staging(self, shape: Sequence[int]) -> Tensor:

@@ -1,17 +1,16 @@
-"""What a whole movie knows about each of its frames: the still picture, and how it shakes."""
+"""What a whole movie knows about each of its frames: the still picture, and the frames around."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.align import FARTHEST, sharp_mean, shifts_from
-from napari_hush.data import Image, Plan, has_run, spread_runs, window
+from napari_hush.align import FARTHEST
+from napari_hush.data import Image, Plan, has_run, spread_runs
 from napari_hush.nets import (
     ACTIVITY,
     BIN,
@@ -22,7 +21,6 @@ from napari_hush.nets import (
     Context,
     MovieNetwork,
     Summary,
-    around,
     binned,
     far_from,
     normalised,
@@ -30,6 +28,8 @@ from napari_hush.nets import (
     summarise_movies,
 )
 from napari_hush.predict.denoiser import Denoiser
+from napari_hush.predict.placing import Motion, Window
+from napari_hush.predict.volumes import Runs, around_in_volume
 
 FEWEST_FRAMES = 32
 """A shorter movie has little more to say than the 15 frames that the network sees anyway."""
@@ -40,14 +40,9 @@ _SEGMENT = 1024
 _SEGMENT_PIXELS = 2**26
 _FEWEST_AVERAGED = 64
 """Large frames are sampled, so that the first result does not wait for a whole segment."""
-_TRACKED_SIDE = 256
-_TEMPLATE_FRAMES = 128
 _SHORT_RUN = 16
 """Frames that are read at once where they are sampled. Fewer would hide slow signals."""
 _REMEMBERED_WINDOWS = 64
-
-Window = tuple[range, range]
-"""Rows and columns."""
 
 _known: WeakKeyDictionary[Image, dict[object, "Recording"]] = WeakKeyDictionary()
 
@@ -108,39 +103,53 @@ class Recording:
         count = max(round(self._length / _SEGMENT), 1)
         self._edges = np.arange(count + 1) * self._length // count
         self._shape = tuple(map(image.size, image.plane_axes))
-        # Shaken frames are laid on a wider canvas, so that their edges have a still picture too.
-        self._margin = FARTHEST if denoiser.plan.is_shaking else 0
+        self._margin, self._motion = 0, None
+        if denoiser.plan.is_shaking:
+            self._margin = FARTHEST
+            self._motion = Motion(self._read, self._length, self._shape, denoiser.plan.is_warping)
         self._summary = lru_cache(2)(self._summarise)
         # Tiles are at least 512 pixels a side, and each lies between two segments.
         tiles = int(np.prod(np.ceil(np.divide(self._shape, 512))))
         self._segment_overview = lru_cache(2 * tiles + 2)(self._overview_of_segment)
-        self._shifts_of_run = lru_cache(_SEGMENT)(self._track)
         self._binned_run = lru_cache(3 * tiles)(self._bin)
 
     def context(
-        self, planes: Tensor, frames: range, wanted: slice, where: Window
+        self, runs: Runs, frames: range, wanted: slice, where: Window
     ) -> Callable[[], Context]:
-        """Of `planes[wanted]`, where `planes` are these `frames`: each lies on its own frame.
+        """Of `runs[0][wanted]`, where each run has these `frames`: each lies on its own frame.
 
         This call asks the recording, and keeps what it finds. Any thread may then do the rest.
         """
         near = slice(max(wanted.start - REACH, 0), wanted.stop + REACH)
         overview, far = self._wide_overview(frames[wanted], where), self._far(frames[wanted], where)
         wanted = slice(wanted.start - near.start, wanted.stop - near.start)
-        planes, shifts = planes[near], self.shifts(frames[near])
-
-        def steady() -> Context:
-            return around(planes, wanted).with_movie(overview)._replace(far=far)
+        runs, plan = {step: run[near] for step, run in runs.items()}, self._denoiser.plan
+        if not self._motion:
+            return lambda: (
+                around_in_volume(runs, wanted, plan).with_movie(overview)._replace(far=far)
+            )
+        placement = self._motion.of(frames[near], where)
 
         def shaken() -> Context:
-            context = around(self._on_canvas(planes, shifts), wanted)
-            corners, shape = self._margin - shifts[wanted], planes.shape[1:]
-            means, seen = (_windows(it, corners, shape) for it in (context.means, overview))
-            means = torch.where(means.isnan(), seen[:, :1], means)
-            bins = None if far is None else _binned_windows(far, corners, shape)
+            canvases = {
+                step: placement.on_canvas(run, may_repeat=True)
+                for step, run in runs.items()
+                if plan.mixes_axes or not step
+            }
+            context, own = around_in_volume(canvases, wanted, plan), placement[wanted]
+            # The still picture has next to no noise, so it may be interpolated.
+            still = own.on_frames(overview[:, :1], "bicubic")
+            seen = torch.cat([still, own.on_frames(overview[:, 1:], "nearest")], 1)
+            means = own.on_frames(context.means, "nearest")
+            means = torch.where(means.isnan(), still, means)
+            bins = None if far is None else own.bins_on_frames(far, still.shape[2:])
             return Context(means, context.counts, far=bins).with_movie(seen)
 
-        return shaken if self._margin else steady
+        return shaken
+
+    def steadied(self, planes: Tensor, frames: range, where: Window) -> Tensor:
+        """These `frames`, unshaken. NaN where they do not reach."""
+        return self._cropped(self._on_canvas(planes, frames, where))
 
     def overview(self, frame: int, where: Window) -> Tensor:
         """(maps, Y, X): as `overview_of` gives it, at that time and unshaken."""
@@ -161,9 +170,8 @@ class Recording:
         inner = slice(self._margin // binning, -self._margin // binning or None)
         return canvas[..., inner, inner]
 
-    def _on_canvas(self, planes: Tensor, shifts: np.ndarray) -> Tensor:
-        padded = F.pad(planes, (2 * self._margin,) * 4, value=torch.nan)
-        return _windows(padded, self._margin + shifts, np.add(planes.shape[1:], 2 * self._margin))
+    def _on_canvas(self, planes: Tensor, frames: range, where: Window) -> Tensor:
+        return self._motion.of(frames, where).on_canvas(planes) if self._motion else planes
 
     def _wide_overview(self, frames: range, where: Window) -> Tensor:
         """For each frame, between those of the segments before and after it."""
@@ -190,13 +198,6 @@ class Recording:
         parts = spread_runs(frames, RUN, _SHORT_RUN)
         return torch.cat([binned(self._steady(part, where)) for part in parts])
 
-    def shifts(self, frames: range) -> np.ndarray:
-        if not self._denoiser.plan.is_shaking:
-            return np.zeros((len(frames), 2), int)
-        first, last = frames[0] // RUN, frames[-1] // RUN
-        shifts = np.concatenate([self._shifts_of_run(run) for run in range(first, last + 1)])
-        return shifts[frames[0] - first * RUN :][: len(frames)]
-
     def _overview_of_segment(self, segment: int, where: Window) -> Tensor:
         return overview_of(self._summary(segment, where), self._denoiser)
 
@@ -207,8 +208,7 @@ class Recording:
         return summarise_movies(self._steady(run, where)[None] for run in runs)
 
     def _steady(self, frames: range, where: Window) -> Tensor:
-        planes = self._read(frames, where)
-        return self._on_canvas(planes, self.shifts(frames)) if self._margin else planes
+        return self._on_canvas(self._read(frames, where), frames, where)
 
     def _read(self, frames: range, where: Window) -> Tensor:
         spans = zip("T" + self._image.plane_axes, (frames, *where), strict=True)
@@ -218,36 +218,3 @@ class Recording:
         planes = torch.from_numpy(pixels).to(self._denoiser.device)
         hot = self._denoiser.hot_pixels(self._shape, where)
         return self._denoiser.screen(planes, hot).usable
-
-    def _tracked(self, frames: range) -> np.ndarray:
-        """The middle of the frames, whichever tile is asked for: so all tiles move alike."""
-        rows, columns = (range(n)[window(n // 2, _TRACKED_SIDE, n)] for n in self._shape)
-        return self._read(frames, (rows, columns)).cpu().numpy()
-
-    @cached_property
-    def _template(self) -> np.ndarray:
-        runs = spread_runs(range(self._length), _TEMPLATE_FRAMES, 4)
-        return sharp_mean(np.concatenate([self._tracked(run) for run in runs]))
-
-    def _track(self, run: int) -> np.ndarray:
-        frames = range(self._length)[run * RUN :][:RUN]
-        return shifts_from(self._template, self._tracked(frames))
-
-
-def _windows(planes: Tensor, corners: np.ndarray, shape: Iterable[int]) -> Tensor:
-    """From each of planes (count, ..., Y, X), the window of this shape at its own corner."""
-    height, width = shape
-    pairs = zip(planes, corners.tolist(), strict=True)
-    return torch.stack(
-        [it[..., top : top + height, left : left + width] for it, (top, left) in pairs]
-    )
-
-
-def _binned_windows(bins: Tensor, corners: np.ndarray, shape: Sequence[int]) -> Tensor:
-    """As `_windows`, for binned planes. Corners and shape are in pixels, so it interpolates."""
-    whole, part = np.divmod(corners, BIN)
-    size = [-(-length // BIN) + 1 for length in shape]
-    bins = _windows(F.pad(bins, (0, 1, 0, 1), mode="replicate"), whole, size)
-    down, across = bins.new_tensor(part.T / BIN)[..., None, None, None]
-    bins = torch.lerp(bins[..., :-1, :], bins[..., 1:, :], down)
-    return torch.lerp(bins[..., :-1], bins[..., 1:], across)

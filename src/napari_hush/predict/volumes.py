@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.data import Image, Plan, has_run
-from napari_hush.nets import REACH, Context, mean3x3, summarise, tents
+from napari_hush.nets import REACH, WINDOW, Context, around, mean3x3, summarise, tents
 from napari_hush.predict.denoiser import Denoiser
 
 Runs = Mapping[int, Tensor]
@@ -38,27 +38,32 @@ def runs_beside(image: Image, denoiser: Denoiser, region: Mapping[str, int | sli
     return runs
 
 
-def from_both_axes(context: Context, runs: Runs, wanted: slice, plan: Plan) -> Context:
-    """The context of `runs[0][wanted]`, with the most similar planes in place of the nearest."""
-    if len(runs) == 1 or not any(across for _, across in plan.context_steps):
-        return context
-    planes, windows = range(len(runs[0])), []
-    for at in planes[wanted]:
-        sides = []
-        for sign in -1, 1:
-            places = ((at + sign * along, sign * across) for along, across in plan.context_steps)
-            # The network expects no gaps, so at an end the others move up.
-            found = [runs[run][i] for i, run in places if run in runs and i in planes]
-            sides.append([*found, *[None] * (REACH - len(found))])
-        windows.append([*reversed(sides[0]), None, *sides[1]])
-    present = torch.tensor([[it is not None for it in window] for window in windows])
-    absent = torch.zeros_like(runs[0][0])
-    frames = [
-        torch.stack([absent if it is None else it for it in at])
-        for at in zip(*windows, strict=True)
-    ]
-    near = summarise(frames, present.to(absent.device))
-    return context._replace(means=near.means, counts=near.counts)
+def around_in_volume(runs: Runs, wanted: slice, plan: Plan) -> Context:
+    """The context of `runs[0][wanted]`. With both axes, it is of the most similar planes."""
+    if len(runs) == 1 or not plan.mixes_axes:
+        return around(runs[0], wanted)
+    along, across = window_steps(plan)
+    at = torch.arange(len(runs[0]))[wanted, None] + along
+    present = (at >= 0) & (at < len(runs[0])) & torch.isin(across, torch.tensor(list(runs)))
+    pairs = zip(across.tolist(), at.clamp(0, len(runs[0]) - 1).T.to(runs[0].device), strict=True)
+    window = torch.stack([runs.get(step, runs[0])[planes] for step, planes in pairs], 1)
+    return summarise_without_gaps(window, present.to(window.device))
+
+
+def window_steps(plan: Plan) -> Tensor:
+    """(2, WINDOW): from a plane to each of its window, along the context's axis and across."""
+    after = torch.tensor(plan.context_steps)
+    return torch.cat([-after.flip(0), torch.zeros_like(after[:1]), after]).T
+
+
+def summarise_without_gaps(window: Tensor, present: Tensor) -> Context:
+    """Of windows (count, WINDOW, Y, X). The networks know no gaps, so the other planes move up."""
+    place = torch.arange(-REACH, REACH + 1, device=window.device)
+    order = (place + WINDOW * place.sign() * ~present).argsort(1)
+    present = present.gather(1, order)
+    window = window[torch.arange(len(window), device=window.device)[:, None], order]
+    window[~present] = 0
+    return summarise(window.unbind(1), present)
 
 
 def without_bands(runs: Runs, wanted: slice, denoiser: Denoiser) -> Tensor:

@@ -80,7 +80,7 @@ def _how(channel: Channel) -> str:
         how += f" and adapted by {steps} steps of {method.description}{cited}"
     if plan.noise_curve:
         how += ", removing no more than the measured noise explains"
-    if plan.context_axis and any(across for _, across in plan.context_steps):
+    if plan.context_axis and plan.mixes_axes:
         how += ", using neighbouring slices and frames"
     elif plan.context_axis:
         how += f", using neighbouring {'slices' if plan.context_axis == 'Z' else 'frames'}"

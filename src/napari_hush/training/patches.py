@@ -10,7 +10,7 @@ from torch import Tensor
 
 from napari_hush.errors import HushError
 from napari_hush.nets import FAR, REACH, STRIDE, MovieNetwork, binned, summarise, without_middle
-from napari_hush.predict import Denoiser
+from napari_hush.predict import Denoiser, summarise_without_gaps, window_steps
 from napari_hush.runtime import batch_device
 from napari_hush.simulate import Rng
 from napari_hush.training.batch import Batch
@@ -38,6 +38,7 @@ class PatchSource:
         partners: Sequence[np.ndarray] = (),
         size: int | None = None,
         overviews: Sequence[np.ndarray] = (),
+        beside: Sequence[np.ndarray] = (),
     ) -> None:
         """Each stack is (repeats, depth, Y, X), with NaN where it must not be used."""
         self.device = batch_device(denoiser.device)
@@ -57,7 +58,11 @@ class PatchSource:
             self._overviews[:, 0] = self._scaling(self._overviews[:, 0])
         self._is_long_movie = bool(overviews) and isinstance(denoiser.start, MovieNetwork)
         self._has_gaps = bool(self._pixels.isnan().any())
-        self.pixel_count = len(self._pixels)
+        self.pixel_count, self._steps = len(self._pixels), None
+        if beside:
+            sides = [beside[i][side] for side in (0, 1) for i in used]
+            self._pixels = torch.cat([self._pixels, self._flat(sides)])
+            self._steps = window_steps(self._plan).to(self.device)[:, None, :, None, None]
 
         # The lots do not depend on the seed, so every run on this data holds out the same pixels.
         random = np.random.default_rng(0)
@@ -103,7 +108,15 @@ class PatchSource:
                 present &= ~rng.chance(count, _SHARE_WITHOUT_CONTEXT)
             window = self._pixels[index + distance * present * plane]
             near = slice(reach - REACH, reach + REACH + 1)
-            context = summarise(window[:, near].unbind(1), present[:, near].flatten(1))
+            if self._steps is None:
+                context = summarise(window[:, near].unbind(1), present[:, near].flatten(1))
+            else:
+                along, across = torch.where(reverse, -self._steps, self._steps)
+                is_inside = (along >= -before) & (along <= after) & present.any(1, keepdim=True)
+                steps = along * plane + across % 3 * self.pixel_count
+                mixed = self._pixels[index + steps * is_inside]
+                is_there = is_inside.flatten(1) & ~mixed.isnan().flatten(2).all(2)
+                context = summarise_without_gaps(mixed, is_there)
             if self._is_long_movie:
                 far = torch.where(present, binned(window), torch.nan)
                 context = context._replace(far=without_middle(far))
