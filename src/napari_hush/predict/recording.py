@@ -84,7 +84,9 @@ def overview_of(summary: Summary, denoiser: Denoiser) -> Tensor:
         mean = Denoiser.untrained(plan, of_mean, denoiser.device)(mean[0]).denoised[None]
     still, statistics = mean.nan_to_num(scaling.mean), normalised(statistics, scaling.unit)
     parts = [still, statistics[:, :ACTIVITY]]
-    if isinstance(network := denoiser.start, MovieNetwork):
+    # A saved model brings its own describer, which later shipped weights need not match.
+    network = denoiser.network if isinstance(denoiser.network, MovieNetwork) else denoiser.start
+    if isinstance(network, MovieNetwork):
         with torch.no_grad():
             footprints = network.describe(
                 *(padded(it, STRIDE) for it in (scaling(still), statistics))

@@ -29,6 +29,9 @@ _GLANCES = 20
 """Points of the curve in the first stretch. Together they cost as much as about three steps."""
 _STEPS_PER_REPORT = 4
 _WORTHWHILE = 0.005
+_CLEAR_IN_A_MOVIE = 3
+"""In standard errors. A long movie's error is a hundredth of the held-out pixels' noise, so
+weights that they cannot tell from the pretrained ones were up to 0.4 dB worse."""
 
 
 class Objective(Protocol):
@@ -87,6 +90,9 @@ def adapt(
         gain, standard_error = improvement(min(checks, key=_mean), checks[-1])
         # When the held-out pixels cannot tell two models apart, the later has seen more.
         is_better = gain >= -standard_error and _mean(checks[-1]) < _mean(checks[0])
+        if objective.source.has_still and not steps:
+            since_start, standard_error = improvement(checks[0], checks[-1])
+            is_better = is_better and since_start > _CLEAR_IN_A_MOVIE * standard_error
         # Weights that have memorised noise are kept only if the user asked for so many steps.
         is_kept = (
             is_better and (bool(steps) or not has_memorised) and objective.keeps_quality(average)

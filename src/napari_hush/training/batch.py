@@ -35,6 +35,8 @@ class Batch(NamedTuple):
     """Pretraining: (count, 3, 1, 1), the slope, intercept and floor of variance against level."""
     is_exact: Tensor | None = None
     """Pretraining: False where the target is only a mean of exposures."""
+    events: Tensor | None = None
+    """Pretraining: the truth, less its mean in the two frames on each side."""
     beta: Tensor | None = None
     """Blind2Unblind: the weight of the pass that sees every pixel."""
     flashes: Tensor | None = None

@@ -77,7 +77,7 @@ def simulated_batches(
             )
             kinds = (share(0.55), 1), (share(0.2), WINDOW)
             parts = [_examples(rng, acquire_white(rng, *kind, size), True) for kind in kinds]
-            parts.append(frames._replace(context=context))
+            parts.append(frames._replace(context=context, events=None))
         else:
             kinds = (share(0.65), 1), (share(0.35), WINDOW)
             parts = [_examples(rng, acquire(rng, *kind, size), False) for kind in kinds]
@@ -169,6 +169,7 @@ class _Movies:
             self._deviation[movie, frame],
             self._line[movies],
             everywhere,
+            events=truth - sum(self._truth[movie, frame + step] for step in (-2, -1, 1, 2)) / 4,
         )
 
 

@@ -56,7 +56,8 @@ class PatchSource:
             flat = np.concatenate([overviews[i].reshape(len(overviews[i]), -1) for i in used], 1)
             self._overviews = torch.from_numpy(flat.T.copy()).to(self.device)
             self._overviews[:, 0] = self._scaling(self._overviews[:, 0])
-        self._is_long_movie = bool(overviews) and isinstance(denoiser.start, MovieNetwork)
+        self.has_still = bool(overviews)
+        self._is_long_movie = self.has_still and isinstance(denoiser.start, MovieNetwork)
         self._has_gaps = bool(self._pixels.isnan().any())
         self.pixel_count, self._steps = len(self._pixels), None
         if beside:

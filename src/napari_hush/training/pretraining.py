@@ -13,6 +13,10 @@ _BEST = 0.002
 _BEST_IN_A_MOVIE = 0.0007
 _CELL = 8
 """In pixels: the side of a region whose mean a user might follow through time."""
+_CLEAR_EVENT = 1.5
+"""In deviations of a cell's noise. Fainter changes cannot be kept without keeping noise too."""
+_EVENT_WEIGHT = 3
+"""Of the squared share that events lose. It costs about 0.1 dB, and halves that share."""
 
 
 def pretraining_loss(network: Network, batch: Batch) -> Tensor:
@@ -39,11 +43,25 @@ def _movie_loss(network: MovieNetwork, batch: Batch) -> Tensor:
     batch = batch._replace(context=context).map(_in_all_orientations)
     estimate = network.told(variance_of(line))(batch.image, batch.hidden, batch.context)
     # Traces are means over cells, whose errors hardly count among those of single pixels.
-    assert batch.deviation is not None
-    error = F.avg_pool2d(estimate.image - batch.target, _CELL, _CELL // 2).square()
-    noise = batch.deviation.square().mean((1, 2, 3), keepdim=True) / _CELL**2
-    traces = _decibels(error / noise, 0.01, FRAMES_OF_A_MOVIE)
-    return _estimation_loss(estimate, batch, _BEST_IN_A_MOVIE, FRAMES_OF_A_MOVIE) + 0.4 * traces
+    assert batch.deviation is not None and batch.events is not None
+    noise = batch.deviation.square().mean((1, 2, 3), keepdim=True).sqrt() / _CELL
+    error, events = (
+        F.avg_pool2d(it, _CELL, _CELL // 2) / noise
+        for it in (estimate.image - batch.target, batch.events)
+    )
+    return (
+        _estimation_loss(estimate, batch, _BEST_IN_A_MOVIE, FRAMES_OF_A_MOVIE)
+        + 0.4 * _decibels(error.square(), 0.01, FRAMES_OF_A_MOVIE)
+        + _EVENT_WEIGHT * _share_lost(error, events).square().mean()
+    )
+
+
+def _share_lost(error: Tensor, events: Tensor) -> Tensor:
+    """Of each movie's clear events. The least squared error smears them into the next frames."""
+    error, events = (it.reshape(len(it) // FRAMES_OF_A_MOVIE, -1) for it in (error, events))
+    clear = events * torch.sigmoid(4 * (events.abs() - _CLEAR_EVENT))
+    # The constant keeps a movie with hardly any events from being judged by chance.
+    return -(error * clear).sum(1) / ((events * clear).sum(1) + 100)
 
 
 def _in_all_orientations(frames: Tensor) -> Tensor:
