@@ -40,6 +40,13 @@ class Lab:
         shape = np.shape(light) if count is None else (count, *np.shape(light))
         return (self.rng.poisson(light, shape) + self.rng.normal(0, read, shape)).astype("f4")
 
+    def deforming(self, scene, count, reach=1.5):
+        """Frames whose parts move apart by about `reach` pixels."""
+        fields = self.rng.normal(size=(count, 2, *scene.shape))
+        fields = ndimage.gaussian_filter(fields, (0, 0, 30, 30), mode="wrap")
+        places = np.indices(scene.shape) + reach * fields / fields.std()
+        return np.stack([ndimage.map_coordinates(scene, it, mode="reflect") for it in places])
+
     def blob(self, row, column, width=3, size=128):
         y, x = np.indices((size, size))
         return np.exp(-((y - row) ** 2 + (x - column) ** 2) / (2 * width**2))

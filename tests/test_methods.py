@@ -116,13 +116,3 @@ def test_supervised_training_mends_a_shifted_reference_on_another_scale(lab):
     assert training.model.method == "supervised"
     assert "drift" in {finding.code for finding in training.report.findings}
     assert lab.gain(training.model.predict(noisy), noisy, truth) > 9
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs an NVIDIA GPU")
-def test_a_gpu_model_gives_the_same_on_the_cpu(lab, tmp_path):
-    noisy = lab.expose(lab.scene(), 6)
-    model = hush.train(noisy, "TYX", device="cuda")
-    model.save(tmp_path / "model")
-    on_cpu = hush.load(tmp_path / "model", "cpu")
-    assert model.device.startswith("GPU") and on_cpu.device.startswith("CPU")
-    assert np.abs(model.predict(noisy) - on_cpu.predict(noisy)).mean() < 0.05

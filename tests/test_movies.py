@@ -2,10 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import ndimage
 
 import napari_hush as hush
 from napari_hush.align import motion
-from napari_hush.predict import recording
+from napari_hush.predict import predictor, recording
 
 
 def model_of(noisy):
@@ -95,3 +96,71 @@ def test_frames_in_two_groups_a_pixel_apart_are_aligned_as_one(lab):
     frames = lab.expose(np.stack([scene[row : row + 96, :96] for row in rows]))
     shifts = motion.shifts_from(motion.sharp_mean(frames), frames)
     assert np.ptp(shifts[:, 0] + rows) == 0
+
+
+def test_tissue_that_deforms_is_followed(lab):
+    scene = lab.scene(96, 16, 1, width=1.5)
+    noisy = lab.expose(truth := lab.deforming(scene, 64))
+    assert plan_of(model := model_of(noisy)).is_warping
+    assert not plan_of(model_of(lab.expose(scene, 64))).is_warping
+    alone = hush.denoise(noisy, "TYX", method="pretrained", context=False)
+    assert lab.gain(model.predict(noisy, "TYX"), alone, truth) > 3.5
+
+
+def test_a_movie_that_was_registered_by_interpolation_gains_too(lab):
+    truth = lab.scene(64, 12, 2, width=2)
+    shifts = lab.rng.uniform(-2, 2, (128, 2))
+    shaken = lab.expose(np.stack([ndimage.shift(truth, it, mode="grid-wrap") for it in shifts]))
+    pairs = zip(shaken, shifts, strict=True)
+    noisy = np.stack([ndimage.shift(frame, -it, order=1, mode="grid-wrap") for frame, it in pairs])
+    assert lab.gain(model_of(noisy).predict(noisy, "TYX"), noisy, truth) > 12
+
+
+def plan_of(model):
+    return model.channels[0].denoiser.plan
+
+
+def spiking_cell(lab, size=48):
+    """A still scene in which one cell is a third brighter in single frames."""
+    spikes = np.arange(10, 230, 17)
+    truth, cell = np.stack([lab.scene(size, 20, 20)] * 240), lab.blob(24, 24, 5, size) > 0.5
+    truth[spikes] += 10 * cell
+    return truth, cell, spikes
+
+
+def test_spikes_keep_their_height_and_nothing_comes_before_them(lab):
+    truth, cell, spikes = spiking_cell(lab)
+    model = model_of(noisy := lab.expose(truth))
+    assert plan_of(model).uses_movie_network
+    trace = model.predict(noisy, "TYX")[:, cell].mean(1) / 10
+    before, height, after = ((trace[spikes + it] - trace[spikes + 8]).mean() for it in (-1, 0, 1))
+    assert height > 0.85 and abs(before) < 0.06 and abs(after) < 0.08
+
+
+def test_each_frame_of_a_long_movie_keeps_its_sum(lab):
+    noisy = lab.expose(sharp_scene(lab, (70, 93)), 100)
+    result = model_of(noisy).predict(noisy, "TYX")
+    np.testing.assert_allclose(result.sum((1, 2)), noisy.sum((1, 2)), rtol=1e-4)
+
+
+def test_tiles_of_a_long_movie_give_the_whole(lab, monkeypatch):
+    noisy = lab.expose(sharp_scene(lab, (32, 768)), 96)
+    model = model_of(noisy)
+    assert plan_of(model).uses_movie_network
+    whole = model.predict(noisy, "TYX")
+    for device in predictor._LIMITS:
+        monkeypatch.setitem(predictor._LIMITS, device, (2**16, 16, 4))
+    np.testing.assert_allclose(model.predict(noisy, "TYX"), whole, atol=0.05)
+
+
+def test_the_model_of_a_long_movie_serves_a_single_image_too(lab, tmp_path):
+    truth = lab.scene(48, 12, 2)
+    hush.train(noisy := lab.expose(truth, 100), "TYX", steps=4).save(tmp_path / "model")
+    assert plan_of(model := hush.load(tmp_path / "model")).uses_movie_network
+    assert lab.gain(model.predict(noisy[0]), noisy[0], truth) > 8
+
+
+def test_training_that_gains_nothing_clear_leaves_a_movies_network_alone(lab):
+    noisy = lab.expose(lab.scene(48, 12, 2), 100)
+    history = hush.train(noisy, "TYX").channels[0].history
+    assert history.steps > 0 and history.kept_step == 0

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from napari_hush.data.plan import WHOLE_LINE
-from napari_hush.nets.context import around
+from napari_hush.nets import ACTIVITY, around, binned, far_from, summarise_movies
 from napari_hush.nets.weights import pretrained
 from napari_hush.simulate.rng import Rng
 from napari_hush.training.masks import random_holes
@@ -33,6 +33,26 @@ def test_hidden_values_change_no_prediction(hole, height, width, seed, with_cont
         before = network(image, hidden, context)
         after = network(torch.where(hidden, wild, image), hidden, context)
     assert all(map(torch.equal, before, after))
+
+
+def test_the_movie_network_sees_no_hidden_value_through_the_frames_around():
+    rng, movie = Rng(0), pretrained(torch.device("cpu"), "movie").told(torch.ones_like)
+    planes, middle = rng.normal(40, 16, 16), slice(20, 21)
+    mean, _, statistics = summarise_movies([planes[None, :16]])
+    hidden = rng.unit(1, 1, 16, 16) < 0.2
+
+    @torch.no_grad()
+    def result(planes):
+        overview = torch.cat([mean, statistics[:, :ACTIVITY], movie.describe(mean, statistics)], 1)
+        context = around(planes, middle).with_movie(overview)
+        context = context._replace(far=far_from(binned(planes), middle))
+        return movie(planes[middle, None], hidden, context).image
+
+    changed = planes.clone()
+    changed[20][hidden[0, 0]] = 1e6
+    assert torch.equal(result(changed), result(planes))
+    changed[30] += 3
+    assert not torch.equal(result(changed), result(planes))
 
 
 @pytest.mark.parametrize("pixel", [(0, 0), (0, 9), (7, 7), (15, 15)])

@@ -15,8 +15,8 @@ _CELL = 8
 """In pixels: the side of a region whose mean a user might follow through time."""
 _CLEAR_EVENT = 1.5
 """In deviations of a cell's noise. Fainter changes cannot be kept without keeping noise too."""
-_EVENT_WEIGHT = 3
-"""Of the squared share that events lose. It costs about 0.1 dB, and halves that share."""
+_EVENT_WEIGHT = 0.7
+"""Keeping a tenth more of the events is then worth 0.2 dB."""
 
 
 def pretraining_loss(network: Network, batch: Batch) -> Tensor:
@@ -52,7 +52,7 @@ def _movie_loss(network: MovieNetwork, batch: Batch) -> Tensor:
     return (
         _estimation_loss(estimate, batch, _BEST_IN_A_MOVIE, FRAMES_OF_A_MOVIE)
         + 0.4 * _decibels(error.square(), 0.01, FRAMES_OF_A_MOVIE)
-        + _EVENT_WEIGHT * _share_lost(error, events).square().mean()
+        + _EVENT_WEIGHT * (_share_lost(error, events).square() + 4e-4).sqrt().mean()
     )
 
 
