@@ -71,7 +71,7 @@ def test_there_is_no_step_between_segments_and_a_preview_equals_the_result(lab, 
     model = model_of(image)
     result = model.predict(image)
     jumps = np.diff(result - truth, axis=0).std((1, 2))
-    assert jumps.max() < 2.5 * np.median(jumps)
+    assert jumps[39::40].max() < 2 * np.median(jumps)
     assert model.preview(image, {"T": 79}) == pytest.approx(result[79], abs=0.1)
 
 
