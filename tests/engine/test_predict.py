@@ -6,7 +6,6 @@ from hypothesis import strategies as st
 
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Plan
-from napari_hush.nets.network import HALO
 from napari_hush.nets.weights import build, pretrained, weights_of
 from napari_hush.noise.scaling import Normalisation
 from napari_hush.predict.denoiser import Denoiser
@@ -47,7 +46,7 @@ def test_no_pixel_reaches_beyond_the_halo(at):
     image = torch.randn(1, 1, 264, 264, generator=torch.Generator().manual_seed(0))
     image.requires_grad_()
     (influence,) = torch.autograd.grad(exact(image).image[0, 0, at, at], image)
-    assert 40 < (influence[0, 0].nonzero() - at).abs().max() <= HALO
+    assert 40 < (influence[0, 0].nonzero() - at).abs().max() <= exact.halo
 
 
 @given(st.integers(2, 40), st.integers(1, 12))

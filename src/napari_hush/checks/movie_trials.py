@@ -1,5 +1,6 @@
 """Which way to denoise a movie: a few frames are tried, with the others as their recording."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +12,6 @@ from napari_hush.checks.survey import Run, Survey
 from napari_hush.data import Plan, window
 from napari_hush.nets import (
     RUN,
-    STRIDE,
     Context,
     around,
     binned,
@@ -63,8 +63,9 @@ def movie_network_suffices(survey: Survey, plan: Plan) -> bool:
     )
     frames = torch.as_tensor(planes, device=guided.device)
     context = _with_the_others(frames, tried, light)._replace(far=far_from(binned(frames), tried))
-    image = padded(guided.normalisation(frames[tried, None]), STRIDE)
-    context, missing = guided.normalisation.context(context).padded(STRIDE), image.isnan()
+    stride = math.lcm(light.kind.stride, guided.kind.stride)
+    image = padded(guided.normalisation(frames[tried, None]), stride)
+    context, missing = guided.normalisation.context(context).padded(stride), image.isnan()
     image = image.nan_to_num()
     stein = SteinEstimate(Batch(image, image, ~missing, missing, context), guided.variance)
     (risks, _), (rival, error) = stein.risks(light.network), stein.risks(guided.network)

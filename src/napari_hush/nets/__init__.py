@@ -32,9 +32,7 @@ from napari_hush.nets.filters import (
 from napari_hush.nets.guided import GuidedNetwork, sharpness_gate
 from napari_hush.nets.movie import MovieNetwork
 from napari_hush.nets.network import (
-    HALO,
     INTERVAL_IN_DEVIATIONS,
-    STRIDE,
     Estimate,
     Network,
     Variance,
@@ -46,12 +44,10 @@ __all__ = [
     "BIN",
     "CONSERVATION_SPACING",
     "FAR",
-    "HALO",
     "INTERVAL_IN_DEVIATIONS",
     "NETWORKS",
     "REACH",
     "RUN",
-    "STRIDE",
     "WINDOW",
     "Context",
     "Estimate",

@@ -38,7 +38,7 @@ class Bands(NamedTuple):
         changes, sides = [], [zeros, zeros]
         if context is not None:
             frame = image if still is None else image + still
-            changes = [((context.means - frame) * (context.counts > 0)).nan_to_num(0, 0, 0)]
+            changes = [(context.means - frame).mul_(context.counts > 0).nan_to_num_(0, 0, 0)]
             counts = (context.counts[:, side::2].sum(1, keepdim=True) for side in (0, 1))
             sides = [(count / REACH).sqrt().expand_as(image) for count in counts]
         return cls(image, still, activity, holes, *split_by_scale(image), changes, sides)

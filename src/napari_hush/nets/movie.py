@@ -87,7 +87,7 @@ def _far_inputs(bands: Bands, far: Tensor, scale: Tensor) -> list[Tensor]:
     """How the far frames differ from this one, and this one from the still picture."""
     assert bands.still is not None
     departure, still, scale = (F.avg_pool2d(it, BIN) for it in (bands.image, bands.still, scale))
-    changes = in_deviations(far - (departure + still), scale / 2).nan_to_num()
+    changes = in_deviations(far - (departure + still), scale / 2).nan_to_num_()
     # A few of the frames are enough to say where the movie ends.
     known = (~far[:, _SOME_FAR].isnan()).float()
     return [changes, 2 * in_deviations(departure, scale / 2), gentle(scale.log()), known]

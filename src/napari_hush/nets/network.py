@@ -12,16 +12,11 @@ from typing import ClassVar, NamedTuple, Self
 import torch
 from torch import Tensor, nn
 
-from napari_hush.nets.context import Context
+from napari_hush.nets.context import REACH, Context
 from napari_hush.runtime import memory_format
 
 Variance = Callable[[Tensor], Tensor]
 """The noise's variance at each level of brightness, both in normalised units."""
-
-STRIDE = 8
-"""Heights and widths must be multiples of this."""
-HALO = 96
-"""No pixel affects an output further away than this."""
 
 INTERVAL_IN_DEVIATIONS = 1.645
 """Half of a 90% interval, for a Gaussian error."""
@@ -43,6 +38,12 @@ class Network(nn.Module):
     """In model files, and of its shipped weights."""
     is_told: ClassVar[bool] = False
     """Whether it must be `told` the noise's level. Such a network suits only white noise."""
+    stride: ClassVar[int] = 8
+    """Heights and widths must be multiples of this."""
+    halo: ClassVar[int] = 96
+    """No pixel affects an output further away than this. A multiple of `CONSERVATION_SPACING`."""
+    reach: ClassVar[int] = REACH
+    """It reads the pixels of so many planes on each side."""
 
     variance: Variance
     precision = torch.float32
@@ -69,6 +70,11 @@ class Network(nn.Module):
 
     def _packed(self, inputs: list[Tensor]) -> Tensor:
         packed = torch.cat([part.to(self.precision) for part in inputs], 1)
+        if packed.is_cpu:
+            # A product with the identity puts the channels last in half the time of a copy.
+            identity = torch.diag(packed.new_ones(packed.shape[1]))
+            pixels = packed.flatten(2).mT @ identity
+            return pixels.unflatten(1, packed.shape[2:]).permute(0, 3, 1, 2)
         return packed.contiguous(memory_format=memory_format(self.device))
 
     def _mixed_precision(self) -> AbstractContextManager[object]:
@@ -78,7 +84,7 @@ class Network(nn.Module):
 
 
 def in_deviations(values: Tensor, scale: Tensor) -> Tensor:
-    return (values / scale).clamp(-_LARGEST_INPUT, _LARGEST_INPUT)
+    return (values / scale).clamp_(-_LARGEST_INPUT, _LARGEST_INPUT)
 
 
 def as_level(brightness: Tensor) -> Tensor:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import torch
@@ -11,7 +11,6 @@ from torch import Tensor
 from napari_hush.data import LARGEST_VALUE, Plan
 from napari_hush.nets import (
     INTERVAL_IN_DEVIATIONS,
-    STRIDE,
     Context,
     Estimate,
     EstimatingNetwork,
@@ -80,9 +79,19 @@ class Denoiser:
         return self.untrained(plan, self.normalisation, self.device)
 
     @property
-    def start(self) -> NetworkLike:
+    def start(self) -> Network:
         """The shipped network from which training began."""
-        return self.untrained(self.plan, self.normalisation, self.device).network
+        return cast(Network, self.untrained(self.plan, self.normalisation, self.device).network)
+
+    @property
+    def kind(self) -> type[Network]:
+        """It has the halo, reach and stride. A classical filter is tiled like a network."""
+        return type(self.network if isinstance(self.network, Network) else self.start)
+
+    @property
+    def describer(self) -> Network:
+        """What studies a recording. A saved model has its own, which adaptation leaves alone."""
+        return self.network if isinstance(self.network, MovieNetwork) else self.start
 
     @property
     def variance(self) -> PiecewiseLinear:
@@ -134,14 +143,14 @@ class Denoiser:
         """`context` is that of the `wanted` planes, in the input's units."""
         screened = Screened(*(part[wanted, None] for part in screened))
         scaling, hidden = self.normalisation, screened.usable.isnan()
-        context = context and scaling.context(context)
-        holes = padded(hidden, STRIDE) if hidden.any() else None
+        context, stride = context and scaling.context(context), self.kind.stride
+        holes = padded(hidden, stride) if hidden.any() else None
         source = screened.usable
         if holes is not None:
             source = torch.where(hidden, screened.recorded, source)
-        source = padded(scaling(source), STRIDE)
+        source = padded(scaling(source), stride)
         network = self.network if context and context.far is not None else self.for_stills.network
-        estimate = spread(network, source, holes, context and context.padded(STRIDE))
+        estimate = spread(network, source, holes, context and context.padded(stride))
         height, width = hidden.shape[-2:]
         estimate = Estimate(*(part[..., :height, :width] for part in estimate))
         return Denoised(self, screened, None if holes is None else hidden, estimate, context)

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.data import Image, has_run
+from napari_hush.data import Image
 from napari_hush.nets import Context
 from napari_hush.predict.denoiser import Denoiser, Screened
 from napari_hush.predict.quantities import Computation
@@ -45,7 +45,6 @@ class Predictor:
     ) -> None:
         """Both sequences have one entry per channel of `image`."""
         self._denoisers, self._image, self._computations = denoisers, image, computations
-        self.context_axes = [denoiser.plan.context_axis for denoiser in denoisers]
         self._device = denoisers[0].device
         self.limit, self.side, self._passes_in_block = _LIMITS[self._device.type]
 
@@ -55,7 +54,7 @@ class Predictor:
 
     def blocks(self, box: Mapping[str, slice] | None = None) -> list[Block]:
         """Those of the whole image, or of a box that has a slice for every axis."""
-        return self._cut(list(whole_runs(self._image, self.context_axes, box)))
+        return self._cut(list(whole_runs(self._image, self._denoisers, box)))
 
     def write(self, sink: Writable) -> Iterator[float]:
         """Fill `sink`, yielding the fraction done."""
@@ -74,16 +73,14 @@ class Predictor:
     def plane(self, region: Mapping[str, int | slice]) -> np.ndarray:
         """The result in a window of one plane, as `write` would give it."""
         image = self._image
-        core: dict[str, int | slice] = {axis: region.get(axis, 0) for axis in "C" + image.axes}
-        for axis in image.plane_axes:
-            window = region.get(axis, slice(None))
-            assert isinstance(window, slice)
-            core[axis] = slice(*window.indices(image.size(axis))[:2])
-        block = Block(core, None, False)
-        along = self.context_axes[block.channel]
-        if along and has_run(image, along):
-            at = block.span(along)
-            block = Block({**core, along: slice(at.start, at.stop)}, along, True)
+        box = {}
+        for axis in image.axes:
+            at = region.get(axis, slice(None) if axis in image.plane_axes else 0)
+            span = range(image.size(axis))[at]
+            box[axis] = (
+                slice(span, span + 1) if isinstance(span, int) else slice(span.start, span.stop)
+            )
+        (block,) = whole_runs(image, self._denoisers, box)
         return next(self._passes(block, self._read(block)))()[1][0].numpy()
 
     def pieces(self, blocks: Sequence[Block]) -> Iterator[Piece]:
@@ -154,8 +151,8 @@ class Predictor:
         planes = planes.to(self._device, non_blocking=self._device.type == "cuda")
         where = outer.span(image.plane_axes[0]), outer.span(image.plane_axes[1])
         hot = denoiser.hot_pixels(tuple(map(image.size, image.plane_axes)), where)
-        screened = denoiser.screen(planes, hot, block.with_context)
-        recording = recording_of(image, denoiser, block.core) if block.with_context else None
+        screened = denoiser.screen(planes, hot, block.reach > 0)
+        recording = recording_of(image, denoiser, block.core) if block.reach else None
         rows, columns = (_within(block.span(axis), outer.span(axis)) for axis in image.plane_axes)
         runs = {0: screened.usable, **runs_beside(image, denoiser, outer.core)}
 
@@ -175,7 +172,7 @@ class Predictor:
             context: Callable[[], Context] | None = None
             if recording:
                 context = recording.context(runs, outer.span("T"), wanted, where)
-            elif block.with_context:
+            elif block.reach:
                 context = partial(around_in_volume, runs, wanted, denoiser.plan)
             yield partial(compute, run, wanted, context)
 

@@ -17,7 +17,6 @@ from napari_hush.nets import (
     FAR,
     REACH,
     RUN,
-    STRIDE,
     Context,
     MovieNetwork,
     Summary,
@@ -84,12 +83,10 @@ def overview_of(summary: Summary, denoiser: Denoiser) -> Tensor:
         mean = Denoiser.untrained(plan, of_mean, denoiser.device)(mean[0]).denoised[None]
     still, statistics = mean.nan_to_num(scaling.mean), normalised(statistics, scaling.unit)
     parts = [still, statistics[:, :ACTIVITY]]
-    # A saved model brings its own describer, which later shipped weights need not match.
-    network = denoiser.network if isinstance(denoiser.network, MovieNetwork) else denoiser.start
-    if isinstance(network, MovieNetwork):
+    if isinstance(network := denoiser.describer, MovieNetwork):
         with torch.no_grad():
             footprints = network.describe(
-                *(padded(it, STRIDE) for it in (scaling(still), statistics))
+                *(padded(it, network.stride) for it in (scaling(still), statistics))
             )
         parts.append(footprints[..., : still.shape[2], : still.shape[3]])
     return torch.cat(parts, 1)
@@ -100,7 +97,7 @@ class Recording:
 
     def __init__(self, image: Image, denoiser: Denoiser, place: Mapping[str, int]) -> None:
         self._image, self._place = image, place
-        self._denoiser = replace(denoiser, network=denoiser.start)
+        self._denoiser = replace(denoiser, network=denoiser.describer)
         self._length = image.size("T")
         count = max(round(self._length / _SEGMENT), 1)
         self._edges = np.arange(count + 1) * self._length // count

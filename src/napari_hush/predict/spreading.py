@@ -8,7 +8,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor
 
-from napari_hush.nets import HALO, STRIDE, Context, Estimate, Network
+from napari_hush.nets import Context, Estimate, Network
 from napari_hush.runtime import cores, in_order
 
 NetworkLike = Callable[[Tensor, Tensor | None, Context | None], Estimate]
@@ -25,16 +25,18 @@ def spread(
 ) -> Estimate:
     """What the network gives for these arguments, without gradients."""
     count, _, height, _ = image.shape
-    # A classical filter may reach beyond the halo.
-    most = cores(image.device) if isinstance(network, Network) else 1
-    most = max(min(most, image.numel() // _FEWEST_PIXELS), 1)
+    # A classical filter may reach beyond any halo, so it runs whole.
+    if not isinstance(network, Network):
+        with torch.no_grad():
+            return network(image, hidden, context)
+    halo, most = network.halo, max(min(cores(image.device), image.numel() // _FEWEST_PIXELS), 1)
     groups = min(most, count)
     # A strip and its halo must be clearly less than the plane.
-    strips = min(most // groups, height // _NARROWEST) if height > 3 * HALO else 1
+    strips = min(most // groups, height // _NARROWEST) if height > 3 * halo else 1
 
     @torch.no_grad()
     def part(planes: slice, rows: slice) -> Estimate:
-        top = max(rows.start - HALO, 0)
+        top = max(rows.start - halo, 0)
 
         def cut(tensor: Tensor | None) -> Tensor | None:
             if tensor is None:
@@ -42,17 +44,19 @@ def spread(
             # One plane may stand for all, and one row for several.
             tensor = tensor[planes] if len(tensor) > 1 else tensor
             step = height // tensor.shape[2]
-            return tensor[:, :, top // step : math.ceil((rows.stop + HALO) / step)]
+            return tensor[:, :, top // step : math.ceil((rows.stop + halo) / step)]
 
         near = None if context is None else Context(*map(cut, context))  # type: ignore[arg-type]
-        estimate = network(cut(image), cut(hidden), near)  # type: ignore[arg-type]
+        estimate = network(cut(image), cut(hidden), near)
         return Estimate(*(it[:, :, rows.start - top : rows.stop - top] for it in estimate))
 
     if groups * strips == 1:
         with torch.no_grad():
             return network(image, hidden, context)
     places = [
-        (it, rows) for it in _evenly(count, groups) for rows in _evenly(height, strips, STRIDE)
+        (it, rows)
+        for it in _evenly(count, groups)
+        for rows in _evenly(height, strips, network.stride)
     ]
     whole = Estimate(*(torch.empty_like(image) for _ in Estimate._fields))
     parts = in_order((partial(part, *place) for place in places), len(places))

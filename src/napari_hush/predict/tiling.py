@@ -1,12 +1,12 @@
 """Cutting an image of any size into blocks whose results equal the whole's."""
 
 import math
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from itertools import product
 
 from napari_hush.data import Image, has_run, run_axis
-from napari_hush.nets import HALO, REACH
+from napari_hush.predict.denoiser import Denoiser
 
 TILE_STEP = 256
 """Tiles start at multiples of this, which suits the network's grids and the files' chunks."""
@@ -21,7 +21,9 @@ class Block:
     core: dict[str, int | slice]
     run_axis: str | None
     """The one axis outside the plane that `core` has a slice of."""
-    with_context: bool
+    halo: int
+    reach: int
+    """The planes along that axis that are read on each side; 0 without context."""
 
     @property
     def channel(self) -> int:
@@ -39,9 +41,9 @@ class Block:
 
     def surroundings(self, image: Image) -> "Block":
         """The core with everything that affects its result."""
-        margins = dict.fromkeys(image.plane_axes, HALO)
-        if self.with_context and self.run_axis:
-            margins[self.run_axis] = REACH
+        margins = dict.fromkeys(image.plane_axes, self.halo)
+        if self.run_axis:
+            margins[self.run_axis] = self.reach
         grown = {
             axis: slice(
                 max(self.span(axis).start - margin, 0),
@@ -49,19 +51,19 @@ class Block:
             )
             for axis, margin in margins.items()
         }
-        return Block({**self.core, **grown}, self.run_axis, self.with_context)
+        return replace(self, core={**self.core, **grown})
 
     def cut(self, image: Image, limit: int, side: int) -> Iterator["Block"]:
         """Blocks with planes of about `side` squared at most, and about `limit` pixels."""
         height, width = (len(self.span(axis)) for axis in image.plane_axes)
         extents = dict.fromkeys(self.core, 1)
         # A plane that is no larger than a tile with its halo is quicker done whole.
-        is_whole = height * width <= (side + 2 * HALO) ** 2
+        is_whole = height * width <= (side + 2 * self.halo) ** 2
         for axis, length in zip(image.plane_axes, (height, width), strict=True):
             even = length / math.ceil(length / side)
             extents[axis] = length if is_whole else math.ceil(even / TILE_STEP) * TILE_STEP
         if self.run_axis:
-            fewest = _FEWEST_WITH_CONTEXT if self.with_context else 1
+            fewest = _FEWEST_WITH_CONTEXT if self.reach else 1
             planes = limit // math.prod(extents.values())
             extents[self.run_axis] = max(planes, fewest)
         pieces = [
@@ -75,20 +77,20 @@ class Block:
         ]
         for parts in product(*pieces):
             core: dict[str, int | slice] = dict(zip(self.core, parts, strict=True))  # type: ignore[arg-type]
-            yield Block(core, self.run_axis, self.with_context)
+            yield replace(self, core=core)
 
 
 def whole_runs(
-    image: Image, context_axes: list[str | None], box: Mapping[str, slice] | None = None
+    image: Image, denoisers: Sequence[Denoiser], box: Mapping[str, slice] | None = None
 ) -> Iterator[Block]:
-    """The image, or a box of it, as uncut blocks. `context_axes` has one entry per channel."""
+    """The image, or a box of it, as uncut blocks. There is a denoiser for each channel."""
     box = box or {axis: slice(0, image.size(axis)) for axis in image.axes}
     for channel in range(image.size("C"))[box.get("C", slice(None))]:
-        context_axis = context_axes[channel]
+        context_axis, kind = denoisers[channel].plan.context_axis, denoisers[channel].kind
         with_context = bool(context_axis and has_run(image, context_axis))
         along = context_axis if with_context else run_axis(image)
         whole = {axis: box[axis] for axis in (along or "") + image.plane_axes}
         single = [axis for axis in image.axes if axis not in ("C", *whole)]
         for index in product(*(range(box[axis].start, box[axis].stop) for axis in single)):
             core = {"C": channel, **dict(zip(single, index, strict=True)), **whole}
-            yield Block(core, along, with_context)  # type: ignore[arg-type]
+            yield Block(core, along, kind.halo, kind.reach * with_context)  # type: ignore[arg-type]

@@ -17,7 +17,6 @@ from napari_hush.errors import HushError
 from napari_hush.model import Model
 from napari_hush.nets import (
     CONSERVATION_SPACING,
-    HALO,
     GuidedNetwork,
     Network,
     build,
@@ -125,7 +124,7 @@ def _description(model: Model, folder: Path) -> Any:
     plane = [
         spec.SpaceOutputAxisWithHalo(
             id=spec.AxisId(axis),
-            halo=HALO,
+            halo=max(channel.denoiser.for_stills.kind.halo for channel in model.channels),
             size=spec.SizeReference(tensor_id=noisy.id, axis_id=spec.AxisId(axis)),
         )
         for axis in "yx"

@@ -75,6 +75,7 @@ def adapt(
     clocks = (Clock(start + step, min((start + step) / schedule, 1)) for step in count())
     batches = (objective.batch(rng, batch_size, Part.TRAINING, at).to(best.device) for at in clocks)
     checks: list[Tensor] = []
+    must_gain_clearly = objective.source.has_still and not steps
 
     def check(step: int) -> bool:
         """Keep the weights if they are better. Says whether they have memorised noise."""
@@ -90,9 +91,7 @@ def adapt(
         gain, standard_error = improvement(min(checks, key=_mean), checks[-1])
         # When the held-out pixels cannot tell two models apart, the later has seen more.
         is_better = gain >= -standard_error and _mean(checks[-1]) < _mean(checks[0])
-        if objective.source.has_still and not steps:
-            since_start, standard_error = improvement(checks[0], checks[-1])
-            is_better = is_better and since_start > _CLEAR_IN_A_MOVIE * standard_error
+        is_better = is_better and (not must_gain_clearly or _has_gained(checks, _CLEAR_IN_A_MOVIE))
         # Weights that have memorised noise are kept only if the user asked for so many steps.
         is_kept = (
             is_better and (bool(steps) or not has_memorised) and objective.keeps_quality(average)
@@ -116,6 +115,8 @@ def adapt(
         if step == planned < most_steps and is_paying and _still_learning(checks):
             planned = min(2 * planned, most_steps)
             interval = math.ceil(planned / 2 / _CHECKS)
+        if must_gain_clearly and is_check and 2 * step >= planned and not _has_gained(checks, 1):
+            planned = step  # Half of the steps showed nothing, so the rest would not be kept.
         if is_check or step % _STEPS_PER_REPORT == 0:
             yield step, planned
         if is_stopped or step == planned:
@@ -134,6 +135,11 @@ def _budget(objective: Objective, device: torch.device) -> tuple[int, int]:
     steps_per_pass = objective.source.pixel_count / (batch_size * objective.source.size**2)
     first = round(min(max(_FIRST_PASSES * steps_per_pass, _FEWEST_STEPS), first * objective.effort))
     return first, round(min(_MOST_PASSES * steps_per_pass, most * objective.effort))
+
+
+def _has_gained(checks: list[Tensor], standard_errors: float) -> bool:
+    gain, standard_error = improvement(checks[0], checks[-1])
+    return gain > standard_errors * standard_error
 
 
 def _still_learning(checks: list[Tensor]) -> bool:

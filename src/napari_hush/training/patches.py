@@ -9,7 +9,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from napari_hush.errors import HushError
-from napari_hush.nets import FAR, REACH, STRIDE, MovieNetwork, binned, summarise, without_middle
+from napari_hush.nets import FAR, REACH, MovieNetwork, binned, summarise, without_middle
 from napari_hush.predict import Denoiser, summarise_without_gaps, window_steps
 from napari_hush.runtime import batch_device
 from napari_hush.simulate import Rng
@@ -44,7 +44,8 @@ class PatchSource:
         self.device = batch_device(denoiser.device)
         self._plan, self._scaling = denoiser.plan, denoiser.normalisation
         largest = max(min(stack.shape[2:]) for stack in stacks)
-        self.size = size or min(_PATCH, largest) // STRIDE * STRIDE
+        stride = denoiser.kind.stride
+        self.size = size or min(_PATCH, largest) // stride * stride
         if largest < self.size:
             raise HushError(f"Images to learn from must be at least {self.size} pixels a side.")
         used = [i for i, stack in enumerate(stacks) if min(stack.shape[2:]) >= self.size]
@@ -72,7 +73,7 @@ class PatchSource:
             for stack in stacks
         ]
         self._lots = torch.from_numpy(np.concatenate(lots, axis=None)).to(self.device)
-        self._places = torch.from_numpy(_places(stacks, self.size, random)).to(self.device)
+        self._places = torch.from_numpy(_places(stacks, self.size, stride, random)).to(self.device)
 
     def _flat(self, stacks: Sequence[np.ndarray]) -> Tensor:
         flat = torch.from_numpy(np.concatenate(stacks, axis=None)).to(self.device)
@@ -131,7 +132,9 @@ class PatchSource:
         )
 
 
-def _places(stacks: Sequence[np.ndarray], size: int, random: np.random.Generator) -> np.ndarray:
+def _places(
+    stacks: Sequence[np.ndarray], size: int, stride: int, random: np.random.Generator
+) -> np.ndarray:
     """Rows of (first pixel, row stride, plane stride, planes before, planes after, first pixel
     among one plane of each stack).
 
@@ -152,10 +155,10 @@ def _places(stacks: Sequence[np.ndarray], size: int, random: np.random.Generator
                 )
             )
         )
-        coarse = F.avg_pool2d(torch.from_numpy(stack[0]), STRIDE).double()
+        coarse = F.avg_pool2d(torch.from_numpy(stack[0]), stride).double()
         coarse = (coarse - coarse.nanmean()).nan_to_num()
-        mean, square = (F.avg_pool2d(coarse**power, size // STRIDE, 1) for power in (1, 2))
-        contents.append((square - mean**2).clamp_min(0).sqrt().numpy()[z, y // STRIDE, x // STRIDE])
+        mean, square = (F.avg_pool2d(coarse**power, size // stride, 1) for power in (1, 2))
+        contents.append((square - mean**2).clamp_min(0).sqrt().numpy()[z, y // stride, x // stride])
         start, plane_start = start + stack.size, plane_start + height * width
     weights = np.concatenate(contents)
     weights += 0.3 * weights.mean() + 1e-30
