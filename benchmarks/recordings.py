@@ -4,6 +4,7 @@ import argparse
 
 import numpy as np
 import tifffile
+from scipy import ndimage
 from scoring import data_folder, print_header, print_row, psnr, shared_cases
 
 import napari_hush as hush
@@ -14,38 +15,46 @@ PHOTONS = 2
 def simulated(seed):
     movies = shared_cases("movies")
     print_header("Movie", "SNR, dB", "trace correlation", "spike kept")
-    noisy, truth, bodies = movies.calcium(seed)
-    result = hush.denoise(noisy, "TYX")
-    print_row(
-        "calcium",
-        movies.snr(result, truth),
-        f"{movies.trace_correlation(result, truth, bodies):.3f}",
-        "",
-    )
+    for make in movies.calcium, movies.voltage, movies.particles:
+        noisy, truth, *known = make(seed)
+        result, traces, spikes = hush.denoise(noisy, "TYX"), "", ""
+        if make is not movies.particles:
+            traces = f"{movies.trace_correlation(result, truth, known[0]):.3f}"
+        if make is movies.voltage:
+            spikes = movies.spike_height(result, truth, *known)
+        print_row(make.__name__, movies.snr(result, truth), traces, spikes)
 
-    shifts = np.random.default_rng(seed).integers(-3, 4, (len(noisy), 2))
-    noisy, truth = (
-        np.stack(
-            [np.roll(frame, shift, (0, 1)) for frame, shift in zip(movie, shifts, strict=True)]
+
+def moving(seed):
+    movies, rng = shared_cases("movies"), np.random.default_rng(seed)
+    noisy, truth, _ = movies.calcium(seed)
+
+    def show(name, noisy, truth):
+        print_row(name, movies.snr(hush.denoise(noisy, "TYX"), truth))
+
+    def moved(movie, shifts, order):
+        pairs = zip(movie, shifts, strict=True)
+        return np.stack([ndimage.shift(*it, order=order, mode="grid-wrap") for it in pairs])
+
+    def exposed(light):
+        """With the noise of the shared movie."""
+        return rng.gamma(5 * rng.poisson(light.clip(0)) + 1e-9, 0.2) + rng.normal(
+            0, 0.15, light.shape
         )
-        for movie in (noisy, truth)
-    )
-    print_row(
-        "calcium, shifted by up to 3 px", movies.snr(hush.denoise(noisy, "TYX"), truth), "", ""
-    )
 
-    noisy, truth, bodies, spikes = movies.voltage(seed)
-    result = hush.denoise(noisy, "TYX")
-    traces = f"{movies.trace_correlation(result, truth, bodies):.3f}"
-    print_row(
-        "voltage",
-        movies.snr(result, truth),
-        traces,
-        movies.spike_height(result, truth, bodies, spikes),
-    )
-
-    noisy, truth, _ = movies.particles(seed)
-    print_row("particles", movies.snr(hush.denoise(noisy, "TYX"), truth), "", "")
+    print_header("The calcium movie", "SNR, dB")
+    shifts = rng.integers(-3, 4, (len(noisy), 2))
+    show("shifted by up to 3 whole pixels", moved(noisy, shifts, 0), moved(truth, shifts, 0))
+    shifts = rng.uniform(-3, 3, shifts.shape)
+    shaken = exposed(light := moved(truth, shifts, 3))
+    show("shifted by up to 3 px, and by fractions", shaken, light)
+    show("the same, registered by linear interpolation", moved(shaken, -shifts, 1), truth)
+    fields = rng.standard_normal((2, *truth.shape), np.float32)
+    fields = ndimage.gaussian_filter(fields, (0, 2, 40, 40), mode="wrap")
+    places = np.indices(truth.shape[1:]) + 1.5 * fields.swapaxes(0, 1) / fields.std()
+    pairs = zip(truth, places, strict=True)
+    light = np.stack([ndimage.map_coordinates(*it, mode="reflect") for it in pairs])
+    show("deformed by about 1.5 px", exposed(light), light)
 
 
 def real(seed):
@@ -73,7 +82,7 @@ def held_out(_):
         print_row(name, f"{np.mean((result - odd)[is_known] ** 2) / noise:.4f}")
 
 
-TABLES = {table.__name__: table for table in (simulated, real, held_out)}
+TABLES = {table.__name__: table for table in (simulated, moving, real, held_out)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

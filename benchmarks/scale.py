@@ -95,6 +95,12 @@ def growth(options):
             )
 
 
+def length(options):
+    print_header("Movie of 256 x 256, through the command", "seconds", "peak MB")
+    for frames in 400, 4000:
+        print_row(f"{frames} frames", *through_the_command("TYX", (frames, 256, 256)))
+
+
 def plane(options):
     print_header("One plane, through the command", "seconds", "peak MB")
     print_row("20,000 x 20,000", *through_the_command("YX", (20_000, 20_000)))
@@ -159,7 +165,9 @@ def movie(options, frames):
     return Simulated((frames, 256, 256))[:, :, :]
 
 
-TABLES = {table.__name__: table for table in (start_up, sizes, growth, plane, held, against)}
+TABLES = {
+    table.__name__: table for table in (start_up, sizes, growth, length, plane, held, against)
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
