@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 import napari_hush as hush
 from napari_hush.methods import METHODS
-from napari_hush.nets.network import Network
+from napari_hush.nets import GuidedNetwork
 
 
 @pytest.mark.parametrize("shape", [(840, 643), (301, 517), (40, 40), (1, 1), (3, 200)])
@@ -168,7 +168,7 @@ def test_running_out_of_memory_is_explained(lab, monkeypatch):
     def full(*_):
         raise torch.OutOfMemoryError("CUDA out of memory")
 
-    monkeypatch.setattr(Network, "forward", full)
+    monkeypatch.setattr(GuidedNetwork, "forward", full)
     with pytest.raises(hush.HushError, match="ran out of memory"):
         hush.denoise(lab.expose(lab.scene(64)))
 

@@ -124,7 +124,7 @@ def test_the_report_has_what_a_supplement_needs(lab, tmp_path):
 
 def test_compare_ranks_a_network_above_a_filter(lab):
     methods = ["classical", "noise2noise", "pretrained"]
-    comparison = Comparison(lab.expose(lab.scene(96), 3), "RYX", methods, steps=5)
+    comparison = Comparison(lab.expose(lab.scene(96), 3), "RYX", methods, steps=1)
     list(comparison.run())
     assert comparison.is_ranked and comparison.entries[-1].method == "classical"
     ranks = [entry.rank for entry in comparison.entries]

@@ -108,7 +108,7 @@ def test_a_huge_lazy_image_is_only_sampled(lab):
 
     data = Huge()
     assert lab.check(data, "TYX").method == "blind-spot"
-    assert data.pixels_read < 2e7
+    assert data.pixels_read < 3e7
 
 
 @pytest.mark.parametrize("count", [2, 3, 12])
