@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from scipy import ndimage
 
 import napari_hush as hush
@@ -164,3 +165,8 @@ def test_training_that_gains_nothing_clear_leaves_a_movies_network_alone(lab):
     noisy = lab.expose(lab.scene(48, 12, 2), 100)
     history = hush.train(noisy, "TYX").channels[0].history
     assert history.steps > 0 and history.kept_step == 0
+
+
+def test_nuclei_that_go_their_own_ways_are_not_followed_as_one_tissue(lab, shared_folder):
+    truth = tifffile.imread(shared_folder / "data/movies/nuclei-clean.tif")
+    assert not plan_of(model_of(lab.expose(2 * truth / truth.mean(), read=0.5))).is_warping

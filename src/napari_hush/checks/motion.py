@@ -21,10 +21,10 @@ def check_motion(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if survey.movie is None:
         return plan, []
     lengths = [image.size("T") for image in survey.images]
-    if survey.is_moving:
-        plan = replace(plan, is_shaking=True, is_warping=survey.is_warping)
-    elif max(lengths) < _SURELY_HELPS and not still_helps(survey.movie, survey.denoiser):
+    is_in_doubt = max(lengths) < _SURELY_HELPS and not survey.is_shaking
+    if is_in_doubt and not still_helps(survey):
         return replace(plan, uses_still=False), []
+    plan = replace(plan, is_shaking=survey.is_moving, is_warping=survey.is_warping)
     is_long = plan.is_white and min(lengths) >= _LONG
     plan = replace(plan, uses_movie_network=is_long and movie_network_suffices(survey, plan))
     if not plan.is_shaking:

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from napari_hush.align import Tracker, aligned, sharp_mean, shifts_from
-from napari_hush.checks.survey import Run, Survey
+from napari_hush.checks.survey import Survey
 from napari_hush.data import Plan, window
 from napari_hush.nets import (
     RUN,
@@ -34,10 +34,12 @@ _WITHIN_REACH = 0.003
 """In noise variances. The movie network makes up so much once it has studied all the frames."""
 
 
-def still_helps(run: Run, denoiser: Denoiser) -> bool:
+def still_helps(survey: Survey) -> bool:
     """Unless hidden pixels are predicted worse with the mean of the other frames."""
-    rows, columns = (window(size // 2, _SIDE, size) for size in run.planes.shape[1:])
-    planes, tried = run.planes[:, rows, columns], _TRIED_FOR_STILL
+    assert survey.movie is not None
+    planes, tried, denoiser = survey.movie.planes, _TRIED_FOR_STILL, survey.denoiser
+    rows, columns = (window(size // 2, _SIDE, size) for size in planes.shape[1:])
+    planes = _unwarped(planes[:, rows, columns], survey.is_warping)
     frames = torch.as_tensor(planes, device=denoiser.device)
     hidden = torch.zeros_like(frames[0], dtype=torch.bool)
     hidden[::2, ::2] = True
@@ -55,9 +57,7 @@ def movie_network_suffices(survey: Survey, plan: Plan) -> bool:
     planes, tried, guided = run.planes[: run.consecutive], _TRIED_FOR_NETWORK, survey.denoiser
     if plan.is_shaking:
         planes = aligned(planes, shifts_from(sharp_mean(planes[:RUN]), planes))
-    if plan.is_warping:
-        rigid = torch.from_numpy(planes)
-        planes = Tracker.of(rigid[::3]).steadied(rigid).numpy()
+    planes = _unwarped(planes, plan.is_warping)
     light = Denoiser.untrained(
         replace(guided.plan, uses_movie_network=True), guided.normalisation, guided.device
     )
@@ -72,6 +72,11 @@ def movie_network_suffices(survey: Survey, plan: Plan) -> bool:
     gain, standard_error = improvement(risks, rival)
     worthwhile = _WORTH_THE_TIME * error / float(risks.mean())
     return not gain > max(2 * standard_error, worthwhile, _WITHIN_REACH)
+
+
+def _unwarped(planes: np.ndarray, is_warping: bool) -> np.ndarray:
+    rigid = torch.from_numpy(planes)
+    return Tracker.of(rigid[::3]).steadied(rigid).numpy() if is_warping else planes
 
 
 def _with_the_others(frames: Tensor, tried: slice, denoiser: Denoiser) -> Context:

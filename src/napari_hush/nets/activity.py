@@ -4,13 +4,17 @@ Noise that pixels do not share adds nothing to these covariances, so they need n
 """
 
 from collections.abc import Iterable
-from typing import NamedTuple
+from functools import partial, reduce
+from itertools import chain
+from operator import add
+from typing import Any, NamedTuple
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
 from napari_hush.nets.filters import mean3x3
+from napari_hush.runtime import cores, in_order
 
 ACTIVITY = 4
 """The first statistics are enough to say where a movie changes."""
@@ -26,6 +30,8 @@ STATISTICS = 18
 """
 RUN = 32
 """Frames that are summarised at once."""
+_MOST_WORKERS = 4
+"""Each holds about eight copies of a run."""
 _UNCERTAINTY = 3
 _SLOW = 4
 """Means of so many frames show slow signals through half the noise, at a quarter of the cost."""
@@ -46,22 +52,14 @@ class Summary(NamedTuple):
 
 
 def summarise_movies(runs: Iterable[Tensor]) -> Summary:
-    """Of runs of consecutive frames (movies, count, Y, X), with one run in memory at a time."""
-    frames = 0
-    for run in runs:
-        if not frames:
-            # Sums of differences from a first mean keep their precision.
-            centre = run.nanmean(1, keepdim=True)
-            centre = torch.where(centre.isnan(), centre.nanmean().nan_to_num(), centre)
-            total, known = torch.zeros_like(centre), torch.zeros_like(centre)
-            sums, terms = centre.new_zeros(()), centre.new_zeros(())
-        values = run - centre
-        known += run.shape[1] - values.isnan().sum(1, keepdim=True)
-        total += values.nan_to_num_().sum(1, keepdim=True)
-        pairs = _pairs(values, _in_means(values), lag=1)
-        sums = sums + torch.stack([(a * b).sum(1) for a, b in pairs], 1)
-        terms = terms + run.new_tensor([a.shape[1] for a, _ in pairs])
-        frames += run.shape[1]
+    """Of runs of consecutive frames (movies, count, Y, X), with few runs in memory at a time."""
+    first = next(runs := iter(runs))
+    # Sums of differences from a first mean keep their precision.
+    centre = first.nanmean(1, keepdim=True)
+    centre = torch.where(centre.isnan(), centre.nanmean().nan_to_num(), centre)
+    tasks = (partial(_sums, run, centre) for run in chain([first], runs))
+    parts = in_order(tasks, workers := min(cores(first.device), _MOST_WORKERS), workers)
+    frames, known, total, sums, terms = reduce(lambda a, b: tuple(map(add, a, b)), parts)
     # Where few frames reach, as at the edges of a shaking movie, the sums hold only those.
     seen = known.clamp_min(1)
     mean = total / seen
@@ -72,6 +70,16 @@ def summarise_movies(runs: Iterable[Tensor]) -> Summary:
     coskewness = cubed / (spread.clamp_min(0).sqrt() + 1e-20)
     statistics = torch.cat([near, wide, lagged, seen.rsqrt(), own, coskewness, *slow], 1)
     return Summary(total / known + centre, frames, statistics)
+
+
+def _sums(run: Tensor, centre: Tensor) -> tuple[Any, ...]:
+    """The number of frames; each pixel's count and sum; the sums of products, and their counts."""
+    values = run - centre
+    known = run.shape[1] - values.isnan().sum(1, keepdim=True).to(values.dtype)
+    total = values.nan_to_num_().sum(1, keepdim=True)
+    pairs = _pairs(values, _in_means(values), lag=1)
+    sums = torch.stack([(a * b).sum(1) for a, b in pairs], 1)
+    return run.shape[1], known, total, sums, run.new_tensor([a.shape[1] for a, _ in pairs])
 
 
 def _pairs(fast: Tensor, slow: Tensor, lag: int) -> list[tuple[Tensor, Tensor]]:

@@ -36,9 +36,10 @@ _FEWEST_IF_CORRELATED = 200
 """Under correlated noise the mean is used as it is, so it must be far quieter than the result."""
 _SEGMENT = 1024
 """Frames in one mean. Bleaching and drift of focus are followed from one mean to the next."""
-_SEGMENT_PIXELS = 2**26
-_FEWEST_AVERAGED = 64
-"""Large frames are sampled, so that the first result does not wait for a whole segment."""
+_SEGMENT_PIXELS = 2**28
+_FEWEST_AVERAGED = 256
+"""Frames above 512 x 512 are sampled, so that the first result does not wait a minute. A quarter
+of the frames costs up to 2 dB, and a sixteenth 6 dB."""
 _SHORT_RUN = 16
 """Frames that are read at once where they are sampled. Fewer would hide slow signals."""
 _REMEMBERED_WINDOWS = 64
