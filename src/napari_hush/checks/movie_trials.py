@@ -30,7 +30,7 @@ _PIXELS = 2 * _FRAMES * 96**2
 _TRIED_FOR_NETWORK = np.s_[RUN : RUN + 16]
 _WORTH_THE_TIME = 0.1
 """The guided network takes three times as long. For that, its error must be a tenth lower."""
-_WITHIN_REACH = 0.003
+_WITHIN_REACH = 0.005
 """In noise variances. The movie network makes up so much once it has studied all the frames."""
 
 
@@ -61,7 +61,7 @@ def movie_network_suffices(survey: Survey, plan: Plan) -> bool:
     light = Denoiser.untrained(
         replace(guided.plan, uses_movie_network=True), guided.normalisation, guided.device
     )
-    frames = torch.as_tensor(planes, device=guided.device)
+    frames = guided.screen(torch.as_tensor(planes, device=guided.device)).usable
     context = _with_the_others(frames, tried, light)._replace(far=far_from(binned(frames), tried))
     stride = math.lcm(light.kind.stride, guided.kind.stride)
     image = padded(guided.normalisation(frames[tried, None]), stride)
