@@ -19,6 +19,7 @@ from napari_hush.gui import samples
 from napari_hush.gui.view import camera
 
 IMAGES = Path(__file__).resolve().with_name("images")
+CELL = [[84, 70], [94, 80]]
 
 
 def wait(until: Callable[[], object] = lambda: True) -> None:
@@ -96,6 +97,16 @@ def main() -> None:
     results.evidence_fold.unfold()
     shoot(window, "tutorial-repeats")
     results.evidence_fold.unfold(False)
+
+    open_sample("movie")
+    panel.settings.steps.setValue(0)
+    press(panel.denoise_button)
+    results.measure_fold.unfold()
+    press(measure.region)
+    viewer.layers[-1].add_rectangles(CELL, edge_color="yellow", face_color="transparent")
+    settle()
+    shoot(window, "tutorial-movie")
+    results.measure_fold.unfold(False)
 
     viewer.theme = "light"
     open_sample("stack")
