@@ -32,6 +32,7 @@ def test_a_saved_model_gives_what_it_gave_before(lab, tmp_path, method):
         ("v2", "classical", 0),
         ("v2-network", "blind-spot", 30),
         ("v3", "blind-spot", 30),
+        ("v3-movie", "blind-spot", 30),
     ],
 )
 def test_a_model_of_each_format_version_still_gives_its_result(name, method, steps):

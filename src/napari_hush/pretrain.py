@@ -33,13 +33,13 @@ class Recipe(NamedTuple):
     start: Path | None = None
 
 
-# What made the shipped weights. The guided network starts from the estimating one.
+# The longest stage of each shipped network; docs/architecture.md has the others.
 _RECIPES = {
     EstimatingNetwork.name: Recipe(steps=52_000, batch=32, size=128, rate=1.5e-3),
     GuidedNetwork.name: Recipe(
-        steps=26_000, batch=10, size=80, rate=5e-4, start=shipped_file(EstimatingNetwork.name)
+        steps=18_400, batch=64, size=96, rate=8e-4, start=shipped_file(EstimatingNetwork.name)
     ),
-    MovieNetwork.name: Recipe(steps=50_000, batch=128, size=96, rate=1.5e-3),
+    MovieNetwork.name: Recipe(steps=16_800, batch=128, size=96, rate=1.5e-3),
 }
 
 

@@ -37,6 +37,12 @@ STACK_CHECKS: tuple[Check, ...] = check_alternation, check_blinking, check_motio
 
 _SMALLEST_SIDE = 32
 """A smaller image holds too few pixels to learn from, or to find faults in."""
+_MOST_REPEATS, _MOST_PLANES = 16, 8
+"""Of one run. Each repeat may have a fault of its own; a few planes show what a stack is like."""
+_MAY_BE_STILL = 0.5
+"""Planes that are less alike than this are no repeats, so matching them would waste time."""
+_STRIPE_SIDE = 256
+"""In pixels. So many lines are enough to tell whether two planes have the same stripes."""
 
 
 def examine(
@@ -155,7 +161,7 @@ class _Channel:
         return values.size >= _SMALLEST_SIDE**2 // 2
 
     def _check_repeats(self, survey: Survey, axis: str) -> None:
-        runs = survey.runs(axis, self.plan, 16, 4 * survey.budget, from_first=True)
+        runs = survey.runs(axis, self.plan, _MOST_REPEATS, 4 * survey.budget, from_first=True)
         matches = [list(match_all(run.planes, self.plan.hole)) for run in runs]
         self.others = [match for run in matches for match in run[1:]]
         self.findings += repeat_findings(matches)
@@ -189,7 +195,7 @@ class _Channel:
                 axis == "F" and not can_be_offered
             ):
                 continue
-            if not (runs := survey.runs(axis, self.plan, 8, 3 * survey.budget // 2)):
+            if not (runs := survey.runs(axis, self.plan, _MOST_PLANES, 3 * survey.budget // 2)):
                 continue
             sharing = measure_sharing(runs, survey.noise)
             alike = likeness(survey, runs)
@@ -206,7 +212,8 @@ class _Channel:
                     best, self.plan = alike, replace(self.plan, context_axis=axis)
                     if sharing.fixed and not self.plan.repeat_axis:
                         self.plan = replace(self.plan, shared_hole=self._local_hole)
-            if can_be_offered and alike > 0.5 and not (sharing.carried or sharing.has_copies):
+            has_own_noise = not (sharing.carried or sharing.has_copies)
+            if can_be_offered and alike > _MAY_BE_STILL and has_own_noise:
                 planes = (run.planes[[0, *range(1, len(run.planes), 2)]] for run in runs)
                 if all(are_still(list(match_all(it, self.plan.hole))[1:]) for it in planes):
                     self.still_axes.append(axis)
@@ -216,5 +223,5 @@ class _Channel:
     def _shared_stripes(self, survey: Survey, run: Run, least: float) -> Stripes | None:
         if not survey.camera_stripes:
             return None
-        residuals = survey.split(run.planes[[0, -1], :256, :256]).residual
+        residuals = survey.split(run.planes[[0, -1], :_STRIPE_SIDE, :_STRIPE_SIDE]).residual
         return next((it for it in survey.camera_stripes if it.shared(residuals) > least), None)
