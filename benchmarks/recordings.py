@@ -12,19 +12,6 @@ import napari_hush as hush
 PHOTONS = 2
 
 
-def simulated(seed):
-    movies = shared_cases("movies")
-    print_header("Movie", "SNR, dB", "trace correlation", "spike kept")
-    for make in movies.calcium, movies.voltage, movies.particles:
-        noisy, truth, *known = make(seed)
-        result, traces, spikes = hush.denoise(noisy, "TYX"), "", ""
-        if make is not movies.particles:
-            traces = f"{movies.trace_correlation(result, truth, known[0]):.3f}"
-        if make is movies.voltage:
-            spikes = movies.spike_height(result, truth, *known)
-        print_row(make.__name__, movies.snr(result, truth), traces, spikes)
-
-
 def moving(seed):
     movies, rng = shared_cases("movies"), np.random.default_rng(seed)
     noisy, truth, _ = movies.calcium(seed)
@@ -82,7 +69,7 @@ def held_out(_):
         print_row(name, f"{np.mean((result - odd)[is_known] ** 2) / noise:.4f}")
 
 
-TABLES = {table.__name__: table for table in (simulated, moving, real, held_out)}
+TABLES = {table.__name__: table for table in (moving, real, held_out)}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
