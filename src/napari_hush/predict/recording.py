@@ -40,6 +40,8 @@ _SEGMENT_PIXELS = 2**28
 _FEWEST_AVERAGED = 256
 """Frames above 512 x 512 are sampled, so that the first result does not wait a minute. A quarter
 of the frames costs up to 2 dB, and a sixteenth 6 dB."""
+_SAMPLE_PIXELS, _FEWEST_IN_A_SAMPLE = 2**26, 64
+"""The same for training and the verdict, which visit many segments and need no finished picture."""
 _SHORT_RUN = 16
 """Frames that are read at once where they are sampled. Fewer would hide slow signals."""
 _REMEMBERED_WINDOWS = 64
@@ -152,8 +154,8 @@ class Recording:
         return self._cropped(self._on_canvas(planes, frames, where))
 
     def overview(self, frame: int, where: Window) -> Tensor:
-        """(maps, Y, X): as `overview_of` gives it, at that time and unshaken."""
-        return self._cropped(self._wide_overview(range(frame, frame + 1), where)[0])
+        """(maps, Y, X): what `overview_of` gives for the `summary`."""
+        return overview_of(self.summary(frame, where), self._denoiser)[0]
 
     def far(self, frame: int, where: Window) -> Tensor | None:
         """`Context.far` for that frame, unshaken."""
@@ -161,9 +163,12 @@ class Recording:
         return None if far is None else self._cropped(far, BIN)
 
     def summary(self, frame: int, where: Window) -> Summary:
-        """Of the segment that holds the frame, unshaken."""
+        """Of a sample of the segment that holds the frame, unshaken."""
         segment = int(np.searchsorted(self._edges, frame, "right")) - 1
-        mean, count, activity = self._summary(segment, where)
+        # Following a warp costs ten times as much as the sums, anew in each segment.
+        is_costly = self._denoiser.plan.is_warping and len(self._edges) > 3
+        most = self._most_frames(0 if is_costly else _SAMPLE_PIXELS, _FEWEST_IN_A_SAMPLE)
+        mean, count, activity = self._summary(segment, where, most)
         return Summary(self._cropped(mean), count, self._cropped(activity))
 
     def _cropped(self, canvas: Tensor, binning: int = 1) -> Tensor:
@@ -199,11 +204,14 @@ class Recording:
         return torch.cat([binned(self._steady(part, where)) for part in parts])
 
     def _overview_of_segment(self, segment: int, where: Window) -> Tensor:
-        return overview_of(self._summary(segment, where), self._denoiser)
+        most = self._most_frames(_SEGMENT_PIXELS, _FEWEST_AVERAGED)
+        return overview_of(self._summary(segment, where, most), self._denoiser)
 
-    def _summarise(self, segment: int, where: Window) -> Summary:
+    def _most_frames(self, pixels: int, fewest: int) -> int:
+        return min(max(pixels // int(np.prod(self._shape)), fewest), self._length)
+
+    def _summarise(self, segment: int, where: Window, most: int) -> Summary:
         frames = range(*self._edges[segment : segment + 2])
-        most = max(_SEGMENT_PIXELS // int(np.prod(self._shape)), _FEWEST_AVERAGED)
         runs = spread_runs(frames, most, RUN if most >= len(frames) else _SHORT_RUN)
         return summarise_movies(self._steady(run, where)[None] for run in runs)
 
