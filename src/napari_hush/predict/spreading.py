@@ -20,6 +20,7 @@ _NARROWEST = 128
 """Rows of a strip's own. Narrower ones cost much memory for their halos, and gain little."""
 
 
+@torch.no_grad()
 def spread(
     network: NetworkLike, image: Tensor, hidden: Tensor | None, context: Context | None
 ) -> Estimate:
@@ -27,8 +28,7 @@ def spread(
     count, _, height, _ = image.shape
     # A classical filter may reach beyond any halo, so it runs whole.
     if not isinstance(network, Network):
-        with torch.no_grad():
-            return network(image, hidden, context)
+        return network(image, hidden, context)
     halo, most = network.halo, max(min(cores(image.device), image.numel() // _FEWEST_PIXELS), 1)
     groups = min(most, count)
     # A strip and its halo must be clearly less than the plane.
@@ -51,8 +51,7 @@ def spread(
         return Estimate(*(it[:, :, rows.start - top : rows.stop - top] for it in estimate))
 
     if groups * strips == 1:
-        with torch.no_grad():
-            return network(image, hidden, context)
+        return network(image, hidden, context)
     places = [
         (it, rows)
         for it in _evenly(count, groups)

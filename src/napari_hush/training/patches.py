@@ -108,7 +108,8 @@ class PatchSource:
             if part is Part.TRAINING and not self._is_long_movie:
                 # So that the model still serves single images.
                 present &= ~rng.chance(count, _SHARE_WITHOUT_CONTEXT)
-            window = self._pixels[index + distance * present * plane]
+            if self._steps is None or self._is_long_movie:
+                window = self._pixels[index + distance * present * plane]
             near = slice(reach - REACH, reach + REACH + 1)
             if self._steps is None:
                 context = summarise(window[:, near].unbind(1), present[:, near].flatten(1))
