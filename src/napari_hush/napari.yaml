@@ -40,10 +40,11 @@ contributions:
   writers:
     - command: napari-hush.write
       display_name: calibrated image
-      layer_types: ["image+"]
-      filename_extensions: [
-        ".ome.tif", ".ome.tiff", ".tif", ".tiff", ".ome.zarr", ".zarr", ".h5", ".hdf5",
-      ]
+      # Whatever napari saves by itself must stay napari's. npe2 prefers the longest suffix, so
+      # ".ome.tif" is not listed, and then the writer with the fewest layer types, so a second one
+      # is. It is "surface" because napari has no writer for that.
+      layer_types: ["image+", "surface?"]
+      filename_extensions: [".tif", ".tiff", ".zarr", ".h5", ".hdf5", ".mrc"]
   widgets:
     - command: napari-hush.panel
       display_name: Denoise

@@ -7,7 +7,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import tifffile
-from npe2 import PluginManifest
+from npe2 import PluginManager, PluginManifest
 
 import napari_hush as hush
 from napari_hush import io
@@ -75,8 +75,29 @@ def test_a_dropped_file_has_its_calibration_names_and_colours(user, noisy, tmp_p
 def test_the_manifest_offers_every_format():
     offered = PluginManifest.from_file(Path(hush.__file__).with_name("napari.yaml")).contributions
     assert offered.readers[0].filename_patterns == [f"*{it}" for it in io.READABLE_SUFFIXES]
-    suffixes = [it for format in io.OUTPUT_FORMATS.values() for it in format.suffixes]
-    assert offered.writers[0].filename_extensions == suffixes
+    written = tuple(offered.writers[0].filename_extensions)
+    assert all(it.endswith(written) for kind in io.OUTPUT_FORMATS.values() for it in kind.suffixes)
+
+
+def test_whatever_napari_saves_by_itself_is_still_saved_by_napari():
+    """Plugins are found in any order, so ours is registered first."""
+    plain, with_hush = PluginManager(), PluginManager()
+    with_hush.register(PluginManifest.from_file(Path(hush.__file__).with_name("napari.yaml")))
+    for manager in plain, with_hush:
+        manager.register(PluginManifest.from_distribution("napari"))
+    suffixes = [it for kind in io.OUTPUT_FORMATS.values() for it in kind.suffixes]
+    for kinds in ["image"], ["labels"], ["image", "image"], ["image", "labels"]:
+        for name in "a", "a.png", "a.TIF", *(f"a{suffix}" for suffix in suffixes):
+            if (chosen := plain.get_writer(name, kinds))[0]:
+                assert with_hush.get_writer(name, kinds) == chosen
+    assert next(with_hush.iter_compatible_writers(["image"])).plugin_name == "napari"
+
+
+def test_a_layers_own_save_keeps_any_type_and_rgb(user, tmp_path):
+    for shape, dtype in ((20, 20), "float64"), ((20, 20), "int64"), ((40, 40, 3), "uint8"):
+        pixels = np.random.default_rng(0).integers(99, size=shape).astype(dtype)
+        user.viewer.add_image(pixels).save(str(tmp_path / "a.tif"))
+        np.testing.assert_array_equal(tifffile.imread(tmp_path / "a.tif"), pixels, strict=True)
 
 
 def test_naparis_own_save_keeps_axes_calibration_and_record(quick, z_stack, tmp_path):

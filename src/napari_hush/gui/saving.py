@@ -66,6 +66,8 @@ def _write(result: Result, sink: io.ImageWriter) -> Generator[float, None, None]
 
 def write_layers(path: str, layer_data: list[tuple[Any, dict[str, Any], str]]) -> list[str]:
     """napari's hook for File > Save. Several layers are the channels of one image."""
+    if any(kind != "image" for *_, kind in layer_data):
+        raise HushError("Only image layers can be saved in this type. Select those alone.")
     target = Path(path)
     # napari's dialog asked about replacing the name as typed, not one with a suffix added.
     overwrite = io.output_suffix(target) is not None
