@@ -69,7 +69,8 @@ def test_a_saved_model_gives_the_same_file_again(stack, tmp_path, capsys):
         run("denoise", stack, "-o", tmp_path / "b.tif", "--model", model, "--dtype", "source") == 0
     )
     exact, rounded = tifffile.imread(tmp_path / "a.tif"), tifffile.imread(tmp_path / "b.tif")
-    assert rounded.dtype == np.uint16 and np.array_equal(rounded, exact.round().clip(0))
+    assert rounded.dtype == np.uint16 and np.abs(rounded - exact.clip(0)).max() < 1
+    assert rounded.mean() == pytest.approx(exact.mean(), rel=0.01)
 
 
 def test_several_files_merge_as_repeats(lab, tmp_path):

@@ -3,6 +3,7 @@ import re
 import time
 from threading import Event
 
+import h5py
 import numpy as np
 import pytest
 import tifffile
@@ -57,6 +58,7 @@ def test_subfolders_keep_their_places_and_a_plate_has_a_result_for_each_well(fol
     for _ in range(2):  # The second run must not take the results for inputs.
         assert denoise(folder, "--subfolders") == (0, [f"{it}_denoised.ome.tif" for it in names])
     assert hush.read(folder / "out/plate/p_B03_denoised.ome.tif").axes == "CYX"
+    assert {"plate/p_B02", "plate/p_B03", "day 2/a.tif"} < set(table(folder))
 
 
 def test_the_table_keeps_names_as_text_and_names_the_model(folder, save):
@@ -138,3 +140,50 @@ def test_each_result_has_its_own_findings_and_verdict_from_a_saved_model_too(
         )
     assert rows["clipped.tif"]["finding codes"] != rows["good.tif"]["finding codes"]
     assert denoise(folder, "--model", str(model))[0] == 1  # Another strength is not "already done".
+
+
+def watch(folder, *changes, **options):
+    """The outcomes of a watch that makes each change once the one before has been dealt with."""
+    stop = Event()
+    run = BatchRun([folder], folder / "out", watch=True, quiet_seconds=0.02, steps=0, **options)
+    updates, deadline = run.run(stop), time.monotonic() + 60
+    for change in changes:
+        change()
+        count = len(run.log)
+        while next(updates).stage != "Watching" or len(run.log) == count:
+            assert time.monotonic() < deadline
+    stop.set()
+    list(updates)
+    return {it.output and it.output.name: it.state for it in run.outcomes if it.state != "skipped"}
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_a_watched_name_that_is_reused_gets_a_result_of_its_own(folder, save, overwrite):
+    def reuse():
+        save("a.tif")
+
+    first = watch(folder, reuse, reuse, overwrite=overwrite)
+    assert first == {"a_denoised.ome.tif": "written", "a_2_denoised.ome.tif": "written"}
+    kept = {path: path.read_bytes() for path in (folder / "out").iterdir()}
+    assert watch(folder, reuse, overwrite=overwrite) == {"a_3_denoised.ome.tif": "written"}
+    assert all(path.read_bytes() == content for path, content in kept.items())
+    assert "a_3_denoised" in (folder / "out" / "raw_2_summary.csv").read_text("utf-8")
+
+
+def test_a_time_lapse_that_grew_between_two_runs_is_done_again(lab, folder, save):
+    movie, result = lab.expose(lab.scene(48), 12), folder / "out" / "a_denoised.ome.tif"
+    watch(folder, lambda: save("a.tif", movie[:5]))
+    assert watch(folder, lambda: save("a.tif", movie), strength=0.5) == {None: "failed"}
+    assert watch(folder, lambda: None) == {result.name: "written"}
+    assert hush.read(result).shape == movie.shape
+    assert [path.name for path in result.parent.glob("*.csv")] == ["raw_summary.csv"]
+
+
+def test_the_files_of_a_run_for_suite2p_share_their_gain(lab, folder, save):
+    save("a.tif", lab.expose(lab.scene(48), 6)), save("b.tif", lab.expose(5 * lab.scene(48), 6))
+    assert denoise(folder, "--format", "suite2p.h5")[0] == 0
+    gains = []
+    for name in "ab":
+        with h5py.File(folder / "out" / f"{name}_denoised.suite2p.h5") as file:
+            gains.append(file["data"][...].mean() / tifffile.imread(folder / f"{name}.tif").mean())
+    assert gains[0] == pytest.approx(gains[1], rel=0.01) and gains[0] > 10

@@ -11,6 +11,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import h5py
+import mrcfile
 import numpy as np
 import ome_types
 import PIL.Image
@@ -24,7 +25,9 @@ from napari_hush import HushError, io
 from napari_hush.data.image import Image, Objective
 from napari_hush.io.writers import tiff as tiff_output
 
-each_format = pytest.mark.parametrize("suffix", [".tif", ".ome.tif", ".ome.zarr", ".h5"])
+each_format = pytest.mark.parametrize(
+    "suffix", [".tif", ".ome.tif", ".ome.zarr", ".h5", ".suite2p.h5"]
+)
 SIZES = {"F": 2, "R": 3, "T": 2, "Z": 3, "C": 2, "Y": 5, "X": 4}
 STEPS = {"T": (250.0, "ms"), "Z": (2.0, "µm"), "Y": (0.3, "µm"), "X": (120.0, "nm")}
 NAMES = ('β-actin <a & "b">', "images=9\nÅ\x01")
@@ -117,7 +120,7 @@ def test_the_last_unit_in_an_imagej_header_is_that_of_x(tmp_path, unknown, unit)
     assert [line for line in lines if "unit=" in line][-1] == f"unit={unit}"
 
 
-def test_suite2p_and_caiman_find_the_movie_in_the_hdf5(tmp_path):
+def test_caiman_finds_the_movie_in_the_hdf5(tmp_path):
     io.write(tmp_path / "a.h5", specimen("YXT"))
     with h5py.File(tmp_path / "a.h5") as file:
         assert list(file) == ["data"]
@@ -127,7 +130,7 @@ def test_suite2p_and_caiman_find_the_movie_in_the_hdf5(tmp_path):
 @each_format
 def test_a_calibration_that_was_corrected_later_wins_over_our_record(tmp_path, suffix):
     io.write(path := tmp_path / f"a{suffix}", specimen())
-    if suffix == ".h5":
+    if suffix.endswith(".h5"):
         with h5py.File(path, "r+") as file:
             file["data"].attrs["element_size_um"] = [7, 0.3, 0.12]
     elif suffix == ".ome.zarr":
@@ -217,12 +220,56 @@ def test_memory_does_not_follow_the_image(tmp_path, suffix):
 
 
 @pytest.mark.parametrize("dtype", ["uint8", "int8", "uint16", "int32", "uint32", "int64"])
-def test_integers_are_rounded_and_clipped(tmp_path, dtype):
-    pixels = np.float32([[np.nan, 1.4, 1.6], [-np.inf, 1e30, -0.4]])
+def test_integers_are_clipped(tmp_path, dtype):
+    pixels = np.float32([[np.nan, 1, 2], [-np.inf, 1e30, 0]])
     io.write(tmp_path / "a.zarr", Image(pixels, "YX"), dtype=dtype)
     back, limits = np.asarray(io.read(tmp_path / "a.zarr").data), np.iinfo(dtype)
     assert back.dtype == dtype
     assert back.ravel().tolist() == [0, 1, 2, limits.min, pytest.approx(limits.max, rel=1e-15), 0]
+
+
+@pytest.mark.parametrize("level", [0.03, 0.36, 100.5, 40000.75])
+def test_integers_keep_the_mean_of_a_region_and_of_a_trace(tmp_path, level):
+    image = Image(np.full((400, 16, 16), level, np.float32), "TYX")
+    io.write(tmp_path / "a.tif", image, dtype="uint16")
+    errors = io.read(tmp_path / "a.tif").data[...] - level
+    assert np.abs(errors).max() < 1 and abs(errors.mean()) < 0.002
+    assert errors.mean((1, 2)).std() < 0.015  # Half of what random thresholds would leave.
+    assert np.abs(errors.mean(0)).max() < 0.1
+    with io.create(tmp_path / "tiles.tif", image, dtype="uint16") as sink:
+        sink[:, 5:], sink[:, :5] = image.data[:, 5:], image.data[:, :5]
+    np.testing.assert_array_equal(io.read(tmp_path / "tiles.tif").data[...] - level, errors)
+
+
+@pytest.mark.parametrize("peak", [0.8, 65535])
+def test_the_file_for_suite2p_is_a_run_of_int16_planes_that_lose_nothing(tmp_path, peak):
+    image = Image(peak * np.random.default_rng(0).random((4, 2, 3, 8, 9)), "TCZYX")
+    io.write(path := tmp_path / "a.suite2p.h5", image)
+    with h5py.File(path) as file:
+        stored, gain = file["data"][...], file["data"].attrs["gain"]
+    assert stored.dtype == np.int16 and stored.max() > 4000
+    wanted = image.read({}, "TZCYX").reshape(-1, 8, 9)
+    np.testing.assert_allclose(stored, gain * wanted, atol=1)
+    np.testing.assert_allclose(io.read(path).data, image.data, atol=1 / gain)
+    with pytest.raises(HushError, match="too bright"):
+        io.write(tmp_path / "b.suite2p.h5", image, gain=16 * gain)
+
+
+@pytest.mark.filterwarnings("ignore:Setting the dtype:DeprecationWarning")  # mrcfile's
+@pytest.mark.parametrize("dtype", ["float32", "uint16", "uint8"])
+@pytest.mark.parametrize("axes", ["YX", "TYX", "ZYX", "TZYX"])
+def test_other_programs_read_the_mrc(tmp_path, axes, dtype):
+    image, path = specimen(axes), tmp_path / "a.mrc"
+    image = replace(image, data=2 * image.data)
+    io.write(path, image, dtype=dtype, provenance=PROVENANCE)
+    assert mrcfile.validate(path)
+    with mrcfile.open(path) as file:
+        np.testing.assert_array_equal(file.data[..., ::-1, :], image.data)
+        assert file.voxel_size.item() == (1200, 3000, 20000 if "Z" in axes else 1)
+    back = io.read(path)
+    np.testing.assert_array_equal(back.data, image.data)
+    assert (back.axes, back.scale, back.units) == (axes, image.scale, image.units)
+    assert io.read_provenance(path) == PROVENANCE
 
 
 @each_format
@@ -251,6 +298,7 @@ def test_inputs_are_never_overwritten(tmp_path, suffix):
         ("a.jpg", {}, r"End it in \.ome\.tif"),
         ("a.tif", {"format": "jpeg"}, "no format 'jpeg'"),
         ("a.tif", {"dtype": np.int32}, "cannot hold int32"),
+        ("a.mrc", {}, "cannot hold channels"),
         ("there.tif/a.tif", {}, "Choose another place"),
         (f"new/{'long' * 70}.tif", {}, "Cannot write"),
     ],
@@ -350,6 +398,23 @@ def test_disk_errors_are_in_plain_words(tmp_path, monkeypatch, name, call, code,
     monkeypatch.setattr(call, fail)
     with pytest.raises(HushError, match=f"{name}.*{cause}"):
         io.write(tmp_path / name, specimen())
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.skipif(os.name != "posix", reason="it sets a limit on the size of files")
+def test_a_write_that_the_system_refuses_ends_in_one_message(tmp_path):
+    script = """
+import resource, sys, numpy, napari_hush as hush
+for limit in 100, 3000, 100_000, 262_500:
+    resource.setrlimit(resource.RLIMIT_FSIZE, (limit, -1))
+    for suffix in ".h5", ".mrc", ".tif":
+        try:
+            hush.write(sys.argv[1] + suffix, hush.Image(numpy.ones((4, 128, 128)), "TYX"))
+        except hush.HushError as error:
+            print(error)
+"""
+    run = subprocess.run([sys.executable, "-Bc", script, tmp_path / "a"], capture_output=True)
+    assert (run.stderr, run.stdout.count(b"too large for this disk")) == (b"", 12)
     assert not list(tmp_path.iterdir())
 
 

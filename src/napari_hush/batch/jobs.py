@@ -5,11 +5,13 @@ import json
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from napari_hush import io
-from napari_hush.batch.inputs import RESULT_MARK, Entry
+from napari_hush.batch.identity import is_continued_by
+from napari_hush.batch.inputs import RESULT_MARK, Entry, provenance_of
 from napari_hush.data import Image
 from napari_hush.errors import HushError
 
@@ -30,16 +32,18 @@ class Job:
 
 
 class OutputNames:
-    """`output` is a folder, or a file name, to which several images add their own names."""
+    """`output` is a folder, or a file name, to which several images add their own names.
 
-    def __init__(self, output: Path, suffix: str) -> None:
+    With `names_are_reused`, an image passes over the results of earlier images of its name.
+    """
+
+    def __init__(self, output: Path, suffix: str, names_are_reused: bool = False) -> None:
         self._output, self._own_suffix = output, io.output_suffix(output)
         if not self._own_suffix and not output.is_dir() and _is_format(output):
             choices = ", ".join(format.suffixes[0] for format in io.OUTPUT_FORMATS.values())
             raise HushError(f"Cannot write {output.name}. Use {choices} or a folder.")
-        self._suffix = suffix
-        self._given: dict[tuple[Path, str], Path] = {}
-        self._taken: set[str] = set()
+        self._suffix, self._names_are_reused = suffix, names_are_reused
+        self._owners: dict[str, tuple[Path, str]] = {}
 
     @property
     def is_folder(self) -> bool:
@@ -61,14 +65,15 @@ class OutputNames:
         ]
 
     def _path(self, entry: Entry, image: Image) -> Path:
-        if (key := (entry.path, image.name)) not in self._given:
-            name, number = image.name, 1
-            while str(path := self._named(entry.subfolder, name)).casefold() in self._taken:
-                number += 1
-                name = f"{image.name}_{number}"
-            self._taken.add(str(path).casefold())
-            self._given[key] = path
-        return self._given[key]
+        paths = (self._named(entry.subfolder, image.name + f"_{n}" * (n > 1)) for n in count(1))
+        return next(path for path in paths if self._claim(path, entry, image))
+
+    def _claim(self, path: Path, entry: Entry, image: Image) -> bool:
+        earlier = provenance_of(path).get("input") if self._names_are_reused else None
+        if earlier and not is_continued_by(earlier, image):
+            return False
+        owner = entry.path, image.name
+        return self._owners.setdefault(str(path).casefold(), owner) == owner
 
     def _named(self, subfolder: Path, name: str) -> Path:
         if suffix := self._own_suffix:

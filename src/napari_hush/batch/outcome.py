@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
+from napari_hush import io
 from napari_hush.data import Image
 
 
@@ -25,6 +26,13 @@ class Outcome:
     @property
     def output(self) -> Path | None:
         return Path(self.detail) if self.state in ("written", "already done") else None
+
+    @property
+    def file(self) -> str:
+        """The input's path within the folder that was given; for a well of a plate, its name."""
+        if self.image and self.source.is_dir() and not io.is_store(self.source):
+            return self.name
+        return (Path(self.name).parent / self.source.name).as_posix()
 
     @property
     def verdict(self) -> str:
@@ -53,7 +61,7 @@ class Outcomes:
 
     def __init__(self) -> None:
         self.log: list[Outcome] = []
-        self._latest: dict[tuple[Path, str], Outcome] = {}
+        self._latest: dict[tuple[Path, str] | Path, Outcome] = {}
 
     @property
     def latest(self) -> list[Outcome]:
@@ -63,8 +71,10 @@ class Outcomes:
         """A failure or a skip is noted once, however often a watcher meets it."""
         key = outcome.source, outcome.name if outcome.image else ""
         earlier = self._latest.get(key)
+        if outcome.output:  # A name that was reused has several results.
+            self._latest.pop(key, None)
         if outcome.output or not earlier or earlier.detail != outcome.detail:
-            self._latest[key] = outcome
+            self._latest[outcome.output or key] = outcome
             self.log.append(outcome)
 
     def mark_readable(self, path: Path) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from napari_hush import io
 from napari_hush.batch.groups import Group
+from napari_hush.batch.identity import has_grown, identity
 from napari_hush.batch.inputs import provenance_of
 from napari_hush.batch.jobs import Job, digest
 from napari_hush.batch.outcome import Outcome
@@ -35,6 +36,10 @@ class Results:
         self.protected = io.Inputs(())
         self.cluster: tuple[Any, str] | None = None
         """A dask client, and the device that its workers use."""
+        self.recipe = ""
+        """A digest of the run's options, and of the model that it was given."""
+        self.gain: float | None = None
+        """That of all results for suite2p, which joins the files of a folder."""
         self.conflicts: list[Path] = []
         self.made: set[Path] = set()
         """This run's own results. A watched file that has grown may replace its one."""
@@ -62,6 +67,7 @@ class Results:
             "source": job.image.name,
             "strength": self._strength,
             "job": self._identity(job, group),
+            "input": identity(job.image) | {"recipe": self.recipe},
             "model": group.file.name if group.file else "",
         }
         with io.create(
@@ -71,6 +77,7 @@ class Results:
             provenance=provenance,
             overwrite=self._may_replace(job),
             protect=self.protected,
+            gain=self.gain,
         ) as writer:
             if self.cluster:
                 from napari_hush.batch.cluster import write_on_cluster
@@ -92,7 +99,10 @@ class Results:
         return digest([group.fingerprint, job.fingerprint, *settings])
 
     def _may_replace(self, job: Job) -> bool:
-        return self.overwrite or job.output in self.made
+        if self.overwrite or job.output in self.made:
+            return True
+        earlier = provenance_of(job.output).get("input", {}) if self._in_folder else {}
+        return earlier.get("recipe") == self.recipe and has_grown(earlier, job.image)
 
     def _dtype(self, job: Job) -> np.dtype:
         return np.dtype(job.image.data.dtype if self._source_type else np.float32)

@@ -13,7 +13,7 @@ from typing import Any, Literal
 from napari_hush import io
 from napari_hush.batch.groups import Group
 from napari_hush.batch.inputs import Entry, Found, find_inputs, open_entries, require_images
-from napari_hush.batch.jobs import Job, OutputNames, shared_prefix
+from napari_hush.batch.jobs import Job, OutputNames, digest, shared_prefix
 from napari_hush.batch.outcome import Outcome, Outcomes
 from napari_hush.batch.results import Results
 from napari_hush.batch.summary import Tables
@@ -88,12 +88,14 @@ class BatchRun:
         **options: Any,
     ) -> None:
         self._inputs, self._output = list(inputs), output
-        self._names = OutputNames(output, suffix)
+        self._names = OutputNames(output, suffix, names_are_reused=watch)
         if watch and not self._names.is_folder:
             raise HushError("Watching gives a result for each file, so its output is a folder.")
         if watch and (missing := [path for path in inputs if not path.is_dir()]):
             raise HushError(f"Cannot watch {missing[0]}: it is not a folder. Check the path.")
         self._results = Results(strength, merge, source_type, overwrite, self._names.is_folder)
+        recipe = [model and model.fingerprint(), options | {"device": None}, axes, series]
+        self._results.recipe = digest([*recipe, strength, merge, source_type])
         self._given, self._options, self._scheduler = model, options, scheduler
         self._axes, self._series, self._subfolders = axes, series, subfolders
         self._watcher = Watcher(quiet_seconds) if watch else None
@@ -184,6 +186,8 @@ class BatchRun:
         sources = [path for job in jobs for path in job.image.sources]
         self._results.protected = io.Inputs([*found.protected(), *sources, *self._also_reads])
         io.check_distinct([*self._also_writes, *self.summaries, *(job.output for job in jobs)])
+        if self._results.gain is None and jobs and io.is_for_suite2p(jobs[0].output):
+            self._results.gain = io.int16_gain([job.image for job in jobs])
         if not self._groups:
             for path in self._also_writes:
                 io.check_output(path, self._results.overwrite, protect=self._results.protected)

@@ -1,9 +1,12 @@
 """The table of a folder's results, as CSV and as HTML that needs no other file."""
 
 import base64
+import csv
 from collections.abc import Sequence
+from contextlib import suppress
 from html import escape
 from io import BytesIO
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +38,8 @@ class Tables:
     """A run's two tables. Without a folder of results there is no `prefix`, and no table."""
 
     def __init__(self, prefix: Path | None, overwrite: bool) -> None:
-        self.paths = [Path(f"{prefix}summary{suffix}") for suffix in (".csv", ".html") if prefix]
+        self._candidates = (_paths(f"{prefix}{f'{n}_' * (n > 1)}") for n in count(1))
+        self.paths = next(self._candidates) if prefix else []
         self.warnings: list[str] = []
         self._overwrite = overwrite
 
@@ -44,6 +48,9 @@ class Tables:
             self._check(path, protected)
 
     def write(self, outcomes: Sequence[Outcome], protected: io.Inputs) -> None:
+        ours = {outcome.output for outcome in outcomes}
+        while self.paths and _results_in(self.paths[0]) - ours:  # It is another day's table.
+            self.paths[:] = next(self._candidates)
         for path in self.paths:
             is_csv = path.suffix == ".csv"
             text = _csv(path.parent, outcomes) if is_csv else _html(path.stem, by_urgency(outcomes))
@@ -88,6 +95,19 @@ def thumbnails(raw: Image, denoised: Image) -> tuple[bytes, ...]:
     return tuple(_png((plane[crop] - low) / (high - low or 1)) for plane in planes)
 
 
+def _paths(prefix: str) -> list[Path]:
+    return [Path(f"{prefix}summary{suffix}") for suffix in (".csv", ".html")]
+
+
+def _results_in(table: Path) -> set[Path]:
+    """The results that a CSV table lists, and that still exist."""
+    with suppress(OSError), table.open(encoding="utf-8-sig", errors="replace", newline="") as file:
+        names = [row.get("result") or "" for row in csv.DictReader(file)]
+        spellings = {it for name in names for it in (name, name.removeprefix("'")) if it}
+        return {path for name in spellings if (path := table.parent / name).exists()}
+    return set()
+
+
 def _is_summary(path: Path) -> bool:
     """Whether a file is one that `Tables` made, and so may replace."""
     if not path.is_file():
@@ -101,7 +121,7 @@ def _csv(folder: Path, outcomes: Sequence[Outcome]) -> str:
     rows = [
         (
             # With its suffix, a name such as 007 or 1-2 is not taken for a number or a date.
-            (Path(outcome.name).parent / outcome.source.name).as_posix(),
+            outcome.file,
             outcome.output.relative_to(folder).as_posix() if outcome.output else "",
             outcome.rating,
             outcome.verdict,

@@ -1,11 +1,20 @@
 from .calibration import step
 from .destination import Inputs, check_distinct, check_output
 from .folders import find_images, list_folder, set_members
-from .formats import OUTPUT_FORMATS, READABLE_SUFFIXES, is_store, is_zarr, output_suffix
+from .formats import (
+    OUTPUT_FORMATS,
+    READABLE_SUFFIXES,
+    is_for_suite2p,
+    is_store,
+    is_zarr,
+    output_suffix,
+)
+from .integers import int16_gain
+from .layout import bands
 from .reading import is_plane_folder, read, read_all, read_fields, read_provenance
 from .staging import write_bytes, write_text
 from .tables import as_csv, as_text
-from .writing import ImageWriter, bands, check_image_output, create, write
+from .writing import ImageWriter, check_image_output, create, write
 
 __all__ = [
     "OUTPUT_FORMATS",
@@ -20,6 +29,8 @@ __all__ = [
     "check_output",
     "create",
     "find_images",
+    "int16_gain",
+    "is_for_suite2p",
     "is_plane_folder",
     "is_store",
     "is_zarr",

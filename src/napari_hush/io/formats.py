@@ -84,7 +84,9 @@ OUTPUT_FORMATS = {
     "ome-tiff": OutputFormat("OME-TIFF", (".ome.tif", ".ome.tiff"), _OME_TYPES, "tiff"),
     "imagej": OutputFormat("ImageJ TIFF", (".tif", ".tiff"), _IMAGEJ_TYPES, "tiff"),
     "ome-zarr": OutputFormat("OME-Zarr", (".ome.zarr", ".zarr"), _ALL_TYPES, "ome_zarr"),
+    "suite2p": OutputFormat("HDF5 for suite2p", (".suite2p.h5",), ("int16",), "hdf5"),
     "hdf5": OutputFormat("HDF5", (".h5", ".hdf5"), _ALL_TYPES, "hdf5"),
+    "mrc": OutputFormat("MRC", (".mrc",), ("int8", "int16", "uint16", "float32"), "mrc"),
 }
 """By the name that `format=` takes. The first is the default. The first suffix to match wins."""
 
@@ -142,6 +144,10 @@ def output_suffix(path: Path) -> str | None:
     return next((path.name[-len(s) :] for s in suffixes if path.name.lower().endswith(s)), None)
 
 
+def is_for_suite2p(path: Path) -> bool:
+    return path.name.lower().endswith(OUTPUT_FORMATS["suite2p"].suffixes)
+
+
 def output_format(path: Path, format: str | None) -> str:
     """The key in `OUTPUT_FORMATS` that `format` gives, or else the name's suffix."""
     if format is None:
@@ -158,7 +164,7 @@ def output_format(path: Path, format: str | None) -> str:
 def stem(path: Path) -> str:
     """The name without a format's suffixes."""
     name = path.name
-    for suffixes in (READABLE_SUFFIXES, (".ome",), (".companion",)):
+    for suffixes in (READABLE_SUFFIXES, (".ome", ".suite2p"), (".companion",)):
         if name.lower().endswith(suffixes):
             name = name.rpartition(".")[0]
     return name or path.name

@@ -9,13 +9,19 @@ from napari_hush.data import Box, Image, slices
 from napari_hush.io.calibration import Step, step
 
 STORED_AXES = "TZCYX"
+_BAND_PIXELS = 2**24
+_BAND_ROWS = 512
+"""Bands are whole rows of OME-Zarr's chunks, so that no chunk is written twice."""
 
 
 class Layout:
-    """Stored Y and X hold the picture, even of an XZ scan. F and R are folded into stored T."""
+    """Stored Y and X hold the picture, even of an XZ scan. F and R are folded into stored T.
 
-    def __init__(self, image: Image) -> None:
-        self.image = image
+    With a `gain`, the stored values are that many times the image's.
+    """
+
+    def __init__(self, image: Image, gain: float | None = None) -> None:
+        self.image, self.gain = image, gain
         plane = image.plane_axes
         # Lower-case letters stand for an axis that has moved into the picture.
         stack = "".join(axis.lower() if axis in plane else axis for axis in "FRTZC")
@@ -51,6 +57,17 @@ class Layout:
             first = (field * self._repeats + repeat) * self._frames
             stored_frames = range(first + frames.start, first + frames.stop, frames.step)
             yield (stored_frames, *rest), pixels[i, j]
+
+
+def bands(image: Image) -> Iterator[tuple[tuple[int | slice, ...], np.ndarray]]:
+    """Every pixel once, with its index: plane by plane, and a large plane in bands."""
+    rows, columns = tuple(image.plane_axes)
+    stack = [axis for axis in image.axes if axis not in image.plane_axes]
+    height = max(1, _BAND_PIXELS // image.size(columns) // _BAND_ROWS) * _BAND_ROWS
+    parts = [slice(top, top + height) for top in range(0, image.size(rows), height)]
+    for at, part in product(np.ndindex(*map(image.size, stack)), parts):
+        index = image.index({**dict(zip(stack, at, strict=True)), rows: part})
+        yield index, np.asarray(image.data[index])
 
 
 def select(box: Box, pixels: np.ndarray, axes: str) -> tuple[tuple[slice, ...], np.ndarray]:

@@ -112,7 +112,7 @@ def read_provenance(path: str | os.PathLike[str]) -> dict[str, Any] | None:
     """
     path = absolute(path)
     with reading(path):
-        if sniff(path) not in ("tiff", "ome_zarr", "hdf5"):
+        if sniff(path) not in ("tiff", "ome_zarr", "hdf5", "mrc"):
             return None
         record = readers.reader_of(path).read_record(path)
         return record["provenance"] if record else None

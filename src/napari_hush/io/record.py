@@ -64,7 +64,7 @@ def restore(record: dict[str, Any], array: LazyArray, labels: str, header: Heade
     layout = Layout(image)
     if layout.shape != stored.shape:
         return None
-    steps = dict(zip(image.axes, map(step, record["scale"], record["units"]), strict=True))
+    steps = recorded_steps(record)
     for stored_axis, length in zip(STORED_AXES, layout.shape, strict=True):
         if (axis := layout.image_axis(stored_axis)) in steps and length > 1:
             public = header.steps.get(stored_axis, Step())
@@ -80,6 +80,10 @@ def restore(record: dict[str, Any], array: LazyArray, labels: str, header: Heade
         notes=tuple(map(str, record.get("notes", ()))),
         **channel_fields(_current_channels(record, header, image.size("C")), image.size("C")),
     )
+
+
+def recorded_steps(record: dict[str, Any]) -> dict[str, Step]:
+    return dict(zip(record["axes"], map(step, record["scale"], record["units"]), strict=True))
 
 
 def _current_step(recorded: Step, public: Step, stored_axis: str) -> Step:

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from importlib import import_module
-from itertools import product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -19,13 +18,10 @@ from napari_hush.errors import HushError
 from napari_hush.io.destination import Inputs, check_output, check_space
 from napari_hush.io.failures import writing
 from napari_hush.io.formats import OUTPUT_FORMATS, output_format
-from napari_hush.io.layout import Layout
+from napari_hush.io.integers import dithered, int16_gain, scaled
+from napari_hush.io.layout import Layout, bands
 from napari_hush.io.reading import absolute, read
 from napari_hush.io.staging import staged
-
-_BAND_PIXELS = 2**24
-_BAND_ROWS = 512
-"""Bands are whole rows of OME-Zarr's chunks, so that no chunk is written twice."""
 
 
 class ImageWriter:
@@ -45,12 +41,14 @@ class ImageWriter:
         box, finish = resolve(index, self.shape)
         if any(span.step != 1 for span in box):
             raise IndexError("an ImageWriter takes only slices of step 1")
-        block = np.empty(lengths(box), self.dtype)
-        block[finish] = _in_range(np.asarray(pixels), self.dtype)
+        pixels = np.asarray(pixels)
+        block = np.empty(lengths(box), self.dtype if self.dtype.kind == "f" else pixels.dtype)
+        block[finish] = pixels
         if block.size:
             with writing(self.path):
                 for stored_box, piece in self._layout.pieces(box, block):
-                    self._store(stored_box, piece)
+                    values = scaled(piece, self._layout.gain)
+                    self._store(stored_box, dithered(values, stored_box, self.dtype))
         self.pixels_written += block.size
 
 
@@ -64,6 +62,7 @@ def create(
     overwrite: bool = False,
     protect: Iterable[Path] | Inputs = (),
     format: str | None = None,
+    gain: float | None = None,
 ) -> Iterator[ImageWriter]:
     """Open an output that is filled piece by piece.
 
@@ -77,7 +76,7 @@ def create(
     like : Image
         Gives the shape, axes, calibration, channels and objective. Its sources are never
         overwritten.
-    dtype, provenance, overwrite, protect, format
+    dtype, provenance, overwrite, protect, format, gain
         As for `write`.
 
     Yields
@@ -86,9 +85,9 @@ def create(
         Takes `writer[index] = pixels`, in any order.
     """
     path = absolute(path)
-    layout = Layout(like)
     provenance = json.loads(json.dumps(provenance or {}))  # Fails now, not after the work.
     format, stored = check_image_output(path, like, dtype, overwrite, protect, format)
+    layout = Layout(like, (gain or int16_gain([like])) if format == "suite2p" else None)
     open_output = import_module(
         f"napari_hush.io.writers.{OUTPUT_FORMATS[format].writer}"
     ).open_output
@@ -122,6 +121,8 @@ def check_image_output(
     with writing(path):
         format = output_format(path, format)
         stored = _stored_type(dtype, format)
+        if format == "mrc" and like.size("C") > 1:
+            raise HushError("the mrc format cannot hold channels. Choose .ome.tif.")
         check_output(path, overwrite, like.sources, protect)
         check_space(path, prod(like.shape) * stored.itemsize)
     return format, stored
@@ -137,28 +138,33 @@ def write(
     overwrite: bool = False,
     protect: Iterable[Path] | Inputs = (),
     format: str | None = None,
+    gain: float | None = None,
 ) -> None:
     """Write an image, plane by plane.
 
     Parameters
     ----------
     path : path
-        Ends in .ome.tif, .tif (ImageJ), .ome.zarr or .h5.
+        Ends in .ome.tif, .tif (ImageJ), .ome.zarr, .h5, .suite2p.h5 or .mrc.
     image : Image or array
         An array with more than two dimensions needs `like`.
     like : Image or path, optional
         The source of `image`, which gives it axes, calibration, channels and objective. The
         shapes must match, except that `image` may lack the axis R, as merged repeats do.
     dtype : dtype
-        For an integer type, values are rounded and clipped, and NaN becomes 0.
+        For an integer type, values are clipped, and rounded up or down so that regions keep their
+        means. NaN becomes 0.
     provenance : dict, optional
         How the image was made. It is stored as JSON, and `read_provenance` returns it.
     overwrite : bool
         Replace an existing file. A source of the image is never replaced.
     protect : iterable of Path
         More files that must never be replaced.
-    format : {"ome-tiff", "imagej", "ome-zarr", "hdf5"}, optional
+    format : {"ome-tiff", "imagej", "ome-zarr", "suite2p", "hdf5", "mrc"}, optional
         In place of the suffix.
+    gain : float, optional
+        For suite2p only: what values are multiplied by to fill int16. By default it suits this
+        image. Files that suite2p will join need the same one, from `int16_gain`.
 
     Raises
     ------
@@ -183,20 +189,10 @@ def write(
         overwrite=overwrite,
         protect=protect,
         format=format,
+        gain=gain,
     ) as sink:
         for index, pixels in bands(image):
             sink[index] = pixels
-
-
-def bands(image: Image) -> Iterator[tuple[tuple[int | slice, ...], np.ndarray]]:
-    """Every pixel once, with its index: plane by plane, and a large plane in bands."""
-    rows, columns = tuple(image.plane_axes)
-    stack = [axis for axis in image.axes if axis not in image.plane_axes]
-    height = max(1, _BAND_PIXELS // image.size(columns) // _BAND_ROWS) * _BAND_ROWS
-    parts = [slice(top, top + height) for top in range(0, image.size(rows), height)]
-    for at, part in product(np.ndindex(*map(image.size, stack)), parts):
-        index = image.index({**dict(zip(stack, at, strict=True)), rows: part})
-        yield index, np.asarray(image.data[index])
 
 
 def _described(image: Any, like: Image | str | os.PathLike[str] | None) -> Image:
@@ -227,22 +223,10 @@ def _described(image: Any, like: Image | str | os.PathLike[str] | None) -> Image
 
 def _stored_type(dtype: DTypeLike, format: str) -> np.dtype:
     name = np.dtype(dtype).name.replace("bool", "uint8")
+    if format == "suite2p" or (format, name) == ("mrc", "uint8"):  # MRC's bytes are signed.
+        name = "int16"
     if name not in OUTPUT_FORMATS[format].dtypes:
         raise HushError(
             f"the {format} format cannot hold {name} pixels. Write float32, or choose .ome.zarr."
         )
     return np.dtype(name)
-
-
-def _in_range(pixels: np.ndarray, dtype: np.dtype) -> np.ndarray:
-    """Round and clip for an integer type, so that nothing wraps around."""
-    if dtype.kind == "f" or np.can_cast(pixels.dtype, dtype):
-        return pixels
-    limits = np.iinfo(dtype)
-    exact = np.float32 if dtype.itemsize <= 2 and pixels.dtype == np.float32 else np.float64
-    # The largest 64-bit integers round up, out of range, as floats.
-    highest = limits.max if dtype.itemsize < 8 else np.nextafter(float(limits.max), 0)
-    rounded = pixels.astype(exact)
-    np.rint(rounded.clip(limits.min, highest, out=rounded), out=rounded)
-    rounded[np.isnan(rounded)] = 0
-    return rounded

@@ -13,7 +13,8 @@ from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, step
 from napari_hush.io.header import Header
-from napari_hush.io.lazy import LazyArray
+from napari_hush.io.layout import STORED_AXES
+from napari_hush.io.lazy import LazyArray, rearrange
 from napari_hush.io.readers import imaris, nwb
 from napari_hush.io.readers.hdf5_pixels import dataset_array, text
 from napari_hush.io.readers.series import UNKNOWN, Series, assemble, labels_from_names
@@ -62,8 +63,18 @@ def _is_numeric(node: Any) -> bool:
 def _series(path: Path, dataset: h5py.Dataset, notes: Sequence[str]) -> Series:
     labels, record = _labels(dataset), _record(dataset)
     header = Header(_steps(dataset), notes=notes)
-    load = partial(_load, dataset_array(path, dataset), labels, header, record)
+    array = dataset_array(path, dataset)
+    if record and "gain" in dataset.attrs:
+        array, labels = _from_suite2p(array, dataset.attrs), STORED_AXES
+    load = partial(_load, array, labels, header, record)
     return Series(dataset.name, load, may_alternate=record is None)
+
+
+def _from_suite2p(planes: LazyArray, attributes: h5py.AttributeManager) -> LazyArray:
+    """The axes and values that went into one of our files for suite2p."""
+    table = np.arange(len(planes)).reshape(-1, attributes["nplanes"], attributes["nchannels"])
+    stored, gain = rearrange(planes, table), np.float32(attributes["gain"])
+    return LazyArray(stored.path, stored.shape, gain.dtype, lambda box: stored.read_box(box) / gain)
 
 
 def _load(array: LazyArray, labels: str, header: Header, record: dict[str, Any] | None) -> Image:

@@ -1,10 +1,7 @@
 """Write OME-TIFF and ImageJ TIFF: all headers first, then pixels wherever they belong."""
 
 import json
-import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from itertools import product
+from contextlib import AbstractContextManager
 from math import prod
 from pathlib import Path
 from typing import Any, Literal
@@ -12,13 +9,13 @@ from typing import Any, Literal
 import numpy as np
 import tifffile
 
-from napari_hush.data import Box, Image, Objective
+from napari_hush.data import Image, Objective
 from napari_hush.io import record
 from napari_hush.io.calibration import MICROMETRES, SECONDS, Step
 from napari_hush.io.header import channels_of, printable
 from napari_hush.io.layout import STORED_AXES, Layout
-from napari_hush.io.lazy import c_strides
 from napari_hush.io.writers import ome_xml
+from napari_hush.io.writers.contiguous import Store, open_pixels
 
 CLASSIC_TIFF_BYTES = 2**32 - 2**25
 """The 4 GB that 32-bit offsets reach, less room for the header."""
@@ -27,35 +24,12 @@ _BYTE_ORDERS: dict[str, Literal["<", ">"]] = {"ome-tiff": "<", "imagej": ">"}
 """ImageJ garbles labels that are not Latin unless the file is big-endian, as its own are."""
 
 
-@contextmanager
 def open_output(
     path: Path, layout: Layout, dtype: np.dtype, provenance: dict[str, Any], format: str
-) -> Iterator[Callable[[Box, np.ndarray], None]]:
+) -> AbstractContextManager[Store]:
     dtype = dtype.newbyteorder(_BYTE_ORDERS[format])
     offset = _write_headers(path, layout, dtype, provenance, format)
-    *plane_strides, row_stride, pixel_stride = c_strides(layout.shape, dtype.itemsize)
-
-    def store(box: Box, pixels: np.ndarray) -> None:
-        *stack, rows, columns = box
-        corner = offset + rows.start * row_stride + columns.start * pixel_stride
-        for index, at in zip(np.ndindex(pixels.shape[:3]), product(*stack), strict=True):
-            start = corner + sum(i * n for i, n in zip(at, plane_strides, strict=True))
-            plane = np.ascontiguousarray(pixels[index], dtype)
-            for row, run in enumerate([plane] if len(columns) == layout.shape[-1] else plane):
-                file.seek(start + row * row_stride)
-                file.write(run.data)
-
-    with path.open("r+b") as file:
-        # Without its signature, what a killed run leaves opens in no program.
-        signature = file.read(4)
-        file.seek(0)
-        file.write(bytes(4))
-        file.flush()
-        yield store
-        file.seek(0)
-        file.write(signature)
-        file.flush()
-        os.fsync(file.fileno())
+    return open_pixels(path, offset, layout.shape, dtype)
 
 
 def _write_headers(
