@@ -120,7 +120,7 @@ def measure(case: str) -> dict[str, object]:
     panel = panels[0]
     watch.pause(0.15)
     watch.take_stall()
-    figures["torch loaded, data checked"] = watch.until(lambda: panel.findings.method.isVisible())
+    figures["torch loaded, data checked"] = watch.until(lambda: panel.findings.report)
     figures["stall while loading"] = watch.take_stall()
 
     def is_trained() -> bool:

@@ -12,6 +12,7 @@ import napari_hush as hush
 from napari_hush import io
 from napari_hush.batch import BatchRun
 from napari_hush.cli import main
+from napari_hush.data import Preset
 
 
 @pytest.fixture
@@ -173,7 +174,7 @@ def test_a_watched_name_that_is_reused_gets_a_result_of_its_own(folder, save, ov
 def test_a_time_lapse_that_grew_between_two_runs_is_done_again(lab, folder, save):
     movie, result = lab.expose(lab.scene(48), 12), folder / "out" / "a_denoised.ome.tif"
     watch(folder, lambda: save("a.tif", movie[:5]))
-    assert watch(folder, lambda: save("a.tif", movie), strength=0.5) == {None: "failed"}
+    assert watch(folder, lambda: save("a.tif", movie), preset=Preset(0.5)) == {None: "failed"}
     assert watch(folder, lambda: None) == {result.name: "written"}
     assert hush.read(result).shape == movie.shape
     assert [path.name for path in result.parent.glob("*.csv")] == ["raw_summary.csv"]
@@ -187,3 +188,14 @@ def test_the_files_of_a_run_for_suite2p_share_their_gain(lab, folder, save):
         with h5py.File(folder / "out" / f"{name}_denoised.suite2p.h5") as file:
             gains.append(file["data"][...].mean() / tifffile.imread(folder / f"{name}.tif").mean())
     assert gains[0] == pytest.approx(gains[1], rel=0.01) and gains[0] > 10
+
+
+def test_other_settings_do_not_finish_a_folder_but_its_model_file_does(folder, save, capsys):
+    save("control.tif")
+    denoise(folder, "--strength", "0.5")
+    save("treated.tif")
+    assert denoise(folder, "--method", "classical") == (1, ["control_denoised.ome.tif"])
+    (model,) = (folder / "out").glob("*.safetensors")
+    assert model.name in capsys.readouterr().err
+    assert denoise(folder, "--model", str(model))[0] == 0
+    assert io.read_provenance(folder / "out/treated_denoised.ome.tif")["strength"] == 0.5

@@ -8,8 +8,9 @@ from scipy import ndimage
 
 import napari_hush as hush
 from napari_hush.assessment import measures
+from napari_hush.data import Preset
 from napari_hush.methods.classical import ClassicalFilter
-from napari_hush.review import Comparison, assess, html_report, result_report
+from napari_hush.review import Comparison, assess, html_report, result_record, result_report
 from napari_hush.review.wording import once_for_all_channels
 from napari_hush.simulate.rng import Rng
 from napari_hush.training.loop import descend
@@ -106,8 +107,9 @@ def test_the_report_has_what_a_supplement_needs(lab, tmp_path):
     scale = {"scale": (1, 0.25, 0.25), "units": (None, "µm", "µm")}
     pixels, path = lab.expose(lab.scene(64), 2), tmp_path / "cell.tif"
     training = trained(hush.Image(pixels, "RYX", sources=(path,), **scale), steps=0, grain="noise")
-    arguments = training.model, training.data.images, training.report, assess(training)
-    page = result_report(*arguments, strength=0.7, merged=2)
+    preset = Preset(strength=0.7, merge=True)
+    record = result_record(training.model, preset, training.report, assess(training), 2)
+    page = result_report(record, training.data.images, [(pixels[0], pixels.mean(0))])
     for fact in (
         date.today().isoformat(),
         "cell.tif",

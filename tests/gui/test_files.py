@@ -118,9 +118,41 @@ def test_naparis_own_save_keeps_axes_calibration_and_record(quick, z_stack, tmp_
     with pytest.raises(hush.HushError, match="input"):
         save(z_stack.name, results[0])
 
-    quick.viewer.open(tmp_path / "both.tif", plugin="napari-hush")
+    quick.viewer.open(tmp_path / "second.tif", plugin="napari-hush")
     quick.see_checks()
     assert "already denoised" in quick.panel.data.notes.text()
+
+
+@pytest.mark.parametrize("axes", ["ZCYX", "RCYX"])
+def test_a_saved_result_opens_with_its_raw_image_and_verdict(
+    quick, z_stack, answer, tmp_path, axes
+):
+    box = quick.panel.results
+    quick.viewer.open(z_stack, plugin="napari-hush")
+    quick.see_checks()
+    quick.panel.data.axes[0].choose(axes[0])
+    layers = quick.denoise()
+    box.strength.setValue(60)
+    (tmp_path / "out").mkdir()
+    answer(path := tmp_path / "out" / "a.ome.tif")
+    quick.press(box.save)
+    names, verdict, pixels = quick.names, box.summary.text(), np.array(layers[1].data)
+    assert str(tmp_path) not in str(io.read_provenance(path))
+
+    quick.viewer.layers.clear()
+    quick.viewer.open(path, plugin="napari-hush")
+    quick.wait(lambda: quick.panel.result and quick.panel.is_idle)
+    assert (quick.names, box.summary.text(), box.percent.text()) == (names, verdict, "60%")
+    np.testing.assert_allclose(quick.viewer.layers[-1].data, pixels, rtol=1e-6)
+    quick.click(box.flip)
+    assert quick.drawn(quick.viewer.layers[-1]).std() > pixels.std()
+    answer(tmp_path / "report.html")
+    quick.press(box.report)
+    assert "mix of 60%" in (tmp_path / "report.html").read_text("utf-8")
+
+    quick.viewer.layers.clear()
+    tifffile.imwrite(other := tmp_path / "other.tif", tifffile.imread(z_stack) + 1)
+    assert io.find_raw(io.read_provenance(path)["raw"] | {"files": [other]}, path) is None
 
 
 def test_the_chosen_file_type_overrules_the_suggested_name(quick, noisy, answer, tmp_path):

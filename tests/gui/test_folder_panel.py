@@ -37,7 +37,11 @@ def test_a_folder_is_denoised_past_a_bad_file_and_a_row_opens(quick, panel, nois
         quick.click(panel.table.open_button)
         quick.wait(lambda: panel.opener.is_idle)
     name = panel.table.chosen.name
-    assert quick.names == [name, f"{name}_denoised"]
+    quick.finish()
+    assert quick.names == [name, f"{name} denoised"]
+    assert panel.table.chosen.verdict in quick.panel.results.summary.text()
+    assert "served all 2 images" in panel.methods
+    assert panel.methods[:40] in next(tmp_path.rglob("*.html")).read_text("utf-8")
     raw, denoised = quick.viewer.layers
     assert error(denoised.data) < error(raw.data) / 2
     assert press(quick, panel)["a"] == "already done"
@@ -59,13 +63,34 @@ def test_the_model_that_was_just_trained_is_used(quick, panel, noisy, tmp_path):
     quick.panel.method.method.choose("classical")
     quick.viewer.add_image(noisy())
     quick.denoise()
+    quick.panel.results.strength.setValue(60)
     panel.show()
     quick.click(panel.reuse)
+    assert panel.strength.value() == 60
     press(quick, panel)
-    expected = quick.panel.result.model.predict(tifffile.imread(tmp_path / "a.tif"))
+    expected = quick.panel.result.model.predict(tifffile.imread(tmp_path / "a.tif"), strength=0.6)
     assert np.array_equal(hush.read(tmp_path / "denoised" / "a_denoised.ome.tif").data, expected)
     (kept,) = (tmp_path / "denoised").glob("*.safetensors")
     assert hush.load(kept).method == "classical" and kept.name in panel.remarks.text()
+
+    quick.click(panel.reuse)
+    panel.model.path, panel.output.path = kept, tmp_path / "again"
+    press(quick, panel)  # At once, before the fields show the file's settings.
+    assert np.array_equal(hush.read(tmp_path / "again" / "a_denoised.ome.tif").data, expected)
+    quick.wait(lambda: panel.strength.value() == 60)
+
+
+def test_a_folder_is_finished_with_the_model_and_settings_that_began_it(quick, panel, tmp_path):
+    panel.strength.setValue(50)
+    press(quick, panel)
+    treated = tmp_path / "denoised" / "b_denoised.ome.tif"
+    expected = np.array(hush.read(treated).data)
+    treated.unlink()
+    panel.method.choose("classical")
+    panel.strength.setValue(100)
+    assert press(quick, panel) == {} and not treated.exists()
+    assert press(quick, panel, panel.keep_button) == {"a": "already done", "b": "written"}
+    assert np.array_equal(hush.read(treated).data, expected)
 
 
 def test_watching_goes_on_until_it_is_stopped(quick, panel, noisy, tmp_path, monkeypatch):

@@ -157,7 +157,9 @@ def test_closing_napari_stops_the_run(in_napari, noisy):
 
 def test_long_names_do_not_widen_the_panel(in_napari, noisy):
     panel = in_napari.panel
-    in_napari.viewer.add_image(noisy(1, 1, 2), name="<b>" + "x" * 300)
+    in_napari.viewer.add_image(
+        noisy(2, 2, 2), name="<b>" + "x" * 300, scale=[0.1234] * 5, units="um"
+    )
     in_napari.denoise()
     panel.method.method.choose("synthetic")
     panel.status.show_error("<b>" + "x" * 300)
@@ -166,6 +168,33 @@ def test_long_names_do_not_widen_the_panel(in_napari, noisy):
     in_napari.see_checks()
     area = panel.findChild(QScrollArea)
     assert area.widget().minimumSizeHint().width() <= area.viewport().width()
+
+
+def test_leaving_during_a_verdict_is_silent():
+    code = """
+import threading
+from napari.components import ViewerModel
+from qtpy.QtWidgets import QApplication
+from napari_hush.gui import samples
+from napari_hush.gui.panel import Panel
+from napari_hush.model import Model
+assess, began = Model.assess, threading.Event()
+def late(*arguments, **options):
+    began.set()
+    threading.main_thread().join()
+    return assess(*arguments, **options)
+Model.assess = late
+QApplication.setDesktopSettingsAware(False)
+application, viewer = QApplication([]), ViewerModel()
+viewer.add_image(samples.cells()[0][0][:128, :128])
+panel = Panel(viewer)
+panel.method.choose("pretrained")
+panel.denoise()
+while not began.wait(0.01):
+    application.processEvents()
+"""
+    run = subprocess.run([sys.executable, "-c", code], capture_output=True, check=True, timeout=120)
+    assert b"Traceback" not in run.stderr
 
 
 def test_the_panels_open_without_torch():

@@ -74,6 +74,8 @@ def test_the_eye_of_an_additive_result_swaps_it_with_its_source(quick, two_chann
     assert not raw_2.visible
     quick.viewer.dims.ndisplay = 3
     assert not raw_1.visible
+    quick.viewer.layers.remove(result_1)
+    assert raw_1.visible
 
 
 def test_strength_acts_at_once_and_is_saved(quick, noisy, answer, tmp_path):
@@ -88,6 +90,22 @@ def test_strength_acts_at_once_and_is_saved(quick, noisy, answer, tmp_path):
     assert io.read_provenance(tmp_path / "a.ome.tif")["strength"] == 0.4
     quick.wait(lambda: isinstance(layer.data, np.ndarray))
     np.testing.assert_allclose(layer.data, expected, rtol=1e-5)
+
+
+def test_strength_acts_on_every_channel_layer(quick, two_channels):
+    expected = [(np.asarray(raw.data) + layer.data) / 2 for raw, layer in two_channels]
+    quick.panel.results.strength.setValue(50)
+    quick.wait(lambda: quick.panel.result.whole is not None or quick.panel.status.error.text())
+    quick.finish()
+    np.testing.assert_allclose([layer.data for _, layer in two_channels], expected, rtol=1e-5)
+
+
+def test_corrected_axes_turn_the_view(quick, noisy):
+    quick.viewer.add_image(noisy(6).transpose(1, 2, 0))
+    quick.see_checks()
+    for at, axis in enumerate("YX"):
+        quick.panel.data.axes[at].choose(axis)
+    assert quick.viewer.dims.displayed == (0, 1)
 
 
 def test_pixels_that_the_user_puts_in_a_result_layer_stay(quick, noisy):

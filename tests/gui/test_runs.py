@@ -63,7 +63,7 @@ def test_an_error_is_shown_and_a_retry_works(user, noisy, monkeypatch, fault, wo
 def test_an_unsuitable_method_is_explained_before_any_click(user, noisy):
     user.viewer.add_image(noisy())
     user.panel.method.method.choose("supervised")
-    user.wait(lambda: "needs a clean image" in user.panel.findings.findings.text())
+    user.wait(lambda: "needs a clean image" in user.panel.findings.note.text())
 
 
 def test_findings_follow_the_data(user, noisy):
@@ -76,15 +76,18 @@ def test_findings_follow_the_data(user, noisy):
     assert "NaN" in user.panel.findings.findings.text()
 
 
-def test_the_last_run_makes_room_for_a_new_image_until_its_result_is_selected(user, noisy):
-    user.viewer.add_image(noisy())
-    (result,) = user.denoise()
-    assert not user.panel.results.isHidden() and "Done" in user.panel.status.text.text()
-    user.viewer.add_image(noisy())
-    user.see_checks()
-    assert user.panel.results.isHidden() and not user.panel.status.text.text()
-    user.viewer.layers.selection.active = result
-    assert not user.panel.results.isHidden()
+def test_a_result_makes_room_for_a_new_file_but_not_for_a_derived_layer(quick, noisy, tmp_path):
+    quick.viewer.add_image(noisy(2), name="a")
+    (result,), box = quick.denoise(), quick.panel.results
+    quick.viewer.add_image(result.data.max(0))
+    quick.see_checks()
+    assert not box.isHidden() and box.name.text() == "a denoised"
+    hush.write(tmp_path / "b.tif", noisy())
+    quick.viewer.open(tmp_path / "b.tif", plugin="napari-hush")
+    quick.see_checks()
+    assert box.isHidden() and not quick.panel.status.text.text()
+    quick.viewer.layers.selection.active = result
+    assert not box.isHidden()
 
 
 def test_everything_follows_the_selected_result(quick, noisy, answer, tmp_path):
@@ -104,12 +107,17 @@ def test_everything_follows_the_selected_result(quick, noisy, answer, tmp_path):
     quick.press(quick.panel.results.report)
     assert "damaged: 96 x 80" in (tmp_path / "report.html").read_text("utf-8")
 
+    answer(tmp_path / "saved.tif")
+    quick.press(quick.panel.results.save)  # The map is selected, but Save means the result.
+    np.testing.assert_array_equal(hush.read(tmp_path / "saved.tif").data, first.data)
+
+    quick.click(quick.panel.results.hold)
     quick.viewer.add_image(noisy(), name="third")
-    (applied,) = quick.press(quick.panel.models.apply)
+    (applied,) = quick.denoise()
     assert first.metadata["napari-hush"]["findings"] == ["non-finite"]
     record = applied.metadata["napari-hush"]
     assert record["findings"] == [] and record["verdict"] in quick.panel.results.summary.text()
-    assert "No fault" in quick.panel.findings.findings.text()
+    assert "No fault" in quick.panel.findings.fold.text()
     answer(tmp_path / "applied.html")
     quick.press(quick.panel.results.report)
     assert "non finite" not in (tmp_path / "applied.html").read_text("utf-8")
@@ -147,7 +155,7 @@ def test_runs_and_panels_are_independent(user, noisy, qtbot):
     qtbot.addWidget(other)
     (dim,) = user.denoise()
     assert other.data.image.layer.name == "dim"
-    assert other.session.model is None
+    assert other.method.held is None
     assert other.settings.steps.value() == 0
     other.worker.is_closed = True
 
@@ -171,7 +179,7 @@ def test_each_method_runs(user, noisy, error, method):
     assert user.panel.result.model.method == method
     assert error(result.data) < error(source.data)
     assert ("Best:" in user.panel.results.curves.title.text()) == (method == "classical")
-    assert bool(user.panel.session.model.settings["noise"]) == (method == "synthetic")
+    assert bool(user.panel.result.model.settings["noise"]) == (method == "synthetic")
 
 
 def test_compare_ranks_the_methods_and_one_can_be_used(user, noisy):
@@ -194,25 +202,26 @@ def test_compare_ranks_the_methods_and_one_can_be_used(user, noisy):
 def test_a_saved_model_gives_what_the_screen_showed(user, noisy, answer, tmp_path):
     source = user.viewer.add_image(noisy())
     (shown,) = user.denoise()
+    user.panel.results.strength.setValue(60)
     answer(tmp_path / "my model")
-    user.press(user.panel.models.save)
+    user.press(user.panel.results.save_model)
     path = tmp_path / "my model.safetensors"
     assert isinstance(hush.load(path), Model)
-    user.press(
-        user.panel.models.save, may_fail=True
-    )  # The dialog did not ask about the completed name.
+    # The dialog did not ask about the completed name.
+    user.press(user.panel.results.save_model, may_fail=True)
     assert "exists" in user.panel.status.error.text()
 
     answer(tmp_path / "report.html")
     user.press(user.panel.results.report)
     assert "methods section" in (tmp_path / "report.html").read_text(encoding="utf-8")
-    user.press(user.panel.models.load, may_fail=True)
+    user.press(user.panel.load_model, may_fail=True)
     assert "not a napari-hush model" in user.panel.status.error.text()
 
     answer(path)
-    user.press(user.panel.models.load)
+    user.press(user.panel.load_model)
     user.viewer.add_image(source.data.copy(), name="other")
-    (applied,) = user.press(user.panel.models.apply)
+    user.panel.settings.seed.setValue(1)  # Training anew would give another result.
+    (applied,) = user.denoise()
     assert applied.name == "other denoised"
     np.testing.assert_array_equal(applied.data, shown.data)
 
@@ -221,7 +230,7 @@ def test_export_gives_a_package(user, noisy, answer, tmp_path):
     user.viewer.add_image(noisy())
     user.denoise()
     answer(tmp_path / "model.zip")
-    user.press(user.panel.models.export)
+    user.press(user.panel.export)
     with ZipFile(tmp_path / "model.zip") as package:
         assert {"rdf.yaml", "weights.pt"} <= set(package.namelist())
 
@@ -240,6 +249,7 @@ def test_every_channel_has_its_curve(user, noisy):
     assert box.channel.count() == 3
     for index, channel in enumerate(channels):
         box.channel.activated.emit(index)
-        assert "gain over the raw image" in box.title.text()
-        drawn = np.transpose(box.lines["result"].getData())
-        np.testing.assert_array_equal(drawn, channel.curves()["result"])
+        assert user.panel.results.training_fold.isExpanded()
+        for name in "training", "validation":
+            drawn = np.transpose(box.lines[name].getData())
+            np.testing.assert_array_equal(drawn, channel.history.changes()[name])

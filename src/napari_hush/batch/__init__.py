@@ -4,8 +4,8 @@ from napari_hush.batch.inputs import Entry, open_all
 from napari_hush.batch.jobs import OutputNames
 from napari_hush.batch.outcome import Outcome
 from napari_hush.batch.results import own_record
-from napari_hush.batch.run import BatchProgress, BatchRun
-from napari_hush.batch.summary import by_urgency, counts
+from napari_hush.batch.run import BatchProgress, BatchRun, preset_of
+from napari_hush.batch.summary import by_urgency, counts, methods_of
 
 __all__ = [
     "BatchProgress",
@@ -15,6 +15,8 @@ __all__ = [
     "OutputNames",
     "by_urgency",
     "counts",
+    "methods_of",
     "open_all",
     "own_record",
+    "preset_of",
 ]

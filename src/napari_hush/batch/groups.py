@@ -1,6 +1,6 @@
 """The images of a run that have one number of channels, and the model that they share."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from itertools import count
 from pathlib import Path
@@ -9,7 +9,7 @@ from typing import Any
 from napari_hush import io
 from napari_hush.batch.jobs import Job, digest
 from napari_hush.checks import Report
-from napari_hush.data import Image
+from napari_hush.data import Image, Preset
 from napari_hush.errors import HushError
 from napari_hush.model import Model, load
 from napari_hush.pipeline import Training
@@ -36,14 +36,17 @@ class Group:
         assert self.model
         return self.model.fingerprint()
 
-    def find_file(self, prefix: Path, jobs: list[Job], reading: list[Any], reuse: bool) -> None:
+    def find_file(
+        self, prefix: Path, jobs: list[Job], reading: list[Any], preset: Preset, reuse: bool
+    ) -> None:
         """Take the file of a model that was trained on some of these images, or else a free name.
 
         The name depends on the options, and on how the inputs are read (`reading`). Models of
         other images are left alone, since results in the folder may have come from them.
         """
         if self.model:
-            self.file = Path(f"{prefix}model_{self.fingerprint[:_NAME_DIGITS]}.safetensors")
+            name = digest([self.fingerprint, preset])[:_NAME_DIGITS]
+            self.file = Path(f"{prefix}model_{name}.safetensors")
             return
         options = {name: it for name, it in self.options.items() if name != "device"}
         paths = [path.resolve() for path in self.named]
@@ -58,6 +61,11 @@ class Group:
                 self.model = model if reuse else None
                 return
 
+    def go_on_with(self, file: Path) -> None:
+        """Take the model that made the results which are there already."""
+        self.model, self.file = load(file, self.options.get("device", "auto")), file
+        vars(self).pop("fingerprint", None)
+
     def training(self, merge: bool) -> Training:
         training = Training([self.as_trained(job) for job in self.jobs], **self.options)
         if merge:  # Without repeats this raises, and it should do so before the training.
@@ -68,12 +76,12 @@ class Group:
         self.model = training.model
         self.model.settings["inputs"] = [job.fingerprint for job in self.jobs]
         self.reports = {self.jobs[0]: training.report} if len(self.jobs) == 1 else {}
-        if self.file:
-            self.model.save(self.file)
 
-    def keep_model(self) -> None:
-        """A model that was given is kept with the results too."""
-        if self.model and self.file and not self.file.exists():
+    def keep_model(self, preset: Preset) -> None:
+        """Trained or given, it is kept beside the results, with the preset that makes them."""
+        assert self.model
+        kept, self.model.settings["preset"] = self.model.settings.get("preset"), asdict(preset)
+        if self.file and not (kept and Preset.of(kept) == preset and self.file.exists()):
             self.model.save(self.file)
 
     def as_trained(self, job: Job) -> Image:

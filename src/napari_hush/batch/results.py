@@ -14,9 +14,10 @@ from napari_hush.batch.jobs import Job, digest
 from napari_hush.batch.outcome import Outcome
 from napari_hush.batch.summary import thumbnails
 from napari_hush.checks import Report
-from napari_hush.data import Image
+from napari_hush.data import Image, Preset
 from napari_hush.model import Model
 from napari_hush.predict import checked_strength
+from napari_hush.review import result_record
 
 _OTHER_NOISE = (
     "Its noise is of another kind than the model was trained on, so the pretrained network was "
@@ -27,12 +28,9 @@ _OTHER_NOISE = (
 class Results:
     """The settings that a run's results share. `BatchRun` describes them."""
 
-    def __init__(
-        self, strength: float, merge: bool, source_type: bool, overwrite: bool, in_folder: bool
-    ) -> None:
-        self._strength = checked_strength(strength)
-        self._source_type, self._in_folder = source_type, in_folder
-        self.merge, self.overwrite = merge, overwrite
+    def __init__(self, preset: Preset, overwrite: bool, in_folder: bool) -> None:
+        checked_strength(preset.strength)
+        self.preset, self.overwrite, self._in_folder = preset, overwrite, in_folder
         self.protected = io.Inputs(())
         self.cluster: tuple[Any, str] | None = None
         """A dask client, and the device that its workers use."""
@@ -54,21 +52,34 @@ class Results:
             self.conflicts.append(job.output)
             io.check_output(job.output, overwrite=False)
 
+    def made_otherwise(self, jobs: list[Job], group: Group) -> dict[Path, dict[str, Any]]:
+        """The records of these jobs' earlier results that had another model or preset."""
+        kept = (job.output for job in jobs if self._in_folder and not self._may_replace(job))
+        now = group.model and group.fingerprint, self.preset
+        return {
+            path: record
+            for path in kept
+            if "job" in (record := provenance_of(path))
+            and (record.get("weights", ""), Preset.of(record)) != now
+        }
+
     def is_done(self, job: Job, group: Group) -> bool:
         if self.overwrite or not self._in_folder or group.model is None:
             return False
         return provenance_of(job.output).get("job") == self._identity(job, group)
 
     def write(self, job: Job, group: Group) -> Generator[float, None, None]:
-        model = group.model
+        model, preset = group.model, self.preset
         assert model
-        image = model.averaged(group.as_trained(job)) if self.merge else job.image
-        provenance = own_record(model, image, None if self.merge else group.reports.get(job)) | {
+        image = model.averaged(group.as_trained(job)) if preset.merge else job.image
+        report = None if preset.merge else group.reports.get(job)
+        provenance = own_record(model, image, preset, report) | {
             "source": job.image.name,
-            "strength": self._strength,
+            "raw": io.raw_link(group.as_trained(job) if preset.merge else job.image, job.output),
             "job": self._identity(job, group),
             "input": identity(job.image) | {"recipe": self.recipe},
             "model": group.file.name if group.file else "",
+            "weights": group.fingerprint,
         }
         with io.create(
             job.output,
@@ -83,9 +94,9 @@ class Results:
                 from napari_hush.batch.cluster import write_on_cluster
 
                 client, device = self.cluster
-                yield from write_on_cluster(client, model, image, writer, device, self._strength)
+                yield from write_on_cluster(client, model, image, writer, device, preset.strength)
             else:
-                yield from model.write(image, writer, strength=self._strength)
+                yield from model.write(image, writer, strength=preset.strength)
 
     def outcome(self, job: Job, state: Literal["written", "already done"]) -> Outcome:
         """It is read back from the file, so it is the same for a result of an earlier run."""
@@ -95,8 +106,7 @@ class Results:
         return Outcome(job.name, state, str(job.output), source, job.image, record, pictures)
 
     def _identity(self, job: Job, group: Group) -> str:
-        settings = self.merge, self._source_type, self._strength
-        return digest([group.fingerprint, job.fingerprint, *settings])
+        return digest([group.fingerprint, job.fingerprint, self.preset])
 
     def _may_replace(self, job: Job) -> bool:
         if self.overwrite or job.output in self.made:
@@ -105,17 +115,16 @@ class Results:
         return earlier.get("recipe") == self.recipe and has_grown(earlier, job.image)
 
     def _dtype(self, job: Job) -> np.dtype:
-        return np.dtype(job.image.data.dtype if self._source_type else np.float32)
+        return np.dtype(job.image.data.dtype if self.preset.source_type else np.float32)
 
 
-def own_record(model: Model, image: Image, report: Report | None = None) -> dict[str, Any]:
-    """A result's provenance. The model's own findings are about the images it was trained on."""
+def own_record(
+    model: Model, image: Image, preset: Preset, report: Report | None = None
+) -> dict[str, Any]:
+    """A result's provenance, with its verdict."""
     fitted, verdict = model.fitted(image), model.assess(image, report=report)
-    messages = [finding.message for finding in verdict.findings]
+    repeats = image.repeats[1] if image.repeats else 1
+    record = result_record(fitted, preset, verdict.report, verdict, repeats)
     trained, used = ({c.denoiser.plan.method for c in it.channels} for it in (model, fitted))
-    return fitted.provenance | {
-        "findings": sorted({finding.code for finding in verdict.findings}),
-        "finding_messages": messages + [_OTHER_NOISE] * bool(used - trained),
-        "verdict": verdict.summary,
-        "is_trusted": verdict.is_trusted,
-    }
+    record["finding_messages"] += [_OTHER_NOISE] * bool(used - trained)
+    return record

@@ -18,7 +18,7 @@ from napari_hush.batch.outcome import Outcome, Outcomes
 from napari_hush.batch.results import Results
 from napari_hush.batch.summary import Tables
 from napari_hush.batch.watching import QUIET_SECONDS, Watcher
-from napari_hush.data import Image
+from napari_hush.data import Image, Preset
 from napari_hush.errors import HushError
 from napari_hush.model import Model
 from napari_hush.pipeline import Training
@@ -33,6 +33,10 @@ class BatchProgress:
     """Of this stage."""
 
 
+def preset_of(model: Model | None) -> Preset:
+    return Preset.of(model.settings.get("preset", {}) if model else {})
+
+
 class BatchRun:
     """Run it again after an interruption, and it goes on with the same model where it left off.
 
@@ -44,12 +48,12 @@ class BatchRun:
         A file or a folder. A folder also gets the model, and a table of the results.
     model : Model, optional
         Without one, a model is trained on a sample of all the images.
-    axes, series, strength
+    axes, series
         As for `napari_hush.denoise` and `io.read`.
-    merge : bool
-        Write one image from all repeats.
-    source_type : bool
-        Write the input's type in place of float32.
+    preset : Preset, optional
+        How the results are made. By default, as the model's file says.
+    as_before : bool
+        If some results are there already, make the rest with their model and preset.
     suffix : str
         Chooses the format of the outputs in a folder.
     overwrite : bool
@@ -74,9 +78,8 @@ class BatchRun:
         model: Model | None = None,
         axes: str | None = None,
         series: int | None = None,
-        strength: float = 1.0,
-        merge: bool = False,
-        source_type: bool = False,
+        preset: Preset | None = None,
+        as_before: bool = False,
         suffix: str = ".ome.tif",
         overwrite: bool = False,
         scheduler: str | None = None,
@@ -93,9 +96,10 @@ class BatchRun:
             raise HushError("Watching gives a result for each file, so its output is a folder.")
         if watch and (missing := [path for path in inputs if not path.is_dir()]):
             raise HushError(f"Cannot watch {missing[0]}: it is not a folder. Check the path.")
-        self._results = Results(strength, merge, source_type, overwrite, self._names.is_folder)
+        self._results = Results(preset or preset_of(model), overwrite, self._names.is_folder)
         recipe = [model and model.fingerprint(), options | {"device": None}, axes, series]
-        self._results.recipe = digest([*recipe, strength, merge, source_type])
+        self._results.recipe = digest([*recipe, self._results.preset])
+        self._as_before = as_before
         self._given, self._options, self._scheduler = model, options, scheduler
         self._axes, self._series, self._subfolders = axes, series, subfolders
         self._watcher = Watcher(quiet_seconds) if watch else None
@@ -201,10 +205,12 @@ class BatchRun:
             if channels not in self._groups:
                 self._groups[channels] = group = Group(self._options, self._inputs, self._given)
                 if self._prefix:
-                    reading = [self._axes, self._series]
-                    group.find_file(self._prefix, members, reading, not self._results.overwrite)
+                    reading, results = [self._axes, self._series], self._results
+                    group.find_file(
+                        self._prefix, members, reading, results.preset, not results.overwrite
+                    )
             group = self._groups[channels]
-            group.jobs = [job for job in members if self._can_write(job, group)]
+            group.jobs = [job for job in self._alike(members, group) if self._can_write(job, group)]
             groups += [group] if group.jobs else []
         return groups
 
@@ -212,12 +218,32 @@ class BatchRun:
         for entry, opened in open_entries(entries, self._axes, self._series):
             if isinstance(opened, Image):
                 self._outcomes.mark_readable(entry.path)
-                yield entry, opened
+                yield entry, opened if self._axes else self._results.preset.corrected(opened)
                 continue
             name = (entry.subfolder / entry.path.name).as_posix()
             self._outcomes.add(Outcome(name, "failed", str(opened), entry.path))
             if self._watcher:
                 self._watcher.try_again(entry)
+
+    def _alike(self, jobs: list[Job], group: Group) -> list[Job]:
+        """None, if finishing the folder would treat its files unequally."""
+        earlier = self._results.made_otherwise(jobs, group)
+        if not earlier:
+            return jobs
+        path, record = next(iter(earlier.items()))
+        if self._as_before:
+            group.go_on_with(self._output / record["model"])
+            self._results.preset = Preset.of(record)
+            return jobs
+        self.conflicts.extend(earlier)
+        error = HushError(
+            f"{path.name} already exists, and was made with other settings, so the results could "
+            f"not be compared. To go on as before, give {record.get('model')} from that folder as "
+            "the model. Or overwrite them all, or choose another folder."
+        )
+        for job in jobs:
+            self._fail(job, error)
+        return []
 
     def _can_write(self, job: Job, group: Group) -> bool:
         try:
@@ -231,7 +257,7 @@ class BatchRun:
         """Jobs that turn out to be unreadable are reported, and training starts again."""
         while group.jobs and not stop.is_set():
             try:
-                training = group.training(self._results.merge)
+                training = group.training(self._results.preset.merge)
                 for progress in training.run(stop):
                     yield BatchProgress("Training", training.report.method, progress.fraction)
             except HushError as error:
@@ -244,12 +270,13 @@ class BatchRun:
                 continue
             if not stop.is_set():
                 group.adopt(training)
+                group.keep_model(self._results.preset)
                 self.trainings.append(training)
                 yield BatchProgress("Training", training.report.method, 1)
             return
 
     def _write_all(self, group: Group, stop: Event) -> Iterator[BatchProgress]:
-        group.keep_model()
+        group.keep_model(self._results.preset)
         sizes = [math.prod(job.image.shape) for job in group.jobs]
         done, total = 0, sum(sizes)
         for job, size in zip(group.jobs, sizes, strict=True):

@@ -17,6 +17,7 @@ from napari_hush.batch.outcome import Outcome
 from napari_hush.data import Image, window
 from napari_hush.errors import HushError
 from napari_hush.io import as_csv, as_text
+from napari_hush.review import methods_paragraph, references
 
 _COLUMNS = "file", "result", "rating", "verdict", "finding codes", "findings", "model"
 _GENERATOR = '<meta name="generator" content="napari-hush">'
@@ -74,6 +75,12 @@ def counts(outcomes: Sequence[Outcome]) -> str:
     words = {"use with care": "to use with care", "failed": "failed", "skipped": "skipped"}
     others = [f"{ratings.count(key)} {text}" for key, text in words.items() if key in ratings]
     return ", ".join([f"{sum(bool(outcome.output) for outcome in outcomes)} denoised", *others])
+
+
+def methods_of(outcomes: Sequence[Outcome]) -> str:
+    """One paragraph on all the results; none if there are none."""
+    records = [outcome.record for outcome in outcomes if outcome.output]
+    return methods_paragraph(records) if records else ""
 
 
 def thumbnails(raw: Image, denoised: Image) -> tuple[bytes, ...]:
@@ -136,12 +143,15 @@ def _csv(folder: Path, outcomes: Sequence[Outcome]) -> str:
 
 def _html(title: str, outcomes: Sequence[Outcome]) -> str:
     heads = "".join(f"<th>{head}</th>" for head in ("Image", "Raw", "Denoised", "Verdict"))
+    paragraph = methods_of(outcomes)
+    cited = "".join(f"<li>{escape(work)}</li>" for work in references(paragraph))
     return (
         f'<!doctype html><html lang="en"><meta charset="utf-8">{_GENERATOR}\n'
         f"<title>{escape(title)}</title><style>{_STYLE}</style>\n<h1>{escape(title)}</h1>"
         f"<p>{counts(outcomes)}, by napari-hush {__version__}. The pictures are one crop of the "
         "first channel, at full size and at one contrast.</p>\n"
-        f"<table><tr>{heads}</tr>\n{''.join(map(_row, outcomes))}</table></html>\n"
+        f"<table><tr>{heads}</tr>\n{''.join(map(_row, outcomes))}</table>\n"
+        f"<h2>For your methods section</h2><p>{escape(paragraph)}</p><ul>{cited}</ul></html>\n"
     )
 
 

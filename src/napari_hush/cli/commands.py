@@ -15,10 +15,11 @@ from napari_hush.batch import (
     counts,
     open_all,
     own_record,
+    preset_of,
 )
 from napari_hush.checks import Report
 from napari_hush.cli.console import say, with_progress
-from napari_hush.data import Image
+from napari_hush.data import Image, Preset
 from napari_hush.errors import HushError
 from napari_hush.methods import METHODS
 from napari_hush.model import load, require_replaceable
@@ -32,15 +33,19 @@ def denoise(options: Namespace) -> int:
         raise HushError("A report describes training, and --model does none. Drop one of them.")
     if options.model and {options.grain, options.stripes} != {"auto"}:
         raise HushError("A model keeps the --grain and --stripes that it was trained with.")
+    model = options.model and load(options.model, options.device)
+    preset = preset_of(model).overruled(
+        strength=options.strength,
+        merge=options.merge,
+        source_type=options.dtype and options.dtype == "source",
+    )
     run = BatchRun(
         options.inputs,
         options.output,
-        model=options.model and load(options.model, options.device),
+        model=model,
         axes=options.axes,
         series=options.series,
-        strength=options.strength,
-        merge=options.merge,
-        source_type=options.dtype == "source",
+        preset=preset,
         suffix=f".{options.format}",
         overwrite=options.overwrite,
         scheduler=options.scheduler,
@@ -74,7 +79,7 @@ def denoise(options: Namespace) -> int:
             unsaved = None
         for training in run.trainings[trained:]:
             # Otherwise the result's own findings, which follow, are the same.
-            is_pooled = len(training.data.images) > 1 or options.merge
+            is_pooled = len(training.data.images) > 1 or preset.merge
             say(
                 *_findings_in_words(training.report) * is_pooled, *_method_in_words(training.report)
             )
@@ -121,7 +126,8 @@ def compare(options: Namespace) -> int:
         rank = f"{entry.rank}. " if entry.rank else ""
         say(rank + entry.method + (f" (relative error {entry.error:.3f})" if entry.error else ""))
         for job in jobs.get(entry.method, ()):
-            record = own_record(entry.model, job.image) | {"source": job.image.name}
+            record = own_record(entry.model, job.image, Preset())
+            record |= {"source": job.image.name, "raw": io.raw_link(job.image, job.output)}
             keywords = {"provenance": record, "overwrite": options.overwrite}
             with io.create(job.output, job.image, protect=protected, **keywords) as writer:
                 fractions = entry.model.write(job.image, writer)

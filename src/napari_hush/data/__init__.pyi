@@ -19,6 +19,7 @@ from .description import channel_name, described, spacing
 from .image import AXIS_NAMES, CHANNEL_FIELDS, Image, Objective, guess_axes
 from .inputs import Arrays, ImageLike, as_images, gives_list, require_same_shape, stack
 from .plan import WHOLE_LINE, Choice, Choices, Curve, Hole, Plan, Ripple, checked_choices
+from .preset import Preset
 from .sampling import LARGEST_VALUE, Stack, binned, has_run, read_stack, sample, spread_runs
 
 __all__ = [
@@ -37,6 +38,7 @@ __all__ = [
     "ImageLike",
     "Objective",
     "Plan",
+    "Preset",
     "Ripple",
     "Stack",
     "alternation_period",

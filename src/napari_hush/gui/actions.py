@@ -1,17 +1,17 @@
 """The panel's buttons that need a file dialog."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_hush import io
-from napari_hush.gui import opening, saving
+from napari_hush.gui import opening, saving, session
 from napari_hush.gui.parts import ask_where_to_save
 from napari_hush.gui.results import Result
 from napari_hush.gui.saving import IMAGE_KINDS
-from napari_hush.gui.session import Session, save_report
 from napari_hush.gui.settings_box import SettingsBox
 from napari_hush.gui.updates import StatusLine
 from napari_hush.gui.worker import Task
@@ -26,12 +26,11 @@ class FileActions:
     def __init__(
         self,
         parent: QWidget,
-        session: Session,
         settings: SettingsBox,
         start: Callable[[Task], None],
         selected: Callable[[], Result | None],
     ) -> None:
-        self._parent, self._session, self._selected = parent, session, selected
+        self._parent, self._selected = parent, selected
         self._settings, self._start = settings, start
         self._folder: Path | None = None
 
@@ -56,7 +55,7 @@ class FileActions:
     def load_model(self) -> None:
         start, device = str(self._folder or ""), self._settings.device.currentData()
         if path := QFileDialog.getOpenFileName(self._parent, "Load", start, MODEL_FILTER)[0]:
-            self._start(lambda _: self._session.load_model(Path(path), device))
+            self._start(lambda _: session.load_model(Path(path), device))
 
     def save_result(self) -> None:
         result, source_type = self._selected(), self._settings.source_type.isChecked()
@@ -65,10 +64,8 @@ class FileActions:
 
     def save_report(self) -> None:
         result = self._selected()
-        if result and (
-            answer := self._ask_where(f"{result.picture.name} report", {".html": "Web page"})
-        ):
-            self._start(lambda _: save_report(result.picture, *answer))
+        if result and (answer := self._ask_where(f"{result.name} report", {".html": "Web page"})):
+            self._start(lambda _: session.save_report(result, *answer))
 
     def export_table(self, measured: "Measured") -> None:
         image = measured.result.source.image
@@ -83,12 +80,15 @@ class FileActions:
             self._start(lambda _: export(*answer))
 
     def save_model(self) -> None:
-        if answer := self._ask_where("model", {".safetensors": "Model"}):
-            self._start(lambda _: self._session.save_model(*answer))
+        result, kinds = self._selected(), {".safetensors": "Model and settings"}
+        if result and (model := result.model) and (answer := self._ask_where("model", kinds)):
+            preset = replace(result.preset, source_type=self._settings.source_type.isChecked())
+            self._start(lambda _: session.save_model(model, preset, *answer))
 
     def export_model(self) -> None:
-        if answer := self._ask_where("model", {".zip": "bioimage.io package"}):
-            self._start(lambda _: self._session.export_model(*answer))
+        result, kinds = self._selected(), {".zip": "bioimage.io package"}
+        if result and (model := result.model) and (answer := self._ask_where("model", kinds)):
+            self._start(lambda _: session.export_model(model, *answer))
 
     def _ask_for_files(self, title: str) -> list[Path]:
         names, _ = QFileDialog.getOpenFileNames(self._parent, title, str(self._folder or ""))

@@ -79,6 +79,7 @@ class Advisor:
         match update:
             case Checked(report):
                 self.findings.show_report(report)
+                self.findings.fold.unfold(not self._worker.is_busy)
                 if (axis := report.offered_repeat_axis) and not self._worker.is_busy:
                     self.offer.for_axis(axis, partial(self._data.name_repeats, axis))
             case SameScene(sources):
@@ -92,20 +93,29 @@ class Advisor:
         elif picture.verdict:
             how = "part of this image" if picture.trained_on else "another image"
             self.findings.show_report(picture.verdict.report, f"The model was trained on {how}.")
+        elif not picture.model:
+            self.findings.show_messages(picture.record["finding_messages"], picture.noisy.size("C"))
         else:
             self.findings.say("")
+        self.findings.fold.unfold(False)  # The verdict comes first now.
 
     def _when_idle(self) -> None:
         """First the verdict on the result, then the checks, then what they could not decide."""
         if not self._worker.is_idle or self._worker.is_closed:
             return
-        result, request = self._selected(), self._request()
-        picture, start = result and result.picture, partial(self._worker.start, gives_way=True)
-        if picture and picture.is_final and not (picture.verdict or picture.failure):
+        picture, request = self._selected(), self._request()
+        start = partial(self._worker.start, gives_way=True)
+        if (
+            picture
+            and picture.is_final
+            and picture.model
+            and not (picture.verdict or picture.failure)
+        ):
             start(partial(assess, picture))
         elif request != self.explained:
             self.explained = request
-            check = partial(self._session.look_around, request, self._data.other_files())
+            others = self._data.other_files(), self._data.other_images()
+            check = partial(self._session.look_around, request, *others)
             start(check if request.choice.layers else lambda _: warm_up())
         elif (report := self.findings.report) and set(report.undecided[:1]) - self._asked:
             self._asked.add(report.undecided[0])

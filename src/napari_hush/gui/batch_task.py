@@ -7,10 +7,9 @@ from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
-from napari_hush import io
+from napari_hush.data import Preset
 from napari_hush.errors import HushError
 from napari_hush.gui.loading import load_engine
-from napari_hush.gui.opening import Opened, layer_data
 from napari_hush.gui.session import with_advice
 from napari_hush.gui.updates import StatusLine
 from napari_hush.methods import METHODS
@@ -25,6 +24,10 @@ class FolderRequest:
     folder: Path | None
     output: Path | None
     model: "Path | Model | None"
+    preset: Preset
+    """A model file's own takes its place."""
+    changes: dict[str, Any]
+    """What the user has changed of the preset."""
     options: dict[str, Any]
     """Those of `BatchRun`."""
     may_ask: bool = True
@@ -36,6 +39,7 @@ class Table:
     outcomes: "list[Outcome]"
     remarks: str
     """How the model was made and where it is, and any warning."""
+    methods: str = ""
 
 
 @dataclass(frozen=True)
@@ -47,16 +51,19 @@ def denoise_folder(request: FolderRequest, stop: Event) -> Iterator[Any]:
     if request.folder is None:
         raise HushError("Choose the folder that holds your images.")
     load_engine()
-    from napari_hush.batch import BatchRun, counts
+    from napari_hush.batch import BatchRun, counts, preset_of
     from napari_hush.model import load
     from napari_hush.runtime import describe
     from napari_hush.training import choose_device
 
-    device, model = request.options["device"], request.model
+    device, model, preset = request.options["device"], request.model, request.preset
     yield with_advice(describe(choose_device(device)))
     output = request.output or request.folder / "denoised"
-    model = load(model, device) if isinstance(model, Path) else model
-    run = BatchRun([request.folder], output, model=model, **request.options)
+    if isinstance(model, Path):
+        model = load(model, device)
+        preset = preset_of(model)
+    preset = preset.overruled(**request.changes)
+    run = BatchRun([request.folder], output, model=model, preset=preset, **request.options)
     shown, may_ask = None, request.may_ask
     with closing(run.run(stop)) as updates:
         for progress in updates:
@@ -82,19 +89,11 @@ def denoise_folder(request: FolderRequest, stop: Event) -> Iterator[Any]:
     )
 
 
-def open_pair(outcome: "Outcome") -> Iterator[Opened]:
-    """A row's raw image, and over it the result at the same contrast."""
-    assert outcome.image and outcome.output
-    raw, denoised = layer_data(outcome.image), layer_data(io.read(outcome.output))
-    for (_, before, _), (_, after, _) in zip(raw, denoised, strict=False):
-        if len(raw) == len(denoised) and not before["rgb"]:
-            before["contrast_limits"] = after["contrast_limits"]
-    yield Opened(raw + denoised)
-
-
 def _table(run: "BatchRun") -> Table:
-    from napari_hush.batch import by_urgency
+    from napari_hush.batch import by_urgency, methods_of
 
     remarks = [f"{METHODS[it.report.method].label}: {it.report.reason}" for it in run.trainings]
     remarks += [f"Model: {path.name}" for path in run.model_files]
-    return Table(by_urgency(run.outcomes), "\n".join([*run.warnings, *remarks]))
+    return Table(
+        by_urgency(run.outcomes), "\n".join([*run.warnings, *remarks]), methods_of(run.outcomes)
+    )

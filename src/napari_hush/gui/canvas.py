@@ -14,6 +14,7 @@ from napari_hush.gui import view
 from napari_hush.gui.eyes import Eyes
 from napari_hush.gui.filler import Filler, Focus
 from napari_hush.gui.live import LivePixels, drawing, is_drawing, live_layer, live_levels
+from napari_hush.gui.reopening import Reopened
 from napari_hush.gui.results import PLACES, REMOVED, RESULTS, Result
 from napari_hush.gui.sources import RECORD
 from napari_hush.gui.wipe import Wipe
@@ -69,12 +70,25 @@ class Canvas:
             layer.metadata[RECORD] = result.record
         self._follow()
 
+    def reopen(self, reopened: Reopened) -> None:
+        self.show(reopened.result)
+        for layer in reopened.replaced:
+            if layer in self._viewer.layers:
+                self._viewer.layers.remove(layer)
+        self._viewer.layers.selection.active = self.layers(reopened.result)[-1]
+
     def remove(self, result: Result) -> None:
         for layer in self.layers(result):
-            layer.visible = False  # Its source shows again.
             self._viewer.layers.remove(layer)
 
+    def uncover(self, result: Result) -> None:
+        """Hide its maps, so that what is done to it can be seen."""
+        for layer in self.layers():
+            if RESULTS[layer].parent is result:
+                layer.visible = False
+
     def set_strength(self, result: Result, strength: float) -> None:
+        self.uncover(result)
         result.strength = strength
         for layer in self.layers(result):
             layer.metadata[RECORD] = result.record
@@ -82,6 +96,7 @@ class Canvas:
 
     def _add(self, result: Result, contrasts: list[tuple[float, float]] | None) -> None:
         source = result.source
+        self._viewer.layers.extend(it for it in source.layers if it not in self._viewer.layers)
         self.wipe.show_denoised()
         for at, place in enumerate(places(result)):
             under = source.layers[at]

@@ -9,7 +9,8 @@ from napari.layers import Image as Layer
 from qtpy.QtCore import QSignalBlocker, Qt, Signal
 from qtpy.QtWidgets import QCheckBox, QGridLayout, QListWidget, QListWidgetItem, QWidget
 
-from napari_hush.data import AXIS_NAMES, described
+from napari_hush.data import AXIS_NAMES, Preset, described
+from napari_hush.gui import view
 from napari_hush.gui.parts import MUTED, WARNING, Combo, Fold, Text, field, fill
 from napari_hush.gui.results import RESULTS
 from napari_hush.gui.sources import AS_SET, Choice, LayerImage, channels_of, origin_of, other_files
@@ -24,6 +25,20 @@ _ALREADY_DENOISED = (
     "This image is already denoised. A second pass would only blur it: choose the raw image."
 )
 _AXES_IN_A_ROW = 2
+
+
+def _about_denoised(source: LayerImage) -> list[str]:
+    """A saved result stays a plain image only if its raw image was not found."""
+    if source.record is None:
+        return []
+    if not source.image.sources or "verdict" not in source.record:
+        return [_ALREADY_DENOISED]
+    raw = source.record.get("source", "its raw image")
+    advice = f"To compare and measure, open {raw}, and select this layer again."
+    return [
+        f"This image is already denoised. {source.record['verdict']}",
+        advice * ("raw" in source.record),
+    ]
 
 
 class LayerCombo(Combo):
@@ -79,6 +94,7 @@ class DataBox(QWidget):
 
     def __init__(self, viewer: ViewerModel, open_button: QWidget) -> None:
         super().__init__()
+        self._viewer = viewer
         self.image, self.kind = LayerCombo(viewer), Combo(_KINDS)
         self.repeats, self.all_channels = QListWidget(), QCheckBox("With its other channels")
         self.repeats.setFixedHeight(76)
@@ -136,6 +152,24 @@ class DataBox(QWidget):
         axes = self._corrected.get(layer)
         return [Choice((it,), axes, channels_of(it, layers)) for it in other_files(layer, layers)]
 
+    def other_images(self) -> list[Choice]:
+        layers = self.image.layers
+        others = (it for it in layers if it not in RESULTS and it is not self.layer)
+        return [
+            Choice((it,), self._corrected.get(it), channels)
+            for it in others
+            for channels in dict.fromkeys([channels_of(it, layers), ()])
+        ]
+
+    def correct_like(self, preset: Preset) -> None:
+        """Rename the axes as they were for a model's own image, unless the user has done so."""
+        if self._layer and self._layer not in self._corrected and preset.renamed_axes[0]:
+            source = self.choice().open()
+            axes = preset.corrected(source.image).axes.removeprefix(source.joined)
+            if axes != source.layer_axes:
+                self.show_source(source)
+                self._correct(axes)
+
     def show_source(self, source: LayerImage) -> None:
         """The axes in words, once a worker has looked them up."""
         self._shape = source.layers[0].data.shape
@@ -143,7 +177,7 @@ class DataBox(QWidget):
         self._show_axes(source.layer_axes, source.axes_origin)
         self.fold.setText(described(source.image))
         self.fold.show()
-        self.notes.say("\n".join([_ALREADY_DENOISED] * source.is_denoised + [*source.image.notes]))
+        self.notes.say("\n".join([*_about_denoised(source), *source.image.notes]))
 
     def name_repeats(self, axis: str) -> None:
         self._correct(self._letters.replace(axis, "R"))
@@ -238,6 +272,8 @@ class DataBox(QWidget):
         assert self._layer
         for layer in {self._layer, *channels_of(self._layer, self.image.layers)}:
             self._corrected[layer] = letters
+        if any(self._letters.find(axis) != letters.find(axis) for axis in "YX"):
+            view.turn_to_plane(self._viewer, self._layer, letters)
         self._show_axes(letters, AS_SET)
         self._announce()
 

@@ -2,7 +2,7 @@
 
 An opaque result simply covers its source. With additive blending, or in 3D, napari would show the
 sum of both, so there they take turns: opening one's eye closes the others', and closing a result's
-eye brings back what it replaced.
+eye, or deleting it, brings back what it replaced.
 """
 
 from typing import Any
@@ -21,6 +21,7 @@ class Eyes:
         self._beneath: WeakKeyDictionary[Layer, list[Layer]] = WeakKeyDictionary()
         self._is_switching = False
         viewer.dims.events.ndisplay.connect(self._on_display)
+        viewer.layers.events.removed.connect(self._on_removed)
 
     def insert(self, layer: Layer, beneath: list[Layer]) -> None:
         """Just above its raw layers and their results, so it hides no other channel or drawing."""
@@ -54,6 +55,11 @@ class Eyes:
         elif not layer.visible and not any(it.visible for it in rivals):
             below = [it for it in rivals if layers.index(it) < layers.index(layer)]
             self._set_visible(below[-1:], True)
+
+    def _on_removed(self, event: Any) -> None:
+        rivals = self._rivals(event.value)
+        if event.value.visible and not any(it.visible for it in rivals):
+            self._set_visible(rivals[-1:], True)
 
     def _on_display(self, event: Any) -> None:
         for layer in reversed(self._viewer.layers):

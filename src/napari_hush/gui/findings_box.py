@@ -1,13 +1,13 @@
 """What the checks found in an image, and what they offer."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING
 
 from qtpy.QtWidgets import QWidget
 
 from napari_hush.data import Image
 from napari_hush.gui import arrays
-from napari_hush.gui.parts import GOOD, MUTED, Fold, Text, button, fill, row
+from napari_hush.gui.parts import MUTED, Fold, Text, button, fill, row
 from napari_hush.gui.plots import NoiseBox, Picture
 from napari_hush.gui.updates import Readings
 from napari_hush.methods import METHODS
@@ -27,31 +27,36 @@ _AS_REPEATS = "As repeats, they give one image that is much better than any of t
 class FindingsBox(QWidget):
     def __init__(self) -> None:
         super().__init__()
-        self.findings, self.method = Text(), Text()
+        self.note, self.findings, self.method = Text(), Text(), Text(colour=MUTED)
         self.report: Report | None = None
         self.noise = NoiseBox()
         self.noise_fold = Fold("The noise in this image", self.noise)
-        fill(self, self.findings, self.method, self.noise_fold)
+        self.fold = Fold("", self.findings, self.method, self.noise_fold)
+        fill(self, self.note, self.fold)
         self.say("")
 
     def say(self, text: str, colour: str = "") -> None:
         """Words in place of findings."""
         self.report = None
-        self.findings.say(text, colour)
-        self.method.hide()
-        self.noise_fold.hide()
+        self.note.say(text, colour)
+        for widget in self.fold, self.method, self.noise_fold:
+            widget.hide()
+
+    def show_messages(self, messages: Iterable[str], channels: int) -> None:
+        from napari_hush.review import once_for_all_channels
+
+        self.say("")
+        lines = once_for_all_channels(messages, channels)
+        self.findings.say("\n".join(f"• {line}" for line in lines))
+        count = f"{len(lines)} finding{'s' * (len(lines) > 1)}" if lines else "No fault"
+        self.fold.setText(f"{count} in the data")
+        self.fold.show()
 
     def show_report(self, report: "Report", method: str = "") -> None:
         """`method` replaces the sentence on the method that the checks chose."""
-        from napari_hush.review import once_for_all_channels
-
+        self.show_messages((it.message for it in report.findings), len(report.noise))
         self.report = report
-        lines = once_for_all_channels((it.message for it in report.findings), len(report.noise))
-        if lines:
-            self.findings.say("\n".join(f"• {line}" for line in lines), "")
-        else:
-            self.findings.say("✓ No fault was found in the data.", GOOD)
-        self.method.say(method or f"{METHODS[report.method].label}: {report.reason}", MUTED)
+        self.method.say(method or f"{METHODS[report.method].label}: {report.reason}")
         self.noise.show_report(report)
         self.noise_fold.show()
 

@@ -1,6 +1,7 @@
 """The main panel: it hands the user's choices to a `Session`, and shows what comes back."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 from threading import Event
 from typing import Any
@@ -10,6 +11,7 @@ from napari.layers import Image as Layer
 from qtpy.QtCore import QTimer
 from qtpy.QtWidgets import QWidget
 
+from napari_hush.data import Preset
 from napari_hush.errors import HushError
 from napari_hush.gui import offers, opening, view
 from napari_hush.gui.actions import FileActions
@@ -17,7 +19,6 @@ from napari_hush.gui.advisor import Advisor
 from napari_hush.gui.canvas import Canvas
 from napari_hush.gui.compare_window import CompareWindow
 from napari_hush.gui.data_box import DataBox
-from napari_hush.gui.model_box import ModelBox
 from napari_hush.gui.part_box import PartBox
 from napari_hush.gui.parts import (
     WARNING,
@@ -30,17 +31,19 @@ from napari_hush.gui.parts import (
     main_buttons,
     row,
 )
+from napari_hush.gui.reopening import Reopened
 from napari_hush.gui.result_box import ResultBox
-from napari_hush.gui.results import DENOISED, MERGED, RESULTS, Result
-from napari_hush.gui.session import Request, Session
+from napari_hush.gui.results import RESULTS, Result
+from napari_hush.gui.session import Request, Session, apply
 from napari_hush.gui.settings_box import MethodBox, SettingsBox
-from napari_hush.gui.sources import LayerImage, Origin
+from napari_hush.gui.sources import LayerImage, Origin, is_opened
 from napari_hush.gui.updates import (
     Assessed,
     Checked,
     Compared,
     Curves,
     Device,
+    Held,
     Readings,
     SameScene,
     Shown,
@@ -57,7 +60,7 @@ class Panel(QWidget):
         self.session, self.canvas = Session(), Canvas.of(viewer)
         self.worker = Worker(self, self._show)
         self.result: Result | None = None
-        """The one that the panel shows, and that its buttons act on."""
+        """The one that the panel shows, and that its buttons act on. It is never a map."""
         self._preview: Result | None = None
         self._chosen: Layer | None = None
         self._build()
@@ -73,15 +76,15 @@ class Panel(QWidget):
         viewer.layers.events.removed.connect(self._on_removed)
         viewer.layers.selection.events.active.connect(self._on_selection)
         self._on_choice()
+        self._on_selection()
 
     def _build(self) -> None:
         viewer, self.settings = self._viewer, SettingsBox({})
-        self.files = files = FileActions(
-            self, self.session, self.settings, self._start, lambda: self.result
-        )
+        self.files = files = FileActions(self, self.settings, self._start, lambda: self.result)
         opener = Menu("Open")
         opener.add("Files…", files.open_files)
         opener.add("OME-Zarr or folder of planes…", files.open_folder)
+        self.load_model = opener.add("A model and its settings…", files.load_model)
         self.data, self.method, self.part = (
             DataBox(viewer, opener),
             MethodBox(viewer),
@@ -97,17 +100,19 @@ class Panel(QWidget):
             open_as_repeats=self._open_as_repeats,
         )
         self.findings, self.offer, self.readings = advisor.findings, advisor.offer, advisor.readings
-        self.status, self.models = StatusBox(), ModelBox(files, self._apply)
+        self.status = StatusBox()
         self.denoise_button, self.stop_button = main_buttons(
             "Denoise", self.denoise, self.worker.stop
         )
-        self.results = ResultBox(viewer, files, self._start, self._train_more)
+        self.results = ResultBox(viewer, files, self._start, self._train_more, self._hold_result)
         self.compare = button("Compare methods", self._compare, "Runs each that suits the data.")
-        self._options = column(self.method, self.compare, self.part, self.settings)
-        self.options_fold = Fold("Method and settings", self._options, self.status.device)
-        self.model_fold = Fold("Use a model again", self.models)
-        buttons = row(self.denoise_button, self.stop_button)
-        details = column(self.findings, self.options_fold, self.model_fold)
+        self.export = button("Export to bioimage.io…", files.export_model, "The result's model.")
+        self._options = column(
+            self.method.expert, self.compare, self.part, self.settings, self.export
+        )
+        self.expert_fold = Fold("Expert", self._options, self.status.device)
+        buttons = column(self.method, row(self.denoise_button, self.stop_button))
+        details = column(self.findings, self.expert_fold)
         fill_scrolling(
             self, self.data, self.offer, buttons, self.status, self.results, self.readings, details
         )
@@ -119,28 +124,30 @@ class Panel(QWidget):
         return all(part.is_idle for part in parts)
 
     def denoise(self) -> None:
-        request = self._request()
-        self._run(partial(self.session.denoise, request))
-        self._advisor.explained = request
-
-    def _apply(self) -> None:
-        self._run(self.session.apply)
-
-    def _train_more(self) -> None:
-        assert self.result
-        earlier, steps = self.result.picture, self.settings.options()["steps"]
-        result = Result.awaited(earlier.source, earlier.kind == MERGED)
-        self._start(partial(self.session.train_more, earlier, result, steps), result)
-
-    def _run(self, task: Callable[[Result, Event], Iterable[Any]]) -> None:
-        """Start a task that makes a result of the chosen image. Repeats are merged."""
+        held = self.method.held
         try:
+            if held:
+                self.data.correct_like(held.preset)
             source = self.session.open(self.data.choice())
         except HushError as error:
             self.status.show_error(str(error))
-        else:
-            result = Result.awaited(source, merge=source.image.size("R") > 1)
-            self._start(partial(task, result), result)
+            return
+        request = self._request()
+        result = Result.awaited(source, held.preset if held else Preset(merge=True))
+        task = partial(apply, held.model) if held else partial(self.session.denoise, request)
+        self._start(partial(task, result), result)
+        self._advisor.explained = request
+
+    def _hold_result(self) -> None:
+        assert self.result and self.result.model
+        preset = replace(self.result.preset, source_type=self.settings.source_type.isChecked())
+        self._show(Held(self.result.name, self.result.model, preset))
+
+    def _train_more(self) -> None:
+        assert self.result
+        earlier, steps = self.result, self.settings.options()["steps"]
+        result = Result.awaited(earlier.source, earlier.preset)
+        self._start(partial(self.session.train_more, earlier, result, steps), result)
 
     def _compare(self) -> None:
         request = self._request()
@@ -160,11 +167,12 @@ class Panel(QWidget):
     def _use(self, layer: Layer, method: str) -> None:
         if layer in self.data.image.layers and not self.worker.is_busy:
             self.data.image.select(layer)
-            self.method.method.choose(method)
+            self.method.choose(method)
             self.denoise()
 
     def _read_as(self, topic: str, reading: str) -> None:
-        self.method.readings[topic].choose(reading)
+        self.method.choose(self.method.method.currentData())  # A held model has its own reading.
+        self.settings.readings[topic].choose(reading)
         self.denoise()
 
     def _open_series(self, origin: Origin, index: int) -> None:
@@ -203,15 +211,20 @@ class Panel(QWidget):
             case Checked() | SameScene() | Readings():
                 self._advisor.show(update)
             case Curves():
-                self.results.curves.show_curves(update)
+                self.results.show_curves(update, unfold=True)
             case Shown():
                 self._show_result(update)
             case Assessed(result):
                 self.canvas.show(result)
-                is_selected = self.result and self.result.picture is result
-                if is_selected and self._advisor.explained == self._request():
+                if self.result is result and self._advisor.explained == self._request():
                     self._advisor.show_findings(result)
                 self._enable()
+            case Held():
+                self.settings.show_readings(update.model.settings)
+                self.settings.source_type.setChecked(update.preset.source_type)
+                self.method.hold(update)
+            case Reopened():
+                self.canvas.reopen(update)
             case Compared():
                 self.comparison = CompareWindow(self, update, partial(self._use, update.layer))
                 self.comparison.show()
@@ -225,8 +238,6 @@ class Panel(QWidget):
             self._drop_preview()
         self._preview = None if result.is_final else result
         self.canvas.show(result, shown.contrasts)
-        if result.is_final and result.is_picture and result.trained_on:
-            self.session.model, self.session.model_name = result.model, result.name
         if self.result is result:
             self._select(result)
 
@@ -235,7 +246,7 @@ class Panel(QWidget):
             self.data.show_source(source)
             self.part.show_source(source)
 
-    def _on_selection(self, event: Any) -> None:
+    def _on_selection(self, event: Any = None) -> None:
         """The panel follows the layer list. A drawing or labels leave it as it is."""
         layer = self._viewer.layers.selection.active
         if not isinstance(layer, Layer):
@@ -244,22 +255,16 @@ class Panel(QWidget):
             there = [it for it in result.source.layers if it in self.data.image.layers]
             if there and self.data.image.layer not in there:
                 self.data.image.select(there[0])
-            self._select(result)
+            self._select(result.picture)
         elif not self.data.is_picking_repeats:
             self.data.image.select(layer)
 
     def _select(self, result: Result | None) -> None:
         self.result = result
-        picture = result and result.picture
-        if picture and picture.is_final:
-            self._show_source(picture.source)
+        if result and result.is_final:
+            self._show_source(result.source)
             self._advisor.explained = self._request()
-            self._advisor.show_findings(picture)
-            # Choosing an image to apply a model to must not change that model.
-            if picture.trained_on and self._viewer.layers.selection.active in self.canvas.layers(
-                result
-            ):
-                self.session.model, self.session.model_name = picture.model, picture.name
+            self._advisor.show_findings(result)
             self._advisor.wake()
         self._enable()
 
@@ -272,18 +277,20 @@ class Panel(QWidget):
         self._advisor.follow_choice()
 
     def _on_image(self, layer: Layer | None) -> None:
-        """The latest result of that image comes with it."""
+        """Its latest result comes with it. A layer that may be derived leaves ours in view."""
         if self.result and layer in self.result.source.layers:
             self._select(self.result)
             return
         if not self.worker.is_busy and not self.status.error.text():
             self.status.show_status(StatusLine(""))
         self.part.show_source(None)
-        self.method.forget_readings()
+        if not self.method.held:  # What is noise in one image may be the specimen of the next.
+            self.settings.show_readings({})
         self._advisor.forget_image()
         results = (RESULTS[it] for it in reversed(self.canvas.layers()))
-        own = (it for it in results if it.kind in (DENOISED, MERGED) and layer in it.source.layers)
-        self._select(next(own, None))
+        own = next((it for it in results if it.is_picture and layer in it.source.layers), None)
+        if own or layer is None or is_opened(layer):
+            self._select(own)
 
     def _on_worker(self) -> None:
         if not self.worker.is_busy:
@@ -297,7 +304,7 @@ class Panel(QWidget):
     def _on_failure(self, message: str) -> None:
         if self.worker.is_busy:
             self.status.show_error(message)
-            if self.findings.method.isHidden():
+            if self.findings.fold.isHidden():
                 self.findings.say("")
         else:  # A check that ran by itself.
             self.findings.say(message, WARNING)
@@ -340,10 +347,11 @@ class Panel(QWidget):
 
     def _enable(self) -> None:
         is_free, has_image = not self.worker.is_busy, self.data.image.layer is not None
-        for box in self.data, self.offer, self.readings, self._options, self.models:
+        for box in self.data, self.offer, self.readings, self._options, self.method:
             box.setEnabled(is_free)
         self.denoise_button.setEnabled(is_free and has_image)
         self.stop_button.setVisible(not is_free)
         self.compare.setEnabled(has_image)
-        self.models.show_model(self.session.model_name if self.session.model else None, has_image)
+        self.settings.training.setEnabled(self.method.held is None)
+        self.export.setEnabled(bool(self.result and self.result.is_final and self.result.model))
         self.results.show_result(self.result, is_free)

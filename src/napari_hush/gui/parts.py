@@ -1,5 +1,6 @@
 """Small widgets that the panels share."""
 
+import textwrap
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -34,6 +35,8 @@ GOOD, WARNING, MUTED = "#2f9e55", "#d9701a", "#7f8791"
 _SETTLING_SECONDS = 1
 """Before this, a guess at the time left would jump about."""
 _ARROW_SIDE = 14
+_PANEL_LETTERS = 45
+"""The narrowest that a panel gets."""
 _ANY_HEIGHT = 2**24 - 1
 """Qt's QWIDGETSIZE_MAX."""
 
@@ -83,6 +86,7 @@ class Fold(QCollapsible):
         # superqt paints its arrows once, in a colour that one of napari's themes hides.
         super().__init__(expandedIcon=arrow("▼"), collapsedIcon=arrow("▶"))
         self.toggleButton().setStyleSheet("text-align: left; background: none; padding: 2px 0")
+        self.toggleButton().setMinimumWidth(1)
         self.setText(title)
         self.setDuration(0)
         for layout in self.layout(), self.content().layout():
@@ -97,6 +101,10 @@ class Fold(QCollapsible):
         body.removeEventFilter(self)  # It would pin the height again at every resize.
         self.content().hide()
         self.toggled.connect(self._on_toggle)
+
+    def setText(self, text: str) -> None:
+        """A button would not wrap it."""
+        super().setText(textwrap.fill(text, _PANEL_LETTERS - 3))
 
     def unfold(self, is_open: bool = True) -> None:
         self.toggleButton().setChecked(is_open)
@@ -242,7 +250,7 @@ def fill_scrolling(panel: QWidget, *contents: QWidget) -> None:
     area.setWidgetResizable(True)
     area.setFrameShape(QFrame.Shape.NoFrame)
     area.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
-    area.setMinimumWidth(panel.fontMetrics().horizontalAdvance("n" * 45))
+    area.setMinimumWidth(panel.fontMetrics().horizontalAdvance("n" * _PANEL_LETTERS))
     fill(panel, area)
     panel.installEventFilter(_Tabber(panel))
 

@@ -61,7 +61,6 @@ class CurvesBox(QWidget):
         self.channel, self._curves = Combo(), Curves([], 0)
         self.channel.activated.connect(self._draw)
         fill(self, self.channel, self.title, self.plot, self._legend)
-        self.hide()
 
     def show_curves(self, curves: Curves) -> None:
         """It turns to each channel as its training begins, and otherwise stays as she set it."""
@@ -72,7 +71,6 @@ class CurvesBox(QWidget):
             self.channel.setCurrentIndex(curves.current)
         self.channel.setVisible(count > 1)
         self._draw(self.channel.currentIndex())
-        self.setVisible(any(it.lines for it in curves.channels))
 
     def _draw(self, channel: int) -> None:
         from napari_hush.review import CURVE_NAMES  # Its package loads torch.

@@ -24,8 +24,10 @@ from napari_hush.gui.parts import (
     row,
 )
 from napari_hush.gui.plots import CurvesBox
+from napari_hush.gui.reopening import SavedResult
 from napari_hush.gui.results import MERGED, NOISE_LEVEL, REMOVED, UNCERTAINTY, Result
 from napari_hush.gui.session import add_map, curves, other_form
+from napari_hush.gui.updates import Curves
 from napari_hush.gui.wipe import FLIP_KEY
 from napari_hush.gui.worker import Task
 from napari_hush.methods import METHODS
@@ -44,15 +46,20 @@ class ResultBox(QWidget):
         files: "FileActions",
         start: Callable[[Task], None],
         train_more: Callable[[], None],
+        hold: Callable[[], None],
     ) -> None:
         super().__init__()
         self._canvas, self._start = Canvas.of(viewer), start
         self.result: Result | None = None
         self._shown: Any = None
         self.summary, self.evidence, self.filling = Text(), Text(), Text(colour=MUTED)
-        self.curves = CurvesBox()
+        self.name, self.curves = Text(), CurvesBox()
+        self.name.setStyleSheet("font-weight: bold")
+        self.training_fold = Fold("Training", self.curves)
         self._build_looking()
-        self.save = button("Save…", files.save_result, "All its channels, calibrated.")
+        self.save = button(
+            "Save…", files.save_result, "The result, with all its channels and its record."
+        )
         self.more = more = Menu("More")
         self.removed = more.add("Show what was removed", lambda: self._add_map(REMOVED))
         self.uncertainty = more.add(
@@ -63,17 +70,19 @@ class ResultBox(QWidget):
         )
         self.other_form = more.add("", self._add_other_form)
         self.train_more = more.add("Train more", train_more)
+        self.hold = more.add("Use its model for other images", hold)
+        self.save_model = more.add("Save its model and settings…", files.save_model)
         self.report = button("Report…", files.save_report, "A web page, with a methods paragraph.")
         self.measure = MeasureBox(viewer, files.export_table)
         self.measure_fold = Fold("Measure", self.measure)
-        self.evidence_fold = Fold("Evidence", self.curves, self.evidence)
+        self.evidence_fold = Fold("Evidence", self.evidence)
         self._outputs = row(self.save, self.report, self.more)
-        self._finished = column(self._outputs, self.measure_fold)
+        self._finished = column(self._outputs, self.measure_fold, self.evidence_fold)
         strength = field("Strength", self.strength, self.percent)
         fill(
             self,
-            *(self.summary, row(self.wipe, self.flip), strength, self.filling),
-            *(self._finished, self.evidence_fold),
+            *(self.name, self.summary, row(self.wipe, self.flip), strength, self.filling),
+            *(self._finished, self.training_fold),
         )
         self.measure_fold.toggled.connect(self._inform_measure)
         self._canvas.events.progress.connect(self._on_progress)
@@ -100,20 +109,32 @@ class ResultBox(QWidget):
         wipe.events.changed.connect(self._on_wipe)
         self._on_wipe()
 
-    def show_result(self, result: Result | None, is_free: bool) -> None:
-        """`result` may be a map. All but Save then act on the picture that it describes."""
-        self.result = result
-        self.setVisible(result is not None)
+    def show_curves(self, curves: Curves, unfold: bool = False) -> None:
+        """They unfold when they first appear in a run, and then stay as the user leaves them."""
+        has_lines = any(it.lines for it in curves.channels)
+        if unfold and has_lines and self.training_fold.isHidden():
+            self.training_fold.unfold()
+        self.training_fold.setVisible(has_lines)
+        self.curves.show_curves(curves)
+
+    def show_result(self, picture: Result | None, is_free: bool) -> None:
+        self.result = picture
+        self.setVisible(picture is not None)
         self._inform_measure()
-        if result is None:
+        if picture is None:
             return
-        picture = result.picture
+        self.name.say(picture.name)
         with QSignalBlocker(self.strength):
-            self.strength.setValue(round(100 * picture.strength))
-        self.percent.setText(f"{picture.strength:.0%}")
+            self.strength.setValue(round(100 * picture.preset.strength))
+        self.percent.setText(f"{picture.preset.strength:.0%}")
+        # A result that was opened from its file has its pixels, but not its model.
+        has_model = not isinstance(picture, SavedResult)
+        self.strength.setEnabled(has_model)
+        for action in self.uncertainty, self.noise_level, self.hold, self.save_model:
+            action.setVisible(has_model)
         self._finished.setVisible(picture.is_final)
         self._outputs.setEnabled(is_free)
-        self.other_form.setVisible(picture.source.image.size("R") > 1)
+        self.other_form.setVisible(has_model and picture.source.image.size("R") > 1)
         is_merged = picture.kind == MERGED
         self.other_form.setText(
             "Denoise each repeat on its own" if is_merged else "Merge the repeats"
@@ -132,52 +153,50 @@ class ResultBox(QWidget):
         self._on_progress()
 
     def _show_verdict(self, picture: Result) -> None:
-        verdict, model = picture.verdict, picture.fitted
-        self.evidence.say("")
-        self.curves.hide()
-        if model and picture.is_final:
-            self.curves.show_curves(curves(model, 0))
-        if verdict is None and picture.failure:
+        record = picture.record
+        self.training_fold.hide()
+        if picture.fitted and picture.is_final:
+            self.show_curves(curves(picture.fitted, 0))
+        if "verdict" in record:
+            mark, colour = ("✓", GOOD) if record["is_trusted"] else ("⚠", WARNING)
+            self.summary.say(f"{mark} {record['verdict']}", colour)
+        elif picture.failure:
             self.summary.say(f"⚠ This result could not be checked. {picture.failure}", WARNING)
-            return
-        if verdict is None:
+        else:
             self.summary.say("Checking the result…" * picture.is_final, MUTED)
-            return
-        from napari_hush.review import evidence_lines
-
-        mark, colour = ("✓", GOOD) if verdict.is_trusted else ("⚠", WARNING)
-        self.summary.say(f"{mark} {verdict.summary}", colour)
-        lines = evidence_lines(verdict.evidence, picture.noisy.size("C"))
-        marked = [f"⚠ {it}" for it in lines[False]] + [f"✓ {it}" for it in lines[True]]
-        self.evidence.say("\n".join(marked))
+        marks = {"warnings": "⚠", "evidence": "✓"}
+        lines = (f"{mark} {it}" for kind, mark in marks.items() for it in record.get(kind, ()))
+        self.evidence.say("\n".join(lines))
 
     def _inform_measure(self) -> None:
-        picture = self.result.picture if self.result and self.result.is_final else None
+        picture = self.result if self.result and self.result.is_final else None
         self.measure.follow(picture, self.measure_fold.isExpanded())
 
     def _add_map(self, kind: str) -> None:
         assert self.result
-        self._start(partial(add_map, self.result.picture, kind))
+        self._start(partial(add_map, self.result, kind))
 
     def _add_other_form(self) -> None:
         assert self.result
-        self._start(partial(other_form, self.result.picture))
+        self._start(partial(other_form, self.result))
 
     def _on_strength(self, percent: int) -> None:
         if self.result:
-            self._canvas.set_strength(self.result.picture, percent / 100)
+            self._canvas.set_strength(self.result, percent / 100)
             self.percent.setText(f"{percent}%")
             self._settling.start(_SETTLE_MS)
 
     def _on_settled(self) -> None:
         if self.result:
-            self._canvas.show(self.result.picture)
+            self._canvas.show(self.result)
             self.measure.refresh()
 
     def _on_wipe(self, event: Any = None) -> None:
         wipe = self._canvas.wipe
         self.wipe.setChecked(wipe.position is not None)
         self.flip.setChecked(wipe.is_flipped)
+        if self.result and (wipe.is_flipped or wipe.position is not None):
+            self._canvas.uncover(self.result)
 
     def _on_progress(self, event: Any = None) -> None:
         pixels = self.result.pixels if self.result and self.result.is_final else None

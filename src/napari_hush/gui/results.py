@@ -1,6 +1,7 @@
 """A result, with its own record: the model, the findings and the verdict behind it."""
 
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -8,7 +9,8 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from napari.layers import Image as Layer
 
-from napari_hush.data import Image, lengths, resolve
+from napari_hush import io
+from napari_hush.data import Image, Preset, lengths, resolve, slices
 from napari_hush.gui import arrays
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.sources import LayerImage
@@ -73,11 +75,17 @@ class Result:
     dtype = np.dtype(np.float32)
 
     @classmethod
-    def awaited(cls, source: LayerImage, merge: bool) -> "Result":
+    def awaited(cls, source: LayerImage, preset: Preset) -> "Result":
         """A result that has no model yet. The first repeat stands in for their mean till then."""
-        if merge:
-            return cls(MERGED, source, arrays.part(source.image, "R", 0))
-        return cls(DENOISED, source, source.image)
+        is_merged = preset.merge and source.image.size("R") > 1
+        noisy = arrays.part(source.image, "R", 0) if is_merged else source.image
+        return cls(MERGED if is_merged else DENOISED, source, noisy, strength=preset.strength)
+
+    @property
+    def preset(self) -> Preset:
+        as_read = self.source.axes_as_read
+        renamed = as_read, self.source.layer_axes if as_read else ""
+        return Preset(self.strength, self.picture.kind == MERGED, renamed_axes=renamed)
 
     @property
     def name(self) -> str:
@@ -111,12 +119,12 @@ class Result:
         return replace(self.noisy, data=self, name=self.name)
 
     def __getitem__(self, index: Any) -> np.ndarray:
-        if self.pixels is None:
-            box, finish = resolve(index, self.shape)
+        box, finish = resolve(index, self.shape)
+        if self.pixels is None or not all(box):
             return np.full(lengths(box), np.nan, self.dtype)[finish]
         if self.strength == 1:
             return self.pixels[index]
-        return mixed(self.noisy.data[index], self.pixels[index], self.strength)
+        return mixed(self.noisy.data[slices(box)], self.pixels[slices(box)], self.strength)[finish]
 
     def use(self, model: "Model") -> None:
         """Take on a model, or a better one."""
@@ -142,13 +150,14 @@ class Result:
     def map(self, kind: str) -> "Result":
         """A map that goes with this picture at full strength."""
         pixels = self.pixels
-        assert self.model and pixels
+        assert pixels
         made = Result(kind, self.source, self.noisy, parent=self, model=self.model, is_final=True)
         if kind == REMOVED:
             made.pixels = ChunkCache(
                 self.noisy, lambda at: removed(self.noisy.data[at], pixels[at])
             )
         else:
+            assert self.model
             made.use(self.model)
         return made
 
@@ -156,10 +165,7 @@ class Result:
         """Put all the pixels in one array. They must fit in memory."""
         assert self.pixels
         strength, whole = self.strength, self.pixels.whole()
-        self.finished = (
-            strength,
-            whole if strength == 1 else mixed(self.noisy.data[...], whole, strength),
-        )
+        self.finished = strength, whole if strength == 1 else self[...]
 
     @property
     def whole(self) -> np.ndarray | None:
@@ -169,10 +175,9 @@ class Result:
 
     def noise(self) -> list[RawNoise | None]:
         """That of the pixels which are measured, by the user's reading of grain and stripes."""
-        assert self.model
         if self._noise is None:
             # A model from elsewhere brings the choices that were made for another image.
-            settings = self.model.settings if self.trained_on else {}
+            settings = {} if self.model and not self.trained_on else self.record
             choices = (settings.get(topic, "auto") for topic in ("grain", "stripes"))
             self._noise = raw_noise(self.noisy, *choices)
         return self._noise
@@ -183,8 +188,8 @@ class Result:
             return self.trained_on
         return self.verdict.report if self.verdict else None
 
-    def assess(self) -> "Verdict | None":
-        """None if it fails, which must not keep the result from being saved."""
+    def assess(self) -> None:
+        """A failure is kept in words, since it must not keep the result from being saved."""
         assert self.model
         with self._lock:
             if self.verdict is None and not self.failure:
@@ -195,26 +200,28 @@ class Result:
                     self.verdict = replace(verdict, probes=())
                 except Exception as error:
                     self.failure = in_words(error)
-            return self.verdict
 
     @property
     def record(self) -> dict[str, Any]:
         """How it was made, for its layer and its file. `assess` completes it."""
         picture = self.picture
-        record = {
-            **(picture.fitted.provenance if picture.fitted else {}),
-            "source": self.source.image.name,
-        }
-        record |= {"result": self.title, "strength": self.strength}
-        # The model's own findings are about the image that it was trained on.
-        record.pop("findings", None)
-        if checks := picture.checks():
-            record["findings"] = sorted({finding.code for finding in checks.findings})
-        if picture.verdict:
-            record["verdict"] = picture.verdict.summary
-        if picture.part:
-            record["trained_on"] = {axis: list(span) for axis, span in picture.part.items()}
+        if picture is not self:
+            return {**picture.record, "result": self.title}
+        record: dict[str, Any] = {"source": self.source.image.name, "result": self.title}
+        if self.fitted:
+            from napari_hush.review import result_record
+
+            repeats = self.source.image.size("R")
+            record |= result_record(self.fitted, self.preset, self.checks(), self.verdict, repeats)
+        if self.part:
+            record["trained_on"] = {axis: list(span) for axis, span in self.part.items()}
         return record
+
+    def record_for(self, path: Path) -> dict[str, Any]:
+        """The whole record, for a file there. A picture's leads back to the raw image."""
+        self.picture.assess()
+        link = {"raw": io.raw_link(self.source.image, path)} if self.is_picture else {}
+        return {name: it for name, it in self.record.items() if name != "raw"} | link
 
 
 def removed(noisy: Any, denoised: np.ndarray) -> np.ndarray:

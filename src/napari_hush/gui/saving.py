@@ -18,7 +18,7 @@ from napari_hush import io
 from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.gui import arrays
-from napari_hush.gui.results import PLACES, REMOVED, RESULTS, Result
+from napari_hush.gui.results import PLACES, RESULTS, Result
 from napari_hush.gui.sources import RECORD, Choice, pixels_of
 from napari_hush.gui.updates import StatusLine
 
@@ -33,15 +33,14 @@ def save(
     """All the channels, at the strength that is set now."""
     yield StatusLine("Saving", 0)
     io.check_output(path, overwrite, result.noisy.sources)
-    result.picture.assess()
+    result.assess()
     result = replace(result)  # The slider may be moved meanwhile.
     image = result.image
-    dtype = result.source.image.data.dtype if source_type and result.is_picture else np.float32
+    dtype = result.source.image.data.dtype if source_type else np.float32
+    record = result.record_for(path) | {"source_type": source_type}
     try:
         with (
-            io.create(
-                path, image, dtype=dtype, provenance=result.record, overwrite=overwrite
-            ) as sink,
+            io.create(path, image, dtype=dtype, provenance=record, overwrite=overwrite) as sink,
             closing(_write(result, sink)) as fractions,
         ):
             for fraction in fractions:
@@ -55,13 +54,13 @@ def save(
 
 
 def _write(result: Result, sink: io.ImageWriter) -> Generator[float, None, None]:
-    assert result.model and result.pixels
-    if result.pixels.fits or result.kind == REMOVED:
+    assert result.pixels
+    if result.pixels.fits or result.model is None:
         for index, pixels in io.bands(result.image):
             sink[index] = pixels
             yield sink.pixels_written / math.prod(result.shape)
     else:  # The model's own blocks read each plane once, and leave the screen's chunks alone.
-        yield from result.model.write(result.noisy, sink, result.quantity, strength=result.strength)
+        yield from result.model.write(result.noisy, sink, strength=result.strength)
 
 
 def write_layers(path: str, layer_data: list[tuple[Any, dict[str, Any], str]]) -> list[str]:
@@ -82,8 +81,7 @@ def write_layers(path: str, layer_data: list[tuple[Any, dict[str, Any], str]]) -
         if result and not result.is_final:
             raise HushError("This is only a preview. Wait until training ends, or press Stop.")
         if result:
-            result.picture.assess()
-            records[at] = result.record
+            records[at] = result.record_for(target)
     image = _image_of(layers, originals)
     record = records[0] if all(it == records[0] for it in records) else {"layers": records}
     sources = [path for result in filter(None, results) for path in result.noisy.sources]

@@ -3,17 +3,19 @@
 import copy
 import time
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from napari_hush import io
+from napari_hush.data import Preset
 from napari_hush.errors import HushError
 from napari_hush.gui import arrays, offers
 from napari_hush.gui.canvas import places
 from napari_hush.gui.loading import load_engine
-from napari_hush.gui.results import MERGED, RESULTS, Result
+from napari_hush.gui.reopening import reopen
+from napari_hush.gui.results import MERGED, RESULTS, Result, mixed
 from napari_hush.gui.sources import Choice, LayerImage
 from napari_hush.gui.updates import (
     Assessed,
@@ -21,6 +23,7 @@ from napari_hush.gui.updates import (
     Checked,
     Curves,
     Device,
+    Held,
     Shown,
     StatusLine,
 )
@@ -32,6 +35,7 @@ if TYPE_CHECKING:
 
 _PREVIEW_SECONDS = 3
 """A preview gets a better model no more often than this."""
+_REPORTED_SIDE = 512
 _REST = 8
 """Times as long as the last preview took. Training gets that much time before the next."""
 
@@ -61,9 +65,6 @@ class Request:
 
 @dataclass
 class Session:
-    model: "Model | None" = None
-    """The one to apply or save: the selected result's, or the one that was loaded since."""
-    model_name: str = ""
     _opened: tuple[Choice, LayerImage] | None = None
     _checked: "tuple[Request, Training] | None" = None
 
@@ -91,12 +92,18 @@ class Session:
         yield Checked(training.report)
         yield with_advice(training.model.device)
 
-    def look_around(self, request: Request, files: Sequence[Choice], stop: Event) -> Iterator[Any]:
-        """The checks, and then whatever else is worth offering."""
+    def look_around(
+        self, request: Request, files: Sequence[Choice], others: Sequence[Choice], stop: Event
+    ) -> Iterator[Any]:
+        """The checks, and then whatever else is worth offering. A saved result is reopened."""
+        source = self.open(request.choice)
+        if source.record and source.image.sources:
+            for reopened in reopen(source.image.sources[0], others, source.layers):
+                yield reopened
+                return
         yield from self.check(request, stop)
         if self._checked and not stop.is_set():
-            source, report = self.open(request.choice), self._checked[1].report
-            yield from offers.same_scene(source, files, report, stop)
+            yield from offers.same_scene(source, files, self._checked[1].report, stop)
 
     def denoise(self, request: Request, result: Result, stop: Event) -> Iterator[Any]:
         yield StatusLine("Checking the data", 0)
@@ -107,7 +114,7 @@ class Session:
         (_, training), self._checked = self._checked, None
         # Repeats whose scene changes are a movie after all, and merging would lose its frames.
         if result.kind == MERGED and not any(plan.repeat_axis for plan in training.report.plans):
-            result = Result.awaited(result.source, merge=False)
+            result = Result.awaited(result.source, replace(result.preset, merge=False))
         result.part = request.part
         yield from self._train(training, result, stop)
 
@@ -121,35 +128,6 @@ class Session:
                 other.training = None
         training.steps, result.part = steps, earlier.part
         yield from self._train(training, result, stop)
-
-    def apply(self, result: Result, stop: Event) -> Iterator[Any]:
-        assert self.model
-        yield StatusLine("Fitting the model to this image", 0)
-        result.use(self.model)
-        yield from _finished(result, "Done")
-
-    def load_model(self, path: Path, device: str) -> Iterator[Any]:
-        yield StatusLine("Loading the model", 0)
-        load_engine()
-        from napari_hush.model import load
-
-        self.model, self.model_name = load(path, device), path.name
-        yield with_advice(self.model.device)
-        yield StatusLine(f"Loaded {path.name}. Choose an image and press Apply model.")
-
-    def save_model(self, path: Path, overwrite: bool) -> Iterator[StatusLine]:
-        assert self.model
-        io.check_output(path, overwrite)
-        self.model.save(path)
-        yield StatusLine(f"Saved {path}")
-
-    def export_model(self, path: Path, overwrite: bool) -> Iterator[StatusLine]:
-        assert self.model
-        yield StatusLine("Exporting", 0)
-        from napari_hush.review import export_model
-
-        export_model(self.model, path, overwrite=overwrite)
-        yield StatusLine(f"Saved {path}")
 
     def _train(self, training: "Training", result: Result, stop: Event) -> Iterator[Any]:
         yield StatusLine("Training", 0)
@@ -197,6 +175,38 @@ class _Previews:
             yield Shown(self._result)
 
 
+def apply(model: "Model", result: Result, stop: Event) -> Iterator[Any]:
+    yield StatusLine("Fitting the model to this image", 0)
+    result.use(model)
+    yield from _finished(result, "Done")
+
+
+def load_model(path: Path, device: str) -> Iterator[Any]:
+    yield StatusLine("Loading the model", 0)
+    load_engine()
+    from napari_hush.batch import preset_of
+    from napari_hush.model import load
+
+    model = load(path, device)
+    yield with_advice(model.device)
+    yield Held(path.name, model, preset_of(model))
+    yield StatusLine("")
+
+
+def save_model(model: "Model", preset: Preset, path: Path, overwrite: bool) -> Iterator[StatusLine]:
+    io.check_output(path, overwrite)
+    replace(model, settings=model.settings | {"preset": asdict(preset)}).save(path)
+    yield StatusLine(f"Saved {path}")
+
+
+def export_model(model: "Model", path: Path, overwrite: bool) -> Iterator[StatusLine]:
+    yield StatusLine("Exporting", 0)
+    from napari_hush import review
+
+    review.export_model(model, path, overwrite=overwrite)
+    yield StatusLine(f"Saved {path}")
+
+
 def _finished(result: Result, ending: str) -> Iterator[Any]:
     result.is_final = True
     yield Shown(result)
@@ -225,7 +235,7 @@ def other_form(picture: Result, stop: Event) -> Iterator[Any]:
     assert picture.model
     yield StatusLine("Denoising", 0)
     result = replace(
-        Result.awaited(picture.source, merge=picture.kind != MERGED),
+        Result.awaited(picture.source, replace(picture.preset, merge=picture.kind != MERGED)),
         training=picture.training,
         trained_on=picture.trained_on,
         part=picture.part,
@@ -235,22 +245,25 @@ def other_form(picture: Result, stop: Event) -> Iterator[Any]:
 
 
 def save_report(result: Result, path: Path, overwrite: bool) -> Iterator[StatusLine]:
-    from napari_hush.review import result_report
-
     yield StatusLine("Writing the report", 0)
+    load_engine()
+    from napari_hush.review import diagnostics, result_report
+
     io.check_output(path, overwrite, protect=result.noisy.sources)
-    if not (result.fitted and (verdict := result.assess())):
+    result.assess()
+    if result.failure:
         raise HushError(f"There is no verdict to report. {result.failure}")
-    image = result.source.image
-    merged = image.size("R") if result.kind == MERGED else 0
-    page = result_report(
-        result.fitted,
-        [image],
-        result.checks() or verdict.report,
-        verdict,
-        strength=result.strength,
-        merged=merged,
-    )
+    if result.fitted and result.verdict:
+        details = diagnostics(result.fitted, result.checks() or result.verdict.report)
+        planes = [
+            (it.noisy, mixed(it.noisy, it.denoised, result.strength))
+            for it in result.verdict.excerpts
+        ]
+    else:
+        region, axes = arrays.middle(result.noisy, _REPORTED_SIDE), "C" + result.noisy.plane_axes
+        raw, denoised = (it.read(region, axes) for it in (result.noisy, result.image))
+        details, planes = [], list(zip(raw, denoised, strict=True))
+    page = result_report(result.record, [result.source.image], planes, details)
     io.write_text(path, page, overwrite)
     yield StatusLine(f"Saved {path}")
 
@@ -272,9 +285,7 @@ def curves(model: "Model", current: int) -> Curves:
 
 
 def _channel_curves(channel: "Channel") -> ChannelCurves:
-    from napari_hush.review import curve_words
-
-    lines = channel.curves()
+    lines = channel.curves() if channel.trials else channel.history.changes()
     if channel.trials:
         name, strength, error = min(channel.trials, key=lambda trial: trial[2])
         title = f"Error against strength. Best: {name}, {strength:g}"
@@ -283,4 +294,4 @@ def _channel_curves(channel: "Channel") -> ChannelCurves:
         return ChannelCurves("It has not been trained.", lines, None)
     *_, judged = lines.values()
     kept = next((at for at in judged if at[0] == channel.history.kept_step), None)
-    return ChannelCurves("The {}, step by step. {}".format(*curve_words(channel)), lines, kept)
+    return ChannelCurves("Loss: its change in %, step by step", lines, kept)

@@ -1,4 +1,4 @@
-"""The expert settings, and what some methods need besides the noisy image."""
+"""The choice of method, and the expert settings."""
 
 from pathlib import Path
 from typing import Any
@@ -7,14 +7,16 @@ from magicgui.types import FileDialogMode
 from magicgui.widgets import FileEdit
 from napari.components import ViewerModel
 from qtpy.QtCore import QSignalBlocker, Signal
-from qtpy.QtWidgets import QCheckBox, QDoubleSpinBox, QSpinBox, QWidget
+from qtpy.QtWidgets import QButtonGroup, QCheckBox, QDoubleSpinBox, QRadioButton, QSpinBox, QWidget
 
 from napari_hush.gui.data_box import LayerCombo
-from napari_hush.gui.parts import MUTED, Combo, Text, column, field, fill, form
+from napari_hush.gui.parts import MUTED, Combo, Text, column, field, fill, form, row
 from napari_hush.gui.sources import Choice, channels_of
+from napari_hush.gui.updates import Held
 from napari_hush.methods import METHODS
 
 _DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU", "mps": "Apple GPU"}
+_IN_VIEW = "auto", "noise2noise", "blind-spot"
 _READINGS = {
     "auto": "Decide from the data",
     "noise": "Noise: remove",
@@ -25,11 +27,14 @@ _READINGS = {
 class PathEdit(QWidget):
     """magicgui's path field, with empty meaning none."""
 
+    changed = Signal()
+
     def __init__(self, mode: str, placeholder: str, filter: str | None = None) -> None:
         super().__init__()
         self._edit = FileEdit(mode=FileDialogMode(mode), filter=filter)
         self._edit.choose_btn.text = "Choose…"
         self._edit.line_edit.native.setPlaceholderText(placeholder)
+        self._edit.line_edit.native.textChanged.connect(lambda: self.changed.emit())
         fill(self, self._edit.native)
 
     @property
@@ -55,14 +60,26 @@ class SettingsBox(QWidget):
         self.context = QCheckBox("Use neighbouring slices")
         self.context.setChecked(True)
         self.source_type = QCheckBox("Save in the input's bit depth")
-        fields = {"Steps": self.steps, "Seed": self.seed, "Device": self.device, **more}
-        fill(self, form(fields), self.context, self.source_type)
+        self.readings = {topic: Combo(_READINGS) for topic in ("grain", "stripes")}
+        readings = {topic.title(): combo for topic, combo in self.readings.items()}
+        self.training = column(
+            form({**readings, "Steps": self.steps, "Seed": self.seed}), self.context
+        )
+        """What a model that is trained already has settled."""
+        fill(self, self.training, form({"Device": self.device, **more}), self.source_type)
         for signal in self.steps.valueChanged, self.seed.valueChanged, self.context.toggled:
             signal.connect(lambda: self.changed.emit())
-        self.device.currentIndexChanged.connect(lambda: self.changed.emit())
+        for combo in self.device, *self.readings.values():
+            combo.currentIndexChanged.connect(lambda: self.changed.emit())
+
+    def show_readings(self, settings: dict[str, Any]) -> None:
+        for topic, combo in self.readings.items():
+            with QSignalBlocker(combo):
+                combo.choose(settings.get(topic, "auto"))
 
     def options(self) -> dict[str, Any]:
         return {
+            **{topic: combo.currentData() for topic, combo in self.readings.items()},
             "steps": self.steps.value() or None,
             "seed": self.seed.value(),
             "device": self.device.currentData(),
@@ -71,6 +88,8 @@ class SettingsBox(QWidget):
 
 
 class MethodBox(QWidget):
+    """The usual methods, and any model that is held. `expert` has all, and what they need."""
+
     changed = Signal()
 
     def __init__(self, viewer: ViewerModel) -> None:
@@ -91,17 +110,40 @@ class MethodBox(QWidget):
             form({"Clean examples": self.clean, **self.camera}),
             Text("Leave gain and read noise at 0 to have the noise measured.", MUTED),
         )
-        self.readings = {topic: Combo(_READINGS) for topic in ("grain", "stripes")}
-        readings = (field(topic.title(), combo) for topic, combo in self.readings.items())
-        fill(self, field("Method", self.method), self._pairs, self._synthetic, *readings)
-        for combo in self.method, self.target, self.clean, *self.readings.values():
+        self.expert = column(field("Method", self.method), self._pairs, self._synthetic)
+        self.buttons = {name: QRadioButton(METHODS[name].label) for name in _IN_VIEW}
+        self.use_model, self._model_name, self._other = QRadioButton(), Text(), Text()
+        self._held: Held | None = None
+        self._group = QButtonGroup(self)
+        self._group.setExclusive(False)  # None is on while a rarer method is chosen.
+        for name, radio in self.buttons.items():
+            radio.setToolTip(METHODS[name].in_brief.capitalize() or "Chosen from the data")
+            radio.clicked.connect(lambda _=False, name=name: self.choose(name))
+        for radio in *self.buttons.values(), self.use_model:
+            self._group.addButton(radio)
+        self.use_model.clicked.connect(self._on_use_model)
+        self.use_model.setFixedWidth(self.use_model.sizeHint().width())
+        self._model_row = row(self.use_model, self._model_name)
+        fill(self, row(*self.buttons.values()), self._other, self._model_row)
+        self._model_row.hide()
+        self.method.currentIndexChanged.connect(lambda: self.use_model.setChecked(False))
+        for combo in self.method, self.target, self.clean:
             combo.currentIndexChanged.connect(self._on_change)
         self._on_change()
 
+    @property
+    def held(self) -> Held | None:
+        """The model to use, if there is to be no training."""
+        return self._held if self.use_model.isChecked() else None
+
+    def hold(self, held: Held) -> None:
+        self._held = held
+        self._model_name.say(f"No training: the model and settings of {held.name}")
+        self._model_row.show()
+        self._on_use_model()
+
     def options(self) -> dict[str, Any]:
-        method = self.method.currentData()
-        options = {topic: combo.currentData() for topic, combo in self.readings.items()}
-        options["method"] = method
+        options = {"method": "pretrained" if self.held else self.method.currentData()}
         for name, combo, is_used in (
             ("target", self.target, not self._pairs.isHidden()),
             ("clean", self.clean, not self._synthetic.isHidden()),
@@ -113,14 +155,20 @@ class MethodBox(QWidget):
             options["noise"] = gain, offset, read_noise
         return options
 
-    def forget_readings(self) -> None:
-        """What is noise in one image may be the specimen of the next."""
-        for combo in self.readings.values():
-            with QSignalBlocker(combo):
-                combo.choose("auto")
+    def choose(self, name: str) -> None:
+        self.use_model.setChecked(False)
+        self.method.choose(name)
+        self._on_change()
+
+    def _on_use_model(self) -> None:
+        self.use_model.setChecked(True)
+        self._on_change()
 
     def _on_change(self) -> None:
-        name = self.method.currentData()
+        name = "pretrained" if self.held else self.method.currentData()
+        for own, radio in self.buttons.items():
+            radio.setChecked(own == name)
+        self._other.say("" if self.held or name in _IN_VIEW else self.method.currentText())
         # Automatic needs nothing, and the repeats for Noise2Noise are chosen with the image.
         inputs = () if name in ("auto", "noise2noise") else METHODS[name].inputs
         self._pairs.setVisible("target" in inputs)

@@ -56,8 +56,14 @@ class LayerImage:
     joined: str = ""
     """With several layers, the image's first axis, along which they lie: C or R."""
     axes_origin: str = ""
-    is_denoised: bool = False
-    """Whether it is a result of ours already."""
+    record: dict[str, Any] | None = None
+    """If it is a result of ours already, or was derived from one."""
+    axes_as_read: str = ""
+    """Those of its layers, if the user has corrected them."""
+
+    @property
+    def is_denoised(self) -> bool:
+        return self.record is not None
 
     @property
     def layer_axes(self) -> str:
@@ -91,7 +97,8 @@ class Choice:
             name = header.name if header else " + ".join(layer.name for layer in layers)
             image = replace(image, name=name)
         image = _with_channels(image, header, layers if joined == "C" else (first,))
-        return LayerImage(image, layers, joined, origin, _is_denoised(first))
+        as_read = _with_axes(first, header, None)[0].axes if self.axes else ""
+        return LayerImage(image, layers, joined, origin, _record_of(first), as_read)
 
 
 def origin_of(layer: Layer) -> Origin | None:
@@ -121,6 +128,11 @@ def other_files(layer: Layer, among: list[Layer]) -> list[Layer]:
     return list(found.values()) if _files(layer) and len(found) > 1 else []
 
 
+def is_opened(layer: Layer) -> bool:
+    """Whether it came from a file or a sample. Any other layer may be derived from a result."""
+    return bool(_files(layer) or layer.source.sample)
+
+
 def _opened_from(layer: Layer) -> Any:
     name = layer.source.path or layer.source.sample
     return name and (name, layer.data.shape)
@@ -130,11 +142,12 @@ def _finest(layer: Layer) -> Any:
     return layer.data[0] if layer.multiscale else layer.data
 
 
-def _is_denoised(layer: Layer) -> bool:
+def _record_of(layer: Layer) -> dict[str, Any] | None:
     with suppress(HushError):
-        records = (io.read_provenance(path) for path in _files(layer)[:1])
-        return RECORD in layer.metadata or any(it and "software" in it for it in records)
-    return False
+        for path in _files(layer)[:1]:
+            if "software" in (record := io.read_provenance(path) or {}):
+                return record
+    return layer.metadata.get(RECORD)
 
 
 def _with_channels(image: Image, header: Image | None, layers: Sequence[Layer]) -> Image:

@@ -6,11 +6,13 @@ from typing import TYPE_CHECKING
 import numpy as np
 from napari.layers import Image as Layer
 
+from napari_hush.data import Preset
 from napari_hush.gui.results import Result
 from napari_hush.gui.sources import LayerImage
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
+    from napari_hush.model import Model
 
 Points = list[tuple[float, float]]
 
@@ -56,6 +58,15 @@ class Shown:
     result: Result
     contrasts: list[tuple[float, float]] | None = None
     """For each layer of a map. A picture takes its source's."""
+
+
+@dataclass(frozen=True)
+class Held:
+    """A model to use in place of training, with the settings that go with it."""
+
+    name: str
+    model: "Model"
+    preset: Preset
 
 
 @dataclass(frozen=True)

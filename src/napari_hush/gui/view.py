@@ -31,6 +31,13 @@ def position(viewer: ViewerModel, layer: Layer, axes: str, point: Any = None) ->
     }
 
 
+def turn_to_plane(viewer: ViewerModel, layer: Layer, axes: str) -> None:
+    """Put height and width on the screen, and depth behind them."""
+    named = dict(zip(range(viewer.dims.ndim - layer.ndim, viewer.dims.ndim), axes, strict=False))
+    order = range(viewer.dims.ndim)
+    viewer.dims.order = tuple(sorted(order, key=lambda it: "TZYX".find(named.get(it, "?"))))
+
+
 def shown_axes(viewer: ViewerModel, layer: Layer, axes: str) -> str:
     """Those that are drawn whole: on screen, projected in a thick slice, or as RGB."""
     dims = viewer.dims

@@ -150,5 +150,7 @@ def in_words(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "The computer ran out of memory. Close other programs or layers, and try again."
-    logging.getLogger(__name__).error("A task failed", exc_info=error)
+    # While Python exits, it refuses a task any more threads. That is no fault.
+    if threading.main_thread().is_alive():
+        logging.getLogger(__name__).error("A task failed", exc_info=error)
     return f"Something unexpected went wrong ({type(error).__name__}: {error}). You can try again."

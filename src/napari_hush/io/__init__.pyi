@@ -11,6 +11,7 @@ from .formats import (
 )
 from .integers import int16_gain
 from .layout import bands
+from .raw_link import find_raw, is_linked, raw_link
 from .reading import is_plane_folder, read, read_all, read_fields, read_provenance
 from .staging import write_bytes, write_text
 from .tables import as_csv, as_text
@@ -29,13 +30,16 @@ __all__ = [
     "check_output",
     "create",
     "find_images",
+    "find_raw",
     "int16_gain",
     "is_for_suite2p",
+    "is_linked",
     "is_plane_folder",
     "is_store",
     "is_zarr",
     "list_folder",
     "output_suffix",
+    "raw_link",
     "read",
     "read_all",
     "read_fields",

@@ -3,13 +3,13 @@
 from napari_hush.assessment import Verdict
 from napari_hush.review.bioimageio import export_model
 from napari_hush.review.comparison import Comparison
-from napari_hush.review.methods_text import methods_paragraph
-from napari_hush.review.report import html_report, result_report
+from napari_hush.review.methods_text import methods_paragraph, references
+from napari_hush.review.record import result_record
+from napari_hush.review.report import diagnostics, html_report, result_report
 from napari_hush.review.verdict import assess
 from napari_hush.review.wording import (
     CURVE_NAMES,
     curve_words,
-    evidence_lines,
     once_for_all_channels,
 )
 
@@ -19,10 +19,12 @@ __all__ = [
     "Verdict",
     "assess",
     "curve_words",
-    "evidence_lines",
+    "diagnostics",
     "export_model",
     "html_report",
     "methods_paragraph",
     "once_for_all_channels",
+    "references",
+    "result_record",
     "result_report",
 ]

@@ -13,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from napari_hush import __version__, io
+from napari_hush.data import Preset
 from napari_hush.errors import HushError
 from napari_hush.model import Model
 from napari_hush.nets import (
@@ -25,6 +26,7 @@ from napari_hush.nets import (
 )
 from napari_hush.predict import restrained, spared_where_sharp
 from napari_hush.review.methods_text import methods_paragraph
+from napari_hush.review.record import result_record
 from napari_hush.simulate import Rng, specimens
 
 _SIDE = 256
@@ -87,7 +89,8 @@ def export_model(model: Model, path: str | PathLike[str], overwrite: bool = Fals
         np.save(folder / "input.npy", example.numpy())
         np.save(folder / "output.npy", module(example).numpy())
         _save_torchscript(torch.jit.trace(module, example), folder / "weights.pt")
-        notes = f"# Denoiser\n\n{methods_paragraph(model)}\n\n# Validation\n\n{_CAUTION}\n"
+        methods = methods_paragraph([result_record(model, Preset(), None, None, 1)])
+        notes = f"# Denoiser\n\n{methods}\n\n# Validation\n\n{_CAUTION}\n"
         (folder / "README.md").write_text(notes, encoding="utf-8")
         save_bioimageio_package(_description(model, folder), output_path=folder / "model.zip")
         io.write_bytes(path, (folder / "model.zip").read_bytes(), overwrite)

@@ -1,8 +1,10 @@
 """The paragraph for a paper's methods section, and the works that it cites."""
 
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
 
-from napari_hush import __version__
+from napari_hush.data import Preset
 from napari_hush.methods import METHODS, ClassicalFilter
 from napari_hush.model import Channel, Model
 
@@ -13,34 +15,37 @@ _U_NET = (
 )
 
 
-def methods_paragraph(
-    model: Model, *, findings: Iterable[str] | None = None, strength: float = 1, merged: int = 0
-) -> str:
-    """How a result was made, in the words of a paper.
+def methods_paragraph(records: Sequence[Mapping[str, Any]]) -> str:
+    """How one result, or all those of a folder, were made, in the words of a paper."""
 
-    Parameters
-    ----------
-    model : Model
-        The model that made it.
-    findings : iterable of str, optional
-        The codes of what the checks found in the image. By default, those of the training data.
-    strength : float
-        The share of the denoising that was applied.
-    merged : int
-        The number of repeats that were merged into one image, if any were.
-    """
-    sentences = [
-        f"Images were denoised with napari-hush {__version__} (seed {model.settings['seed']})."
-    ]
-    codes = sorted(set(model.settings["findings"] if findings is None else findings))
-    faults = ", ".join(code.replace("-", " ") for code in codes)
-    sentences.append(f"Checks of the data found{f': {faults}' if faults else ' no fault'}.")
+    def share(count: int) -> str:
+        return f"{count} of the {len(records)} images"
+
+    first, models = records[0], {record.get("weights") for record in records}
+    sentences = [f"Images were denoised with {first['software']} (seed {first['seed']})."]
+    if len(records) > 1 and len(models) == 1:
+        sentences.append(f"One model, with the same settings, served all {len(records)} images.")
+    codes = Counter(code for record in records for code in record.get("findings", ()))
+    faults = ", ".join(
+        code.replace("-", " ") + f" (in {share(count)})" * (len(records) > 1)
+        for code, count in sorted(codes.items())
+    )
+    if "findings" in first:
+        sentences.append(f"Checks of the data found{f': {faults}' if faults else ' no fault'}.")
+    ways = Counter(record["methods"] for record in records)
+    sentences += [f"For {share(n)}: " * (len(ways) > 1) + way for way, n in ways.most_common()]
+    return " ".join(sentences)
+
+
+def how_it_was_made(model: Model, preset: Preset, repeats: int) -> str:
+    """The part of the paragraph that takes the model to write."""
+    sentences, strength = [], preset.strength
     for topic in "grain", "stripes":
         if (reading := model.settings.get(topic, "auto")) != "auto":
             sentences.append(f"By the user's choice, any {topic} counted as {reading}.")
-    if merged:
+    if preset.merge:
         sentences.append(
-            f"The {merged} repeated exposures were aligned to the first, matched in brightness "
+            f"The {repeats} repeated exposures were aligned to the first, matched in brightness "
             "and averaged, leaving out copies and areas that had changed; their mean was denoised."
         )
     how = [_how(channel) for channel in model.channels]

@@ -1,27 +1,27 @@
 """One self-contained HTML page on a result, fit for a paper's supplement."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from html import escape
+from typing import Any
 
 import numpy as np
 from scipy import ndimage
 
-from napari_hush import __version__
-from napari_hush.assessment import Evidence, Excerpt, Verdict
+from napari_hush.assessment import Verdict
 from napari_hush.checks import Report
-from napari_hush.data import Hole, Image, channel_name, described, spacing
+from napari_hush.data import Hole, Image, Preset, channel_name, described, spacing
 from napari_hush.methods import METHODS
 from napari_hush.model import Channel, Model
 from napari_hush.noise import NoiseMeasurement
 from napari_hush.pipeline import Training
 from napari_hush.review.figures import Window, outline, picture, plot, scale_bar
 from napari_hush.review.methods_text import methods_paragraph, references
+from napari_hush.review.record import result_record
 from napari_hush.review.wording import (
     CURVE_NAMES,
     ERROR_WORDS,
     curve_words,
-    evidence_lines,
     once_for_all_channels,
 )
 
@@ -39,10 +39,9 @@ figure { margin: .5rem 0 } figcaption { font-size: 13px; color: #444 }
 .good::marker { content: "\\2713  "; color: #2c8c3c }
 .warning::marker { content: "!  "; color: #c33 }
 """
-_PLANTED = "spots", "lines", "events"
 _PLANTING = (
-    "Features of known size and height were added to this image, which was then denoised again. "
-    "Heights are in the image's own units."
+    "To see what survives, features of known size and height were added to this image, which was "
+    "then denoised again. Heights are in the image's own units."
 )
 _LARGEST_SIDE = 512
 _CROP_SIDE = 64
@@ -53,65 +52,41 @@ _FULL_CORRELATION = 0.5
 
 
 def html_report(training: Training, verdict: Verdict) -> str:
-    """The page on a training run: `result_report` of the images that it learned from."""
-    return result_report(training.model, training.data.images, training.report, verdict)
+    """The page on a training run, and on its result at full strength."""
+    model, images, report = training.model, training.data.images, training.report
+    record = result_record(model, Preset(), report, verdict, images[0].size("R"))
+    planes = [(it.noisy, it.denoised) for it in verdict.excerpts]
+    return result_report(record, images, planes, diagnostics(model, report))
 
 
 def result_report(
-    model: Model,
-    images: list[Image],
-    report: Report,
-    verdict: Verdict,
-    *,
-    strength: float = 1,
-    merged: int = 0,
+    record: Mapping[str, Any],
+    images: Sequence[Image],
+    planes: Sequence[tuple[np.ndarray, np.ndarray]],
+    details: Sequence[str] = (),
 ) -> str:
-    """The page on any model's result.
+    """The page on any result, as HTML that needs no other file.
 
-    Parameters
-    ----------
-    model : Model
-        The model that made the result.
-    images : list of Image
-        The raw data.
-    report : Report
-        The checks of those data.
-    verdict : Verdict
-        The verdict on the result.
-    strength : float
-        The share of the denoising that was applied.
-    merged : int
-        The number of repeats that were merged into one image, if any were.
-
-    Returns
-    -------
-    str
-        HTML that needs no other file.
+    `planes` has a raw plane and its result for each channel of the raw `images`. `details` are
+    those of `diagnostics`, which a result that was opened from its file lacks.
     """
-    image, channels = images[0], images[0].size("C")
-    findings = once_for_all_channels((it.message for it in report.findings), channels)
+    image, paragraph = images[0], methods_paragraph([record])
+    findings = once_for_all_channels(record["finding_messages"], image.size("C"))
     sections = [
         "<h1>Denoising report</h1>",
-        _facts(images, strength, merged),
-        f"<h2>Verdict</h2><p><b>{escape(verdict.summary)}</b></p>",
-        "<p>It is about the result at full strength.</p>" * (strength != 1),
-        _evidence([it for it in verdict.evidence if it.topic not in _PLANTED], channels),
+        _facts(record, images),
+        f"<h2>Verdict</h2><p><b>{escape(record['verdict'])}</b></p>",
+        "<p>It is about the result at full strength.</p>" * (record["strength"] != 1),
+        _list(record["warnings"], "warning") + _list(record["evidence"], "good"),
+        f"<p>{_PLANTING}</p><h2>The data</h2>",
+        _list(findings) or "<p>No fault was found.</p>",
     ]
-    if planted := [it for it in verdict.evidence if it.topic in _PLANTED]:
-        sections += [f"<h2>What survives</h2><p>{_PLANTING}</p>", _evidence(planted, channels)]
-    sections += ["<h2>The data</h2>", _list(findings) or "<p>No fault was found.</p>"]
-    for index in range(channels):
-        channel = model.channels[index % len(model.channels)]
-        plan = channel.denoiser.plan
+    for index, pair in enumerate(planes):
         sections += [
             f"<h2>Pictures of {escape(channel_name(image, index))}</h2>",
-            f"<p>{METHODS[plan.method].label}: {escape(plan.reason)}</p>",
-            *_before_and_after(verdict.excerpts[index], image, strength),
-            _row(*_noise(report.noise[index], plan.hole)),
-            _row(*_learning(channel)),
+            *_before_and_after(pair, image),
+            *details[index : index + 1],
         ]
-    codes = [finding.code for finding in report.findings]
-    paragraph = methods_paragraph(model, findings=codes, strength=strength, merged=merged)
     sections += [
         f"<h2>For your methods section</h2><p>{escape(paragraph)}</p>",
         f"<h2>References</h2>{_list(references(paragraph))}",
@@ -120,15 +95,26 @@ def result_report(
     return f'<!doctype html><html lang="en">{head}<body>{"".join(sections)}</body></html>'
 
 
-def _facts(images: list[Image], strength: float, merged: int) -> str:
+def diagnostics(model: Model, report: Report) -> list[str]:
+    """For each channel, as HTML: its method, its noise and its training."""
+    parts = []
+    for index, noise in enumerate(report.noise):
+        channel = model.channels[index % len(model.channels)]
+        plan = channel.denoiser.plan
+        method = f"<p>{METHODS[plan.method].label}: {escape(plan.reason)}</p>"
+        parts.append(method + _row(*_noise(noise, plan.hole)) + _row(*_learning(channel)))
+    return parts
+
+
+def _facts(record: Mapping[str, Any], images: Sequence[Image]) -> str:
     """Files are named without their folders, since the page may be published."""
     files = dict.fromkeys(path.name for image in images for path in image.sources)
     facts = {
         "Date": [date.today().isoformat()],
-        "Software": [f"napari-hush {__version__}"],
+        "Software": [record["software"]],
         "Image": [f"{image.name or 'unnamed'}: {described(image)}" for image in images],
         "File": list(files),
-        "Result": [f"{merged} repeats merged, " * bool(merged) + f"strength {strength:.0%}"],
+        "Result": ["repeats merged, " * record["merge"] + f"strength {record['strength']:.0%}"],
     }
     rows = (
         f"<tr><th>{name}</th><td>{'<br>'.join(map(escape, _shortened(lines)))}</td></tr>"
@@ -147,25 +133,17 @@ def _list(items: Iterable[str], kind: str = "") -> str:
     return rows and f"<ul>{rows}</ul>"
 
 
-def _evidence(evidence: list[Evidence], channels: int) -> str:
-    lines = evidence_lines(evidence, channels)
-    return _list(lines[False], "warning") + _list(lines[True], "good")
-
-
 def _row(*figures: str) -> str:
     return f'<div class="row">{"".join(figures)}</div>'
 
 
-def _before_and_after(excerpt: Excerpt, image: Image, strength: float) -> list[str]:
-    starts = (max(length - _LARGEST_SIDE, 0) // 2 for length in excerpt.noisy.shape)
+def _before_and_after(pair: tuple[np.ndarray, np.ndarray], image: Image) -> list[str]:
+    starts = (max(length - _LARGEST_SIDE, 0) // 2 for length in pair[0].shape)
     middle = tuple(slice(start, start + _LARGEST_SIDE) for start in starts)
-    raw, full = (
-        np.nan_to_num(it[middle], posinf=0, neginf=0) for it in (excerpt.noisy, excerpt.denoised)
-    )
-    removed = strength * (raw - full)
-    denoised, limits = raw - removed, np.percentile(raw, _DISPLAYED_PERCENTILES).tolist()
+    raw, denoised = (np.nan_to_num(it[middle].astype(float), posinf=0, neginf=0) for it in pair)
+    removed, limits = raw - denoised, np.percentile(raw, _DISPLAYED_PERCENTILES).tolist()
     step, unit = spacing(image, image.plane_axes[1])
-    crops = dict(zip("AB", _crops(full), strict=False))
+    crops = dict(zip("AB", _crops(denoised), strict=False))
     marks = [outline(window, raw.shape, letter) for letter, window in crops.items()]
     bar, spread = scale_bar(raw.shape[1], step, unit), 3 * float(removed.std())
     enlarged = [

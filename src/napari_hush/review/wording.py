@@ -7,8 +7,8 @@ from napari_hush.assessment import Evidence
 from napari_hush.model import Channel
 
 CURVE_NAMES = {
-    "training": "pixels it learns from",
-    "validation": "pixels kept for testing",
+    "training": "training",
+    "validation": "held out",
     "result": "estimated",
 }
 ERROR_WORDS = (
