@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 import tifffile
 import zarr
+from scipy import ndimage
 
 from napari_hush import HushError, io
+from napari_hush.data import as_images
 
 FAST = "SI.hFastZ.enable = true\nSI.hStackManager.numSlices = 3\n"
 SLOW = "SI.hStackManager.numSlices = 3\nSI.hStackManager.framesPerSlice = 2\n"
@@ -118,8 +120,12 @@ def test_a_plane_that_was_saved_with_its_stacks_header(tmp_path, noise):
 @pytest.mark.parametrize("count", [2, 3, 4])
 def test_alternating_channels_are_found_and_can_be_undone(lab, tmp_path, count):
     channels = lab.expose(np.stack([lab.scene(48, peak=8) for _ in range(count)]), 15)
-    tifffile.imwrite(tmp_path / "a.tif", channels.reshape(-1, 48, 48))
+    options = {"imagej": True, "metadata": {"axes": "TYX", "finterval": 0.25}}
+    tifffile.imwrite(tmp_path / "a.tif", channels.reshape(-1, 48, 48), **options)
     image = io.read(tmp_path / "a.tif")
+    assert (image.scale[0], image.with_axes("TYX").scale[0]) == (0.25 * count, 0.25)
+    (repeats,) = as_images([image, image], "RTYX")
+    assert repeats.shape == (2, 15 * count, 48, 48) and not repeats.notes
     assert image.axes == "TCYX" and "alternate" in image.notes[0]
     np.testing.assert_array_equal(image.data, channels)
     io.write(tmp_path / "b.tif", image.with_axes("TYX"))
@@ -139,6 +145,29 @@ def test_ordinary_movies_are_not_taken_for_alternating_channels(lab, tmp_path, k
     }[kind]
     tifffile.imwrite(tmp_path / "a.tif", lab.expose(light))
     assert io.read(tmp_path / "a.tif").axes == "TYX"
+
+
+def test_a_shaking_movie_has_one_channel(lab, tmp_path):
+    scene = lab.scene((66, 70), 30, 1, 1.5)
+    for _ in range(30):
+        frames = [np.roll(scene, shift, (0, 1)) for shift in lab.rng.integers(-3, 4, (48, 2))]
+        np.save(tmp_path / "a.npy", lab.expose(np.stack(frames)))
+        assert io.read(tmp_path / "a.npy").axes == "TYX"
+
+
+@pytest.mark.parametrize(("beat", "channels"), [(2, 1), (3, 1), (4, 1), (6, 1), (4, 2)])
+@pytest.mark.parametrize("pixels", [1, 3.5])
+def test_a_heartbeat_makes_no_channels(lab, tmp_path, beat, channels, pixels):
+    scenes = [lab.scene(64, 60, 1, 1.5) for _ in range(channels)]
+    shifts = pixels * np.sin(2 * np.pi * np.arange(beat) / beat + 0.4)[:, None] * [1, 0.5]
+    cycle = [ndimage.shift(scenes[t % channels], shifts[t], mode="reflect") for t in range(beat)]
+    np.save(tmp_path / "a.npy", lab.expose(np.abs(cycle * (48 // beat))))
+    assert io.read(tmp_path / "a.npy").size("C") == channels
+
+
+def test_one_picture_at_two_brightnesses_is_two_channels(lab, tmp_path):
+    np.save(tmp_path / "a.npy", lab.expose(lab.scene(48) * np.tile([1, 1.6], 12)[:, None, None]))
+    assert io.read(tmp_path / "a.npy").axes == "TCYX"
 
 
 @pytest.mark.parametrize(

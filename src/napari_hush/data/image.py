@@ -125,9 +125,9 @@ class Image:
 
     def with_axes(self, axes: str) -> "Image":
         """The same pixels under other letters. Leaving out C undoes channels that were guessed."""
-        frames = getattr(self.data, "undivided", None)
-        if frames is not None and len(axes) == frames.ndim:
-            return replace(self.without_axis("C", frames), notes=()).with_axes(axes)
+        stored = getattr(self.data, "undivided", None)
+        if stored is not None and len(axes) == len(stored.axes):
+            return replace(stored, name=self.name).with_axes(axes)
         return replace(self, axes=axes, axes_guessed=False)
 
     def without_axis(self, axis: str, data: Any) -> "Image":

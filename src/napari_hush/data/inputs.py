@@ -33,7 +33,12 @@ def gives_list(source: ImageLike, axes: str | None) -> bool:
     """Whether `source` is a list of separate images, so that its results are a list too."""
     if not isinstance(source, list | tuple):
         return False
-    return axes is None or len(axes) != len(_as_image(source[0], None).shape) + 1
+    if axes is None:
+        return True
+    first = _as_image(source[0], None)
+    if axes[:1].upper() in "FR" and "C" not in axes.upper():  # Then no channels are guessed.
+        first = getattr(first.data, "undivided", None) or first
+    return len(axes) != len(first.shape) + 1
 
 
 def stack(images: Sequence[Image], axis: str) -> Image:

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data import Box, lengths, resolve, slices
+from napari_hush.data import Box, Image, lengths, resolve, slices
 from napari_hush.io.failures import check_size, reading
 
 ABSENT = -1
@@ -27,7 +27,7 @@ class LazyArray:
     read_box: Callable[[Box], np.ndarray]
     reopen: tuple[Callable[..., Any], tuple] | None = None
     """How another process gets the same array."""
-    undivided: "LazyArray | None" = None
+    undivided: Image | None = None
     """The frames as they are stored, if alternating channels were found in them."""
 
     def __post_init__(self) -> None:

@@ -179,7 +179,7 @@ def _load(path: Path, opener: Opener, found: list[Series], number: int) -> Image
 def _pixels(path: Path, opener: Opener, number: int, is_divided: bool) -> Any:
     with reading(path):
         data = _load(path, opener, opener(path), number).data
-    return data if is_divided or data.undivided is None else data.undivided
+    return data if is_divided or data.undivided is None else data.undivided.data
 
 
 def _listing(found: list[Series]) -> str:

@@ -23,7 +23,7 @@ def divide_into_channels(image: Image) -> Image:
         return image
     cycles, spare = divmod(image.shape[0], period)
     data = rearrange(image.data, np.arange(cycles * period).reshape(cycles, period))
-    data.undivided = image.data
+    data.undivided = image
     note = (
         f"Its frames alternate between {period} pictures, so they are read as {period} channels"
         + (f", and the last {spare} frame(s) are left out" if spare else "")

@@ -28,7 +28,8 @@ def open_output(
     extended += b" " * (-len(extended) % 16)  # Programs that map the pixels need them aligned.
     header = _header(layout, dtype, len(extended))
     path.write_bytes(header.tobytes() + extended)
-    height, parts = layout.shape[-2], []
+    height = layout.shape[-2]
+    parts: list[tuple[float, ...]] = []
 
     def store(box: Box, pixels: np.ndarray) -> None:
         *stack, rows, columns = box
