@@ -73,6 +73,58 @@ def test_a_row_for_each_label_and_plane(axes, marked):
     np.testing.assert_array_equal(table["area"], np.where(table["label"] == 7, 3, 12))
 
 
+@pytest.mark.parametrize("dtype", [np.uint16, np.float32])
+def test_labels_may_come_from_a_file(lab, tmp_path, dtype):
+    raw, labels = lab.expose(lab.scene(SIZE), 2), squares(60)
+    hush.write(path := tmp_path / "labels.ome.tif", hush.Image(labels, "YX"), dtype=dtype)
+    for source in hush.read(path), path:
+        table = hush.measure(raw, source, "TYX")
+        np.testing.assert_array_equal(table["mean"], hush.measure(raw, labels, "TYX")["mean"])
+
+
+def test_net_means_lose_the_offset_and_an_uneven_background(lab):
+    rows, columns = np.indices((SIZE, SIZE))
+    is_spot = (rows % 16 // 4 == 1) & (columns % 16 // 4 == 1)
+    labels = is_spot * (1 + rows // 16 * SIZE + columns // 16)
+    raw = 100 + lab.expose(5 + columns / 10 + 20 * is_spot)
+    table = hush.measure(raw, labels, background="surroundings")
+    assert table["net_mean"].mean() == pytest.approx(20, abs=0.4)
+    assert 0.58 < np.mean(abs(table["net_mean"] - 20) < table["net_error"]) < 0.78
+    table = hush.measure(raw, labels, background=2)
+    np.testing.assert_allclose(
+        table["net_mean"], table["mean"] - raw[labels == 2].mean(), atol=1e-4
+    )
+    with pytest.raises(hush.HushError, match="label 99"):
+        hush.measure(raw, labels, background=99)
+
+
+def test_whole_objects_have_volumes_and_positions_in_the_images_units(lab):
+    labels = np.zeros((5, 64, 64), int)
+    labels[1, 10:14, 20:24], labels[2, 8:16, 18:26], labels[4, 40:, 40:] = 1, 1, 2
+    raw = lab.expose(30 + 20 * (labels == 1))
+    image = hush.Image(raw, "ZYX", (500, 0.2, 0.1), ("nm", "µm", "µm"))
+    table = hush.measure(image, labels, by="object", background=2)
+    first = {name: column[0] for name, column in table.items()}
+    assert list(table["label"]) == [1, 2] and first["mean"] == pytest.approx(
+        raw[labels == 1].mean()
+    )
+    assert [first[it] for it in ("size", "z", "y", "x")] == pytest.approx([0.8, 0.9, 2.3, 2.15])
+    assert first["error"] == pytest.approx((51 / 80) ** 0.5, rel=0.3)
+    by_slice = hush.measure(image, labels, background=2)  # These slices lack the background.
+    assert by_slice["size"][0] == pytest.approx(0.32)
+    np.testing.assert_allclose(by_slice["background_mean"], first["background_mean"])
+
+
+@pytest.mark.parametrize("active", [0.1, 0.6])
+def test_dff_is_measured_from_the_resting_level_however_noisy_or_busy(lab, active):
+    labels = np.zeros((40, 40), int)
+    labels[16:22, 16:22] = 1
+    truth = 1.0 * (np.arange(200) > 200 * (1 - active))
+    movie = 100 + lab.expose(10 + 6 * labels * (1 + truth[:, None, None]))
+    dff = hush.measure(movie, labels, "TYX", background="surroundings")["dff"]
+    assert [dff[truth == it].mean() for it in (0, 1)] == pytest.approx([0, 1], abs=0.1)
+
+
 def test_labels_that_do_not_fit_are_explained():
     raw = np.zeros((8, 9))
     with pytest.raises(hush.HushError, match=r"\(9, 8\).*\(8, 9\)"):
@@ -83,16 +135,24 @@ def test_labels_that_do_not_fit_are_explained():
     assert np.isnan(hush.measure(raw, raw == 0)["error"]).all()
 
 
-def test_a_real_spot_is_supported_and_the_brightest_noise_is_not(lab):
+def test_a_real_spot_is_supported(lab):
     raw = lab.expose(20 + 12 * lab.blob(30, 30, 2, SIZE) - 12 * lab.blob(30, 90, 2.5, SIZE))
     (noise,), smooth = raw_noise(hush.Image(raw, "YX")), ndimage.gaussian_filter(raw, 1.5)
 
     def at(row, column):
         window = np.s_[row - 20 : row + 20, column - 20 : column + 20]
-        return support(raw[window], smooth[window], (20, 20), noise)
+        return support(raw[window], smooth[window], (20, 20), noise, raw.size)
 
     assert at(31, 29).is_strong and at(31, 29).raw == pytest.approx(9, abs=2.5)
     assert at(30, 90).is_strong and at(30, 90).raw < 0
-    empty = smooth[70:-20, 20:-20]
-    row, column = np.unravel_index(empty.argmax(), empty.shape)
-    assert not at(row + 70, column + 20).is_strong
+
+
+@pytest.mark.parametrize("blur", [0, 0.7])
+def test_no_structure_in_a_megapixel_of_noise_is_strongly_supported(lab, blur):
+    raw = ndimage.gaussian_filter(lab.expose(np.full((1024, 1024), 20)), blur)
+    (noise,), smooth = raw_noise(hush.Image(raw, "YX")), ndimage.gaussian_filter(raw, 1)
+    height = np.pad(abs(smooth - 20)[20:-20, 20:-20], 20)
+    peaks = np.argwhere((height == ndimage.maximum_filter(height, 7)) & (height > 0))
+    for row, column in peaks[np.argsort(-height[tuple(peaks.T)])[:60]]:
+        window = np.s_[row - 20 : row + 20, column - 20 : column + 20]
+        assert not support(raw[window], smooth[window], (20, 20), noise, raw.size).is_strong

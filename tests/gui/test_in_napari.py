@@ -115,6 +115,8 @@ def test_a_click_says_whether_a_structure_is_real(in_napari, lab, qtbot):
         user.finish()
         assert "pixels differ" in box.answer.text()
         assert ("strongly support" in box.answer.text()) == is_real
+        drawn = user.viewer.layers["is it real"].data[:, 0].mean(0)
+        assert drawn == pytest.approx([48, 48 if is_real else 83], abs=1 if is_real else 15)
 
 
 def test_from_a_dropped_nd2_to_a_calibrated_file(in_napari, shared_folder, answer, tmp_path):

@@ -26,7 +26,21 @@ def test_a_drawn_region_gives_a_trace_and_a_table(quick, movie, answer, tmp_path
     quick.finish()
     labels = np.zeros((80, 96), int)
     labels[10:30, 20:25] = 1
-    expected = hush.measure(raw, labels, "TYX")
+    image = hush.Image(raw, "TYX", (0.5, 2, 2), ("s", "µm", "µm"))
+    expected = hush.measure(image, labels, background="surroundings")
+    shown = [float(it) for it in box.table.item(0, 1).text().split(" ± ")]
+    frame = quick.viewer.dims.current_step[0]
+    assert shown == pytest.approx(
+        [expected[it][frame] for it in ("net_mean", "net_error")], abs=0.06
+    )
+    answer(tmp_path / "net.csv")
+    quick.press(box.export)
+    rows = list(csv.DictReader((tmp_path / "net.csv").read_text("utf-8-sig").splitlines()))
+    for heading, name in ("net mean", "net_mean"), ("size (µm²)", "size"), ("x (µm)", "x"):
+        np.testing.assert_allclose([float(row[heading]) for row in rows], expected[name], rtol=1e-6)
+
+    box.background.choose("none")
+    quick.finish()
     np.testing.assert_allclose(box.plot.raw.xData, [0, 0.5, 1])
     np.testing.assert_allclose(box.plot.raw.yData, expected["mean"])
     np.testing.assert_allclose(box.plot.denoised.yData, denoised[:, labels > 0].mean(1), rtol=1e-5)

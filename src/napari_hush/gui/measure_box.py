@@ -8,20 +8,29 @@ import numpy as np
 from napari.components import ViewerModel
 from napari.layers import Labels, Points, Shapes
 from qtpy.QtCore import QSignalBlocker, QTimer
-from qtpy.QtWidgets import QAbstractItemView, QHeaderView, QTableWidget, QTableWidgetItem, QWidget
+from qtpy.QtWidgets import (
+    QAbstractItemView,
+    QCheckBox,
+    QHeaderView,
+    QSpinBox,
+    QTableWidget,
+    QTableWidgetItem,
+    QWidget,
+)
 
 from napari_hush.data import channel_name
 from napari_hush.errors import HushError
 from napari_hush.gui import measurement, view
 from napari_hush.gui.canvas import Canvas
 from napari_hush.gui.data_box import LayerCombo
-from napari_hush.gui.measurement import Measured
-from napari_hush.gui.outlines import Outlines, add_drawing
-from napari_hush.gui.parts import MUTED, WARNING, Text, button, field, fill, row
+from napari_hush.gui.measurement import Judged, Measured
+from napari_hush.gui.outlines import Outlines, add_drawing, add_edges
+from napari_hush.gui.parts import MUTED, WARNING, Combo, Text, button, fill, form, row
 from napari_hush.gui.plots import TracePlot
 from napari_hush.gui.results import PLACES, Result
 from napari_hush.gui.updates import StatusLine
 from napari_hush.gui.worker import Worker
+from napari_hush.measuring import Background, By
 
 _DELAY_MS = 200
 """After the last change to a drawing, so that each stroke does not start a measurement."""
@@ -31,7 +40,9 @@ _MOST_ROWS = 1000
 _TABLE_HEIGHT = 96
 _CLICK_SLACK = 3
 """In pixels of the screen. A mouse that moves further is panning."""
-_ADVICE = "Publish the raw value, ± its standard error."
+_BACKGROUNDS = {"surroundings": "Its surroundings", "label": "Region no.", "none": "None"}
+_ADVICE = "Publish the net value ± its standard error."
+_WITH_OFFSET = "Raw values include the camera's offset and any background."
 
 
 class MeasureBox(QWidget):
@@ -49,16 +60,29 @@ class MeasureBox(QWidget):
         self.probe = button("Is it real?", self._on_probe, "Then click a structure in the image.")
         self.probe.setCheckable(True)
         self.layer = LayerCombo(viewer, "Labels, points or shapes…", (Labels, Points, Shapes))
+        self.background, self.label = Combo(_BACKGROUNDS), QSpinBox()
+        self.label.setRange(0, 2**31 - 1)
+        self.label.setFixedWidth(90)
+        self.label.hide()
+        self.whole = QCheckBox("Whole objects, through all slices")
+        self._edges: Any = None
         self.answer, self.note = Text(), Text(colour=MUTED)
         self.plot, self.table = TracePlot(), _table()
         self.export = button("Export CSV…", lambda: export(self.measured))
         tools = row(self.line, self.region, self.probe)
         footer = row(self.note, self.export)
-        fill(self, tools, self.answer, field("Layer", self.layer), self.plot, self.table, footer)
+        choices = form({"Layer": self.layer, "Background": row(self.background, self.label)})
+        fill(self, tools, self.answer, choices, self.whole, self.plot, self.table, footer)
         self._display(None)
 
         self._timer.timeout.connect(self._measure)
         self.layer.currentIndexChanged.connect(self._on_layer)
+        for signal in (
+            self.background.currentIndexChanged,
+            self.label.valueChanged,
+            self.whole.toggled,
+        ):
+            signal.connect(self.refresh)
         self.table.itemSelectionChanged.connect(self._plot)
         self.worker.failed.connect(self._on_failure)
         self._prober.failed.connect(self.answer.say)
@@ -74,7 +98,7 @@ class MeasureBox(QWidget):
         result = result if is_open else None
         if result is not self._result:
             self._result = result
-            self.answer.say("")
+            self._show(Judged(""))
             self._display(None)
             self._on_selection()
             self.refresh()
@@ -82,11 +106,13 @@ class MeasureBox(QWidget):
             self.probe.click()
 
     def refresh(self, event: Any = None) -> None:
+        self.label.setVisible(self.background.currentData() == "label")
         self.worker.abandon()
         self._timer.start(_DELAY_MS)
 
     def _draw(self, mode: str) -> None:
         assert self._result
+        self._canvas.uncover(self._result)
         layer = self.layer.layer
         if not isinstance(layer, Shapes):
             layer = add_drawing(self._viewer, self._result.source, "regions", "yellow")
@@ -103,6 +129,8 @@ class MeasureBox(QWidget):
 
     def _on_layer(self) -> None:
         if layer := self.layer.layer:
+            # Flat marks lie in every slice, and their column of pixels is no object.
+            self.whole.setChecked(layer.ndim > 2)
             for name in {"data", "paint", "size", "edge_width"} & set(layer.events):
                 getattr(layer.events, name).connect(self._on_edit)
         self.refresh()
@@ -133,22 +161,33 @@ class MeasureBox(QWidget):
         except HushError as error:
             self._on_failure(str(error))
         else:
-            task = partial(measurement.measure, result, outlines, self._position())
+            backgrounds: dict[str, Background] = {"none": None, "label": self.label.value()}
+            background = backgrounds.get(self.background.currentData(), "surroundings")
+            by: By = "object" if self.whole.isChecked() else "plane"
+            task = partial(measurement.measure, result, outlines, self._position(), by, background)
             self.worker.start(task, gives_way=True)
 
     def _on_failure(self, message: str) -> None:
         self._display(None)
         self.note.say(message, WARNING)
 
-    def _show(self, update: StatusLine | Measured | str) -> None:
+    def _show(self, update: StatusLine | Measured | Judged) -> None:
         match update:
             case StatusLine():
                 self.note.say(f"{update.text}, {update.fraction:.0%}…", MUTED)
                 self.export.setEnabled(False)
             case Measured():
                 self._display(update)
-            case str():
-                self.answer.say(update)
+            case Judged(message, edges):
+                self.answer.say(message)
+                self._draw_edges(edges)
+
+    def _draw_edges(self, edges: list[np.ndarray]) -> None:
+        earlier, self._edges = self._edges, None
+        if earlier in self._viewer.layers:
+            self._viewer.layers.remove(earlier)
+        if edges and self._result:
+            self._edges = add_edges(self._viewer, self._result.source, edges)
 
     def _display(self, measured: Measured | None) -> None:
         """The table lists the planes on screen. The plot and the export hold them all."""
@@ -156,7 +195,9 @@ class MeasureBox(QWidget):
         for widget in self.table, self.export:
             widget.setVisible(measured is not None)
         self.export.setEnabled(True)
-        self.note.say(_ADVICE if measured else "", MUTED)
+        self.whole.setVisible(bool(measured and "z" in measured.table and not measured.is_profile))
+        is_net = measured and "net_mean" in measured.table
+        self.note.say((_ADVICE if is_net else _WITH_OFFSET) if measured else "", MUTED)
         if measured is None:
             self.plot.hide()
             return
@@ -172,10 +213,18 @@ class MeasureBox(QWidget):
             cells["Channel"] = [channel_name(image, channel) for channel in rows["C"]]
         if measured.result.source.joined == "R" and "R" in rows:
             cells["Repeat"] = [str(repeat + 1) for repeat in rows["R"]]
-        digits = [_decimals(error) for error in rows["error"]]
-        pairs = zip(rows["mean"], rows["error"], digits, strict=True)
-        cells["Raw mean"] = [f"{mean:.{n}f} ± {error:.{n}f}" for mean, error, n in pairs]
-        cells["Denoised"] = [f"{it:.{n}f}" for it, n in zip(rows["denoised"], digits, strict=True)]
+        means, errors, denoised = (column[self._rows] for column in measured.net())
+        digits = list(map(_decimals, errors))
+        pairs = zip(means, errors, digits, strict=True)
+        cells["Net mean" if is_net else "Raw mean"] = [
+            f"{a:.{n}f} ± {b:.{n}f}" for a, b, n in pairs
+        ]
+        if "dff" in rows:
+            cells["ΔF/F"] = [f"{it:.2f}" for it in rows["dff"]]
+        elif measured.is_profile:
+            cells["Denoised"] = [f"{it:.{n}f}" for it, n in zip(denoised, digits, strict=True)]
+        else:
+            cells[measured.size_unit] = [f"{it:.4g}" for it in rows["size"]]
         with QSignalBlocker(self.table):
             _fill_table(self.table, cells)
         self._plot()
@@ -195,18 +244,23 @@ class MeasureBox(QWidget):
         title, positions = measured.abscissa()
         rows = np.flatnonzero(is_alike)
         rows = rows[np.argsort(positions[rows])]
-        values = (table[name][rows] for name in ("mean", "error", "denoised"))
-        self.plot.show_trace(title, positions[rows], *values)
+        raw, error, denoised = (column[rows] for column in measured.net())
+        if across == "T" and "dff" in table and np.isfinite(baseline := table["baseline"][chosen]):
+            raw, error, denoised = raw / baseline - 1, error / baseline, denoised / baseline - 1
+            title = f"ΔF/F against {title}"
+        self.plot.show_trace(title, positions[rows], raw, error, denoised)
 
     def _on_probe(self) -> None:
         callbacks = self._viewer.mouse_drag_callbacks
         if self.probe.isChecked():
             callbacks.append(self._on_click)
+            if self._result:
+                self._canvas.uncover(self._result)
             if layer := self._viewer.layers.selection.active:
                 layer.mode = "pan_zoom"  # A drawing tool would draw at each click.
         else:
             callbacks.remove(self._on_click)
-        self.answer.say("Click a structure in the image." if self.probe.isChecked() else "")
+        self._show(Judged("Click a structure in the image." * self.probe.isChecked()))
 
     def _on_click(self, viewer: ViewerModel, event: Any) -> Iterator[None]:
         point, pressed = event.position, np.array(event.pos)

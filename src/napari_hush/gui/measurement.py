@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from functools import partial
 from threading import Event
 from typing import Any
 
@@ -16,21 +17,33 @@ from napari_hush.gui.updates import StatusLine
 from napari_hush.io import as_csv, as_text
 from napari_hush.measuring import (
     REACH,
+    Background,
+    By,
+    Meter,
     Region,
     Regions,
     Table,
-    joined,
-    measure_regions,
-    planes,
+    completed,
+    length_unit,
     support,
 )
 
-_PLANES_AT_ONCE = 16
-"""Between two looks at the Stop event."""
 _DENOISED_PLANES = 64
 """Of a result too large for memory, only so many planes around the one in view are denoised."""
-_LARGEST_WINDOW = 2**22
-"""Regions that are spread over more pixels than this are read one by one."""
+_HEADINGS = {
+    "area": "area (pixels)",
+    "mean": "raw mean",
+    "error": "raw mean standard error",
+    "sum": "raw sum",
+    "sum_error": "raw sum standard error",
+    "background_mean": "background",
+    "net_mean": "net mean",
+    "net_error": "net mean standard error",
+    "baseline": "baseline F0",
+    "dff": "dF/F",
+    "dff_error": "dF/F standard error",
+    "denoised": "denoised mean",
+}
 
 
 @dataclass(frozen=True)
@@ -54,9 +67,23 @@ class Measured:
         """A title with the unit, and each row's value."""
         image, across = self.result.noisy, self.across or "label"
         if self.is_profile:
-            return f"distance ({_length_unit(image)})", self.table["distance"]
+            return f"distance ({_distance_unit(image)})", self.table["distance"]
         step, unit = spacing(image, across)
         return AXIS_NAMES[across] + f" ({unit})" * bool(unit), self.table[across] * step
+
+    @property
+    def size_unit(self) -> str:
+        is_volume = "Z" not in self.table and "z" in self.table and self.result.noisy.size("Z") > 1
+        unit = length_unit(self.result.noisy)
+        return f"{unit}{'³' if is_volume else '²'}" if unit else "pixels"
+
+    def net(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each row's raw mean, its error and its denoised mean, less any background."""
+        table = self.table
+        if "net_mean" not in table:
+            return table["mean"], table["error"], table["denoised"]
+        denoised = table["denoised"] - table["background_denoised"]
+        return table["net_mean"], table["net_error"], denoised
 
     def as_csv(self) -> str:
         image, table = self.result.noisy, self.table
@@ -70,15 +97,11 @@ class Measured:
             else:
                 columns[f"{AXIS_NAMES[axis]} index"] = table[axis]
                 columns.update({f"{AXIS_NAMES[axis]} ({unit})": table[axis] * step} if unit else {})
-        columns |= {
-            "area (pixels)": table["area"],
-            "raw mean": table["mean"],
-            "raw mean standard error": table["error"],
-            "raw sum": table["sum"],
-            "raw sum standard error": table["sum_error"],
-            "denoised mean": table["denoised"],
-            "denoising strength": [self.strength] * count,
-        }
+        columns |= {heading: table[name] for name, heading in _HEADINGS.items() if name in table}
+        columns["denoising strength"] = [self.strength] * count
+        unit = length_unit(image) or "pixels"
+        columns |= {f"{name} ({unit})": table[name] for name in "xyz" if name in table}
+        columns[f"size ({self.size_unit})"] = table["size"]
         rows = zip(*columns.values(), strict=True)
         return as_csv([columns, *(map(_cell, row) for row in rows)])
 
@@ -89,19 +112,25 @@ def _cell(value: Any) -> Any:
     return value
 
 
-def _length_unit(image: Image) -> str:
+def _distance_unit(image: Image) -> str:
     first, second = (spacing(image, axis)[1] for axis in image.plane_axes)
     return first if first and first == second else "pixels"
 
 
 def measure(
-    result: Result, outlines: Outlines, position: Mapping[str, int], stop: Event
+    result: Result,
+    outlines: Outlines,
+    position: Mapping[str, int],
+    by: By,
+    background: Background,
+    stop: Event,
 ) -> Iterator[StatusLine | Measured]:
     """A line in the planes on screen, or else every region in every plane."""
-    image, strength = result.noisy, result.strength
+    image, strength = result.noisy, result.preset.strength
     here = {axis: at for axis, at in position.items() if axis not in "C" + image.plane_axes}
     if outlines.line:
         found, points = outlines.profile()
+        by, background = "plane", None
         marked = {tuple(here.items()): found} if found else {}
     else:
         marked = outlines.regions()
@@ -110,53 +139,45 @@ def measure(
     if not marked:
         raise HushError("Nothing in this layer lies on the image yet.")
     yield StatusLine("Measuring", 0)
-    noise, parts = result.noise(), []
-    work = [
-        (regions, planes(image, dict(place)))
-        for place, found in marked.items()
-        for regions in _groups(found)
-    ]
-    total, done = sum(len(places) for _, places in work), 0
-    for regions, places in work:
-        for start in range(0, len(places), _PLANES_AT_ONCE):
+    denoised, parts = partial(_denoised_means, result, here), []
+    meter = Meter(image, result.noise(), background == "surroundings", None, denoised)
+    for number, (place, regions) in enumerate(marked.items()):
+        for share, part in meter.rows(regions, dict(place)):
             if stop.is_set():
                 return
-            batch = places[start : start + _PLANES_AT_ONCE]
-            table = measure_regions(image, regions, batch, noise)
-            denoised = [_denoised_means(result, regions, place, here) for place in batch]
-            parts.append({**table, "denoised": np.concatenate(denoised)})
-            done += len(batch)
-            yield StatusLine("Measuring", done / total)
-    table = joined(parts)
+            parts.append(part)
+            yield StatusLine("Measuring", (number + share) / len(marked))
+    table = completed(image, parts, by, background)
     if outlines.line:
-        is_calibrated = _length_unit(image) != "pixels"
+        is_calibrated = _distance_unit(image) != "pixels"
         steps = [spacing(image, axis)[0] if is_calibrated else 1 for axis in image.plane_axes]
         lengths = np.linalg.norm(np.diff(points, axis=0) * steps, axis=1)
         table["distance"] = np.cumsum([0, *lengths])[table["label"]]
     yield Measured(result, table, strength)
 
 
-def _groups(regions: list[Region]) -> list[Regions]:
-    rows, columns = (
-        np.concatenate([getattr(region, name) for region in regions])
-        for name in ("rows", "columns")
-    )
-    if (int(np.ptp(rows)) + 1) * (int(np.ptp(columns)) + 1) <= _LARGEST_WINDOW:
-        return [Regions(regions)]
-    return [Regions([region]) for region in regions]
-
-
 def _denoised_means(
-    result: Result, regions: Regions, place: dict[str, int], here: dict[str, int]
+    result: Result,
+    here: Mapping[str, int],
+    regions: Regions,
+    place: Mapping[str, int],
+    shift: np.ndarray,
 ) -> np.ndarray:
     assert result.pixels
     distances = (2 * abs(at - here[axis]) + 1 for axis, at in place.items() if axis in here)
     if not result.pixels.fits and math.prod(distances) > _DENOISED_PLANES:
         return np.full(len(regions.labels), np.nan)
-    return regions.means(regions.read(result.image, place))[1]
+    return regions.means(regions.read(result.image, place, shift))[1]
 
 
-def probe(result: Result, click: Mapping[str, int], channels: list[int]) -> Iterator[str]:
+@dataclass(frozen=True)
+class Judged:
+    message: str
+    edges: list[np.ndarray] = field(default_factory=list)
+    """Of the structure and of its surroundings: the start and the direction of each, in pixels."""
+
+
+def probe(result: Result, click: Mapping[str, int], channels: list[int]) -> Iterator[Judged]:
     """How strongly the raw data support the structure at a click, in the channel that has it."""
     image, noise, found = result.noisy, result.noise(), {}
     corner = {axis: max(click[axis] - REACH, 0) for axis in image.plane_axes}
@@ -165,10 +186,28 @@ def probe(result: Result, click: Mapping[str, int], channels: list[int]) -> Iter
     for channel in channels:
         region: dict[str, int | slice] = {**click, **window, "C": channel}
         raw, denoised = (it.read(region, image.plane_axes) for it in (image, result.image))
-        if answer := support(raw, denoised, (row, column), noise[channel]):
+        if answer := support(raw, denoised, (row, column), noise[channel], math.prod(image.shape)):
             found[channel] = answer
     if not found:
-        yield "There is no structure here, or no noise to judge it by."
+        yield Judged("There is no structure here, or no noise to judge it by.")
         return
     channel = max(found, key=lambda it: found[it].standard_errors)
-    yield f"In {channel_name(image, channel)}: " * (image.size("C") > 1) + found[channel].message
+    best, where = found[channel], f"In {channel_name(image, channel)}: " * (image.size("C") > 1)
+    start = np.array([list(corner.values()), (0, 0)])
+    yield Judged(where + best.message, [_edges(it) + start for it in (best.inside, best.around)])
+
+
+def _edges(region: Region) -> np.ndarray:
+    """The sides of its pixels that border on others, as napari's vectors."""
+    pixels = set(zip(region.rows.tolist(), region.columns.tolist(), strict=True))
+    return np.array(
+        [
+            [
+                (row + (down - abs(right)) / 2, column + (right - abs(down)) / 2),
+                (abs(right), abs(down)),
+            ]
+            for row, column in pixels
+            for down, right in ((1, 0), (-1, 0), (0, 1), (0, -1))
+            if (row + down, column + right) not in pixels
+        ]
+    )

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 from napari.components import ViewerModel
-from napari.layers import Labels, Layer, Points, Shapes
+from napari.layers import Labels, Layer, Points, Shapes, Vectors
 from skimage.draw import polygon
 
 from napari_hush.data import Image
@@ -151,9 +151,26 @@ def _discs(layer: Points, matrix: np.ndarray, origin: np.ndarray) -> Iterator[tu
 
 def add_drawing(viewer: ViewerModel, source: LayerImage, name: str, colour: str) -> Shapes:
     """An empty shapes layer in the image's pixels, whose shapes show in every frame and slice."""
+    layer = viewer.add_shapes(name=name, **_on_plane(source))
+    layer.current_edge_color, layer.current_face_color = colour, "transparent"
+    return layer
+
+
+def add_edges(viewer: ViewerModel, source: LayerImage, edges: list[np.ndarray]) -> Vectors:
+    """What "Is it real?" compared. As vectors, it is not taken for a region to measure."""
+    geometry, active = _on_plane(source), viewer.layers.selection.active
+    axes = source.layer_axes[: source.layers[0].ndim][-geometry["ndim"] :]
+    vectors = np.zeros((sum(map(len, edges)), 2, len(axes)))
+    vectors[..., list(map(axes.index, source.image.plane_axes))] = np.concatenate(edges)
+    colours = np.repeat(["yellow", "cyan"], list(map(len, edges))).tolist()
+    look = {"edge_color": colours, "edge_width": 0.3, "vector_style": "line", "opacity": 1}
+    layer = viewer.add_vectors(vectors, name="is it real", **look, **geometry)
+    viewer.layers.selection.active = active
+    return layer
+
+
+def _on_plane(source: LayerImage) -> dict[str, Any]:
     under = source.layers[0]
     first = min(map(source.layer_axes.index, source.image.plane_axes))
     geometry = {it: getattr(under, it)[first:] for it in ("scale", "translate", "units")}
-    layer = viewer.add_shapes(name=name, ndim=under.ndim - first, **geometry)
-    layer.current_edge_color, layer.current_face_color = colour, "transparent"
-    return layer
+    return geometry | {"ndim": under.ndim - first}

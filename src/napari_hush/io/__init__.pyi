@@ -1,4 +1,4 @@
-from .calibration import step
+from .calibration import MICROMETRES, step
 from .destination import Inputs, check_distinct, check_output
 from .folders import find_images, list_folder, set_members
 from .formats import (
@@ -18,6 +18,7 @@ from .tables import as_csv, as_text
 from .writing import ImageWriter, check_image_output, create, write
 
 __all__ = [
+    "MICROMETRES",
     "OUTPUT_FORMATS",
     "READABLE_SUFFIXES",
     "ImageWriter",

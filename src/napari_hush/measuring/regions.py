@@ -8,15 +8,17 @@ The second factor is the region's variance inflation. It is 1 for independent no
 add their own variance, over the number of lines that the region spans.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage, sparse
 
 from napari_hush.data import Image
+from napari_hush.errors import HushError
 from napari_hush.noise import RawNoise
 
+NOT_LABELS = "Labels must be whole numbers or a mask. Give the image first, and then its labels."
 _LEAST_INFLATION = 0.25
 """Sharpened noise cancels in a mean, but never as fully as a rough autocorrelation may say."""
 
@@ -45,6 +47,8 @@ class Region:
 
 def labelled(labels: np.ndarray) -> list[Region]:
     """A region for each label above 0 in a plane."""
+    if labels.dtype.kind == "f" and (labels != labels.round()).any():
+        raise HushError(NOT_LABELS)
     found = ndimage.value_indices(labels.astype(np.int64, copy=False), ignore_value=0)
     return [Region(int(label), *pixels) for label, pixels in found.items() if label > 0]
 
@@ -60,6 +64,7 @@ class Regions:
         height, width = int(rows.max()) + 1 - top, int(columns.max()) + 1 - left
         self.window = slice(top, top + height), slice(left, left + width)
         """The part of a plane that holds them all."""
+        self.area = height * width
         self.labels = np.array([region.label for region in regions])
         self.centroids = np.array([(it.rows.mean(), it.columns.mean()) for it in regions])
         owners = np.repeat(np.arange(len(regions)), [len(region.rows) for region in regions])
@@ -69,10 +74,17 @@ class Regions:
         )
         self._by_shape: dict[RawNoise, np.ndarray] = {}
 
-    def read(self, image: Image, place: Mapping[str, int]) -> np.ndarray:
-        """The window in one of an image's planes."""
-        window = dict(zip(image.plane_axes, self.window, strict=True))
-        return image.read({**place, **window}, image.plane_axes)
+    def read(self, image: Image, place: Mapping[str, int], shift: Iterable[int]) -> np.ndarray:
+        """The window in one of an image's planes, moved by `shift`. It is NaN beyond the edge."""
+        inside, margins = {}, []
+        for axis, span, by in zip(image.plane_axes, self.window, shift, strict=True):
+            start, stop = span.start + by, span.stop + by
+            inside[axis] = slice(max(start, 0), min(stop, image.size(axis)))
+            margins.append((inside[axis].start - start, stop - inside[axis].stop))
+        if any(span.start >= span.stop for span in inside.values()):
+            return np.full(self.area, np.nan)
+        pixels = image.read({**place, **inside}, image.plane_axes).astype(float)
+        return np.pad(pixels, margins, constant_values=np.nan)
 
     def means(self, window: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Each region's number of finite pixels in `window`, and their mean."""

@@ -1,21 +1,17 @@
-"""A table with a row for each region and plane."""
+"""`hush.measure`: from labels to a table."""
 
-from collections.abc import Mapping, Sequence
-from itertools import product
-from typing import Any
+from numbers import Integral
+from os import PathLike
+from typing import Any, get_args
 
 import numpy as np
 
 from napari_hush.data import Choice, Image, ImageLike, as_images
 from napari_hush.errors import HushError
+from napari_hush.measuring.derived import Background, By, completed
+from napari_hush.measuring.meter import Meter, Table, planes
 from napari_hush.measuring.noise import raw_noise
-from napari_hush.measuring.regions import Regions, labelled
-from napari_hush.noise import RawNoise
-
-Table = dict[str, np.ndarray]
-"""Columns of equal length, by name."""
-
-_MEASURES = "area", "mean", "error", "sum", "sum_error", "centroid-0", "centroid-1"
+from napari_hush.measuring.regions import NOT_LABELS, Region, labelled
 
 
 def measure(
@@ -23,23 +19,29 @@ def measure(
     labels: Any,
     axes: str | None = None,
     *,
+    by: By = "plane",
+    background: Background = None,
     grain: Choice = "auto",
     stripes: Choice = "auto",
 ) -> Table:
     """Measure labelled regions in raw pixels, with standard errors from the image's own noise.
 
-    Find the objects on the denoised image, but give this function the raw one: denoising dims
-    faint objects, and leaves errors that cannot be measured.
+    Find the objects on the denoised image, but give this function the raw one: only raw pixels
+    have errors that can be measured.
 
     Parameters
     ----------
     source : array, Image or path
         The raw image. It is read a plane at a time.
-    labels : array of integers
+    labels : array of integers, Image or path
         0 is background. It has the image's shape, or lacks its channels, or its leading axes,
         or all but the plane. Labels apply at every position of an axis that they lack.
     axes : str, optional
         A letter for each axis of the image. By default they come from the file, or are guessed.
+    by : {"plane", "object"}
+        A row for each label in each plane, or through all its slices.
+    background : "surroundings" or int, optional
+        What to subtract: the mean of a ring around each region, or that of one label.
     grain, stripes : {"auto", "noise", "specimen"}
         As for `denoise`. But where "auto" cannot decide, they count as noise, which widens the
         errors.
@@ -47,11 +49,12 @@ def measure(
     Returns
     -------
     dict of str to ndarray
-        Columns, as from ``skimage.measure.regionprops_table``, with a row for each label in each
-        plane: ``label``; the plane's position, under each axis's letter; ``area``, the number of
-        finite pixels; ``mean`` and its standard ``error``; ``sum`` and ``sum_error``; and
-        ``centroid-0`` and ``centroid-1``, in pixels. The errors allow for noise that neighbouring
-        pixels share. They are NaN if the image is constant, or too small to measure its noise.
+        Columns, as from ``skimage.measure.regionprops_table``: ``label``; the plane's position,
+        under each axis's letter; ``area``, the number of finite pixels; ``mean`` and its standard
+        ``error``; ``sum`` and ``sum_error``; ``centroid-0`` and ``centroid-1``, in pixels; and
+        ``size``, ``x``, ``y`` and ``z``, in the image's units. A background adds
+        ``background_mean``, ``net_mean`` and their errors, and in a movie ``baseline``, ``dff``
+        and ``dff_error``. Errors are NaN where the noise cannot be measured.
 
     Examples
     --------
@@ -66,63 +69,38 @@ def measure(
     image, *others = as_images(source, axes)
     if others:
         raise HushError("Labels belong to one image. Measure each image of the list on its own.")
+    if by not in get_args(By):
+        raise HushError(f'Measure by "plane" or by "object", not by {by!r}.')
+    if not (isinstance(background, Integral) or background in (None, "surroundings")):
+        raise HushError(f'The background is "surroundings" or a label, not {background!r}.')
     marks = _with_axes(image, labels)
-    noise = raw_noise(image, grain, stripes)
-    stacked = [axis for axis in image.axes if axis not in image.plane_axes]
-    own = [axis for axis in stacked if axis in marks.axes]
-    parts = []
-    for at in np.ndindex(*map(image.size, own)):
-        place = dict(zip(own, at, strict=True))
-        if found := labelled(marks.read(place, image.plane_axes)):
-            parts.append(measure_regions(image, Regions(found), planes(image, place), noise))
-    if not parts:
-        return {name: np.empty(0) for name in ("label", *stacked, *_MEASURES)}
-    table = joined(parts)
-    order = np.lexsort([table[name] for name in reversed([*stacked, "label"])])
-    return {name: column[order] for name, column in table.items()}
-
-
-def planes(image: Image, place: Mapping[str, int]) -> list[dict[str, int]]:
-    """The positions of all planes that agree with `place` along the axes that it names."""
-    stacked = [axis for axis in image.axes if axis not in image.plane_axes]
-    spans = [[place[axis]] if axis in place else range(image.size(axis)) for axis in stacked]
-    return [dict(zip(stacked, at, strict=True)) for at in product(*spans)]
-
-
-def measure_regions(
-    image: Image,
-    regions: Regions,
-    places: Sequence[Mapping[str, int]],
-    noise: Sequence[RawNoise | None],
-) -> Table:
-    """A row for each region in each of these planes."""
-    count = len(regions.labels)
-    measured = np.empty((3, len(places), count))
-    for at, place in enumerate(places):
-        areas, means = regions.means(regions.read(image, place))
-        measured[:, at] = areas, means, regions.errors(areas, means, noise[place.get("C", 0)])
-    areas, means, errors = measured.reshape(3, -1)
-    centroids = np.tile(regions.centroids.T, len(places))
-    values = areas.astype(int), means, errors, means * areas, errors * areas, *centroids
-    return {
-        "label": np.tile(regions.labels, len(places)),
-        **{axis: np.repeat([place[axis] for place in places], count) for axis in places[0]},
-        **dict(zip(_MEASURES, values, strict=True)),
-    }
-
-
-def joined(parts: Sequence[Table]) -> Table:
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    meter = Meter(image, raw_noise(image, grain, stripes), background == "surroundings")
+    parts = [
+        part
+        for place in planes(marks, {})
+        if (regions := labelled(marks.read(place, image.plane_axes)))
+        for _, part in meter.rows(regions, {a: at for a, at in place.items() if marks.size(a) > 1})
+    ]
+    if parts:
+        return completed(image, parts, by, background)
+    # One pixel's rows give the names of the columns.
+    pixel = Region(background if isinstance(background, int) else 1, *np.zeros((2, 1), int))
+    _, part = next(meter.rows([pixel], {}))
+    return {name: it[:0] for name, it in completed(image, [part], by, background).items()}
 
 
 def _with_axes(image: Image, labels: Any) -> Image:
     """The labels, with those of the image's axes that they have."""
+    if isinstance(labels, Image | str | PathLike):
+        (labels,) = as_images(labels)
+        long = {axis for axis in labels.axes if labels.size(axis) > 1} | set(image.plane_axes)
+        if not labels.axes_guessed and all(labels.size(it) == image.size(it) for it in long):
+            return labels
+        labels = labels.data
     labels = labels if hasattr(labels, "shape") else np.asarray(labels)
-    if np.dtype(labels.dtype).kind not in "bui":
-        raise HushError(
-            f"Labels must be whole numbers or a mask, but these are {labels.dtype}. "
-            "Give the image first, and then its labels."
-        )
+    # A file may hold labels as floats, but an array of floats is more likely the image.
+    if np.dtype(labels.dtype).kind not in "bui" + "f" * (not isinstance(labels, np.ndarray)):
+        raise HushError(NOT_LABELS)
     shape, without_channels = tuple(labels.shape), image.axes.replace("C", "")
     plane = "".join(axis for axis in image.axes if axis in image.plane_axes)
     for axes in without_channels[-len(shape) :], image.axes[-len(shape) :], plane:
