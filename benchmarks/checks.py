@@ -19,6 +19,7 @@ from scipy import ndimage
 from scoring import data_folder, psnr
 
 from napari_hush.checks import Report, examine
+from napari_hush.corrections import HotPixels
 from napari_hush.data.image import Image
 from napari_hush.data.sampling import sample
 from napari_hush.nets.weights import pretrained
@@ -252,7 +253,9 @@ def rates(cases: int, seed: int) -> None:
             ]
             print_counts("  or offered as undecided", offered)
         if code == "hot-pixels":
-            removed = [[bool(it.plans[0].hot_pixels) for it in column] for column in columns]
+            removed = [
+                [bool(it.plans[0].correction(HotPixels)) for it in column] for column in columns
+            ]
             print_counts("  with any removed", removed)
 
 

@@ -156,7 +156,7 @@ def measure(case: str) -> dict[str, object]:
     watch.until(lambda: panel.status.bar.value() > 0, denoise)
     figures["Stop"] = watch.until(is_trained, panel.stop_button.click)
     figures["device"] = panel.result.model.device
-    figures["precision"] = str(panel.result.model.channels[0].denoiser.network.precision)
+    figures["precision"] = str(panel.result.model.channels[0].network.precision)
     viewer.close()
     return figures
 

@@ -69,7 +69,7 @@ def test_a_huge_mark_for_missing_data_stays_and_does_not_spread(lab, mark):
 
 
 def has_no_blank(plane):
-    return find_blank([plane], plane.ravel()) == (None, [])
+    return find_blank([plane], plane.ravel()) is None
 
 
 @given(st.floats(-3, 1.5), st.sampled_from([1, 200]), st.sampled_from([0, 0.1]), st.integers(1, 3))

@@ -22,7 +22,7 @@ def model(request):
     if request.param == "guided":
         light = 20 + 15 * np.sin(np.arange(128) / 6)
         model = hush.train(np.random.default_rng(0).poisson(light, (128, 128)), steps=0)
-        assert model.channels[0].denoiser.network.name == "guided"
+        assert model.channels[0].network.name == "guided"
         return model
     return hush.load(Path(__file__).with_name("data") / "model-v1.safetensors", "cpu")
 

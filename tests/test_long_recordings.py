@@ -113,6 +113,6 @@ def test_a_preview_reads_no_more_of_a_longer_recording(lab):
     for length in 10**4, 10**7:
         image = hush.Image(movie := Endless(frames, length), "TYX")
         model = hush.train(image, method="pretrained", device="cpu")
-        assert model.preview(image, {"T": length // 3}).shape == (48, 48)
+        assert model.on(image).preview({"T": length // 3}).shape == (48, 48)
         counts.append(movie.read)
     assert counts[1] < 1.2 * counts[0] < 10**4

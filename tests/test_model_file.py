@@ -26,27 +26,30 @@ def test_a_saved_model_gives_what_it_gave_before(lab, tmp_path, method):
 
 
 @pytest.mark.parametrize(
-    ("name", "method", "steps"),
+    ("name", "method", "steps", "gain"),
     [
-        ("v1", "blind-spot", 30),
-        ("v2", "classical", 0),
-        ("v2-network", "blind-spot", 30),
-        ("v3", "blind-spot", 30),
-        ("v3-movie", "blind-spot", 30),
+        ("v1", "blind-spot", 30, 12.77),
+        ("v2", "classical", 0, 10.36),
+        ("v2-network", "blind-spot", 30, 12.40),
+        ("v3", "blind-spot", 30, 18.02),
+        ("v3-movie", "blind-spot", 30, 21.00),
     ],
 )
-def test_a_model_of_each_format_version_still_gives_its_result(name, method, steps):
-    model = hush.load(DATA / f"model-{name}.safetensors")
-    with np.load(DATA / f"model-{name}.npz") as stored:
-        np.testing.assert_allclose(
-            model.predict(stored["noisy"], "TYX"), stored["result"], atol=0.25
-        )
+def test_a_model_of_each_format_loads_whole_and_is_no_worse(lab, name, method, steps, gain):
+    """`gain` is what version 0.2.0 reached, in dB. Arithmetic differs by 0.05 between machines."""
+    model = hush.load(path := DATA / f"model-{name}.safetensors")
+    for key, weight in load_file(path).items():
+        assert torch.equal(model.channels[0].network.state_dict()[key[2:]].cpu(), weight)
     assert model.method == method and model.channels[0].history.steps == steps
+    with np.load(DATA / f"model-{name}.npz") as stored:
+        run = model.on(stored["noisy"], "TYX")
+        assert run.fitted.method == method
+        assert lab.gain(run.predict(), stored["noisy"], stored["truth"]) > gain - 0.05
 
 
-def test_a_model_of_format_2_keeps_its_blank_value():
-    model = hush.load(DATA / "model-v2-network.safetensors")
-    assert model.channels[0].denoiser.plan.blank == 0
+def test_models_that_read_grain_or_stripes_otherwise_have_other_fingerprints(lab):
+    noisy, choices = lab.expose(lab.scene(48)), [{}, {"grain": "specimen"}, {"stripes": "noise"}]
+    assert len({hush.train(noisy, steps=0, **it).fingerprint() for it in choices}) == 3
 
 
 class Trap:

@@ -73,7 +73,7 @@ def test_there_is_no_step_between_segments_and_a_preview_equals_the_result(lab, 
     result = model.predict(image)
     jumps = np.diff(result - truth, axis=0).std((1, 2))
     assert jumps[39::40].max() < 2 * np.median(jumps)
-    assert model.preview(image, {"T": 79}) == pytest.approx(result[79], abs=0.1)
+    assert model.on(image).preview({"T": 79}) == pytest.approx(result[79], abs=0.1)
 
 
 def test_a_dropped_line_stays_as_it_is_and_spoils_no_other(lab):
@@ -102,8 +102,9 @@ def test_frames_in_two_groups_a_pixel_apart_are_aligned_as_one(lab):
 def test_tissue_that_deforms_is_followed(lab):
     scene = lab.scene(96, 16, 1, width=1.5)
     noisy = lab.expose(truth := lab.deforming(scene, 64))
-    assert plan_of(model := model_of(noisy)).is_warping
-    assert not plan_of(model_of(lab.expose(scene, 64))).is_warping
+    assert plan_of(noisy).is_warping
+    model = model_of(noisy)
+    assert not plan_of(lab.expose(scene, 64)).is_warping
     alone = hush.denoise(noisy, "TYX", method="pretrained", context=False)
     assert lab.gain(model.predict(noisy, "TYX"), alone, truth) > 3.5
 
@@ -117,8 +118,8 @@ def test_a_movie_that_was_registered_by_interpolation_gains_too(lab):
     assert lab.gain(model_of(noisy).predict(noisy, "TYX"), noisy, truth) > 12
 
 
-def plan_of(model):
-    return model.channels[0].denoiser.plan
+def plan_of(noisy):
+    return hush.check(noisy, "TYX").plans[0]
 
 
 def spiking_cell(lab, size=48):
@@ -132,7 +133,7 @@ def spiking_cell(lab, size=48):
 def test_spikes_keep_their_height_and_nothing_comes_before_them(lab):
     truth, cell, spikes = spiking_cell(lab)
     model = model_of(noisy := lab.expose(truth))
-    assert plan_of(model).uses_movie_network
+    assert model.channels[0].network.name == "movie"
     trace = model.predict(noisy, "TYX")[:, cell].mean(1) / 10
     before, height, after = ((trace[spikes + it] - trace[spikes + 8]).mean() for it in (-1, 0, 1))
     assert height > 0.85 and abs(before) < 0.06 and abs(after) < 0.08
@@ -147,7 +148,7 @@ def test_each_frame_of_a_long_movie_keeps_its_sum(lab):
 def test_tiles_of_a_long_movie_give_the_whole(lab, monkeypatch):
     noisy = lab.expose(sharp_scene(lab, (32, 768)), 96)
     model = model_of(noisy)
-    assert plan_of(model).uses_movie_network
+    assert model.channels[0].network.name == "movie"
     whole = model.predict(noisy, "TYX")
     for device in predictor._LIMITS:
         monkeypatch.setitem(predictor._LIMITS, device, (2**16, 16, 4))
@@ -157,7 +158,7 @@ def test_tiles_of_a_long_movie_give_the_whole(lab, monkeypatch):
 def test_the_model_of_a_long_movie_serves_a_single_image_too(lab, tmp_path):
     truth = lab.scene(48, 12, 2)
     hush.train(noisy := lab.expose(truth, 100), "TYX", steps=4).save(tmp_path / "model")
-    assert plan_of(model := hush.load(tmp_path / "model")).uses_movie_network
+    assert (model := hush.load(tmp_path / "model")).channels[0].network.name == "movie"
     assert lab.gain(model.predict(noisy[0]), noisy[0], truth) > 8
 
 
@@ -169,4 +170,4 @@ def test_training_that_gains_nothing_clear_leaves_a_movies_network_alone(lab):
 
 def test_nuclei_that_go_their_own_ways_are_not_followed_as_one_tissue(lab, shared_folder):
     truth = tifffile.imread(shared_folder / "data/movies/nuclei-clean.tif")
-    assert not plan_of(model_of(lab.expose(2 * truth / truth.mean(), read=0.5))).is_warping
+    assert not plan_of(lab.expose(2 * truth / truth.mean(), read=0.5)).is_warping

@@ -40,9 +40,9 @@ def test_a_good_result_is_trusted_and_its_gain_is_known_within_a_decibel(lab, pe
 
 def test_a_result_that_equals_its_input_is_no_success(lab):
     training = trained(lab.expose(lab.scene()), method="pretrained")
-    denoiser = training.model.channels[0].denoiser
-    network = denoiser.network
-    denoiser.network = lambda x, hidden, context: network(x, hidden, context)._replace(image=x)
+    channel = training.model.channels[0]
+    network = training.on(training.data.images[0]).denoisers[0].network
+    channel.network = lambda x, hidden, context: network(x, hidden, context)._replace(image=x)
     verdict = assess(training)
     assert "identity" in doubts(verdict) and "almost the same" in verdict.summary
 
@@ -50,12 +50,12 @@ def test_a_result_that_equals_its_input_is_no_success(lab):
 def test_a_blurred_result_is_held_back_and_doubted(lab):
     noisy = lab.expose(truth := lab.scene(peak=200))
     training = trained(noisy, method="pretrained")
-    denoiser = training.model.channels[0].denoiser
-    denoiser.network = ClassicalFilter("Gaussian", 4.5)
+    channel = training.model.channels[0]
+    channel.network = ClassicalFilter("Gaussian", 4.5)
     assert lab.gain(training.model.predict(noisy), noisy, truth) > -1
-    denoiser.plan = replace(denoiser.plan, noise_curve=())
+    channel.precedent = replace(channel.precedent, curve=())
     assert lab.gain(training.model.predict(noisy), noisy, truth) < -3
-    assert doubts(assess(training)) >= {"excess", "structure", "intensity", "spots"}
+    assert doubts(training.model.assess(noisy)) >= {"excess", "structure", "intensity", "spots"}
 
 
 def test_memorised_noise_is_noticed(lab):
@@ -63,7 +63,7 @@ def test_memorised_noise_is_noticed(lab):
     training = trained(noisy, "RYX", method="noise2noise", steps=5)
     assert "memorisation" not in doubts(assess(training))
     # Training itself would not keep such weights, so they are made here and handed to it.
-    objective, network = training.objective(0), training.model.channels[0].denoiser.network
+    objective, network = training.objective(0), training.model.channels[0].network
     rng = Rng(0, objective.source.device)
     batches = (objective.batch(rng, 4, Part.TRAINING) for _ in range(250))
     list(descend(network, batches, objective.loss, lambda _: 2e-3))

@@ -27,21 +27,17 @@ def test_slices_and_frames_together_beat_either(lab):
 
 def test_coarse_slices_are_not_mixed_into_a_still_movie_even_by_a_model_of_fine_ones(lab):
     model = model_of(lab.expose(lab.scene((8, 8, 48, 48), 12, 1, width=2)), "TZYX")
-    assert model.channels[0].denoiser.plan.mixes_axes
-    coarse = lab.scene((8, 48, 48), 12, 1, width=(0.7, 2, 2))
-    still = lab.expose(coarse, 8)
-    if model.channels[0].denoiser.plan.context_axis == "Z":
-        still = still.swapaxes(0, 1)
-    steps = model.fitted(still, "TZYX").channels[0].denoiser.plan.context_steps
+    still = lab.expose(lab.scene((8, 48, 48), 12, 1, width=(0.7, 2, 2)), 8)
+    steps = model.on(still, "TZYX").report.plans[0].context_steps
     assert len(steps) == 7 and not any(across for _, across in steps)
 
 
 def test_blocks_tiles_and_previews_of_both_axes_give_the_whole(lab, monkeypatch):
     noisy = lab.expose(lab.scene((9, 9, 32, 192), 12, 1, width=2))
     model = model_of(image := hush.Image(noisy, "TZYX"))
-    assert model.channels[0].denoiser.plan.mixes_axes
+    assert model.on(image).report.plans[0].mixes_axes
     whole = model.predict(image)
-    tile = model.preview(image, {"T": 2, "Z": 1, "X": slice(128, 192)})
+    tile = model.on(image).preview({"T": 2, "Z": 1, "X": slice(128, 192)})
     np.testing.assert_allclose(tile, whole[2, 1, :, 128:], atol=0.05)
     monkeypatch.setitem(predictor._LIMITS, "cpu", (2**13, 256, 1))
     np.testing.assert_allclose(model.predict(image), whole, atol=0.05)

@@ -1,13 +1,25 @@
 """Check, train and denoise, each in one call."""
 
+from collections import defaultdict
+from typing import Any
+
+import numpy as np
 from tqdm.auto import tqdm
 
 from napari_hush import checks
-from napari_hush.data import Arrays, Choice, ImageLike, checked_choices, gives_list
+from napari_hush.data import (
+    Arrays,
+    Choice,
+    Image,
+    ImageLike,
+    Preset,
+    as_images,
+    checked_choices,
+    gives_list,
+)
 from napari_hush.model import Model
 from napari_hush.noise import NoiseModel
-from napari_hush.pipeline import Dataset, Training
-from napari_hush.predict import checked_strength
+from napari_hush.pipeline import Dataset, Training, kind_of
 from napari_hush.training import choose_device
 
 
@@ -81,25 +93,21 @@ def denoise(
     >>> bool(denoised.std() < noisy.std() / 3)
     True
     """
-    checked_strength(strength)
-    training = Training(
-        source,
-        axes,
-        method=method,
-        grain=grain,
-        stripes=stripes,
-        context=context,
-        steps=steps,
-        seed=seed,
-        device=device,
-        target=target,
-        clean=clean,
-        noise=noise,
-    )
-    # The images that were checked are passed on, so none is opened or examined a second time.
-    images = training.data.given
-    model = _trained(training, progress)
-    return model.predict(images if gives_list(source, axes) else images[0], strength=strength)
+    preset = Preset(strength)
+    options: dict[str, Any] = {"method": method, "grain": grain, "stripes": stripes}
+    options |= {"context": context, "steps": steps, "seed": seed, "device": device}
+    options |= {"target": target, "clean": clean, "noise": noise}
+    images = as_images(source, axes)
+    groups = defaultdict(list)
+    for image in images:
+        # Targets belong to the list as it was given.
+        groups[kind_of(image) if target is None else ""].append(image)
+    results: dict[Image, np.ndarray] = {}
+    for group in groups.values():
+        training = Training(group if gives_list(source, axes) else group[0], **options)
+        _train(training, progress)
+        results |= {it: training.on(it).predict(preset) for it in group}
+    return [results[it] for it in images] if gives_list(source, axes) else results[images[0]]
 
 
 def train(
@@ -154,7 +162,8 @@ def train(
         clean=clean,
         noise=noise,
     )
-    return _trained(training, progress)
+    _train(training, progress)
+    return training.model
 
 
 def check(
@@ -189,8 +198,7 @@ def check(
     return checks.examine(images, choose_device(device), choices=checked_choices(grain, stripes))
 
 
-def _trained(training: Training, progress: bool) -> Model:
+def _train(training: Training, progress: bool) -> None:
     with tqdm(desc="Training", total=100, disable=not progress, unit="%") as bar:
         for state in training.run():
             bar.update(round(100 * state.fraction) - bar.n)
-    return training.model

@@ -20,7 +20,7 @@ def test_sound_data_raises_nothing(lab, peak, read, axes, count):
     report = lab.check(lab.expose(lab.scene(96, peak, peak / 10), count, read), axes)
     assert report.findings == ()
     assert report.method == ("noise2noise" if axes == "RYX" else "blind-spot")
-    assert report.plans[0].unclipping == ()
+    assert not any(it.findings() for it in report.plans[0].corrections)
 
 
 def test_clean_images_decide_the_method(lab):

@@ -17,7 +17,7 @@ def little_is_enough(monkeypatch):
 
 def start(noisy, axes="YX"):
     training = hush.Training(noisy, axes, method="blind2unblind", device="cpu")
-    return training.objective(0), training.model.channels[0].denoiser.network
+    return training.objective(0), training.model.channels[0].network
 
 
 def test_only_enough_independent_noise_gets_the_mapper(lab):

@@ -4,10 +4,12 @@ import torch
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from napari_hush.corrections import Clipping, HotPixels, masked
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Plan
 from napari_hush.nets.weights import build, pretrained, weights_of
 from napari_hush.noise.scaling import Normalisation
+from napari_hush.predict import Scene
 from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.predictor import Predictor
 from napari_hush.predict.quantities import DenoisedValue
@@ -19,7 +21,8 @@ exact.precision = torch.float32
 
 def predictor(image, network=exact, **plan):
     denoiser = Denoiser(network, CPU, Normalisation(20, 4), Plan(**plan))
-    return Predictor([denoiser] * image.size("C"), image, [DenoisedValue()] * image.size("C"))
+    scenes = [Scene(image, index, denoiser) for index in range(image.size("C"))]
+    return Predictor(scenes, [denoiser] * len(scenes), [DenoisedValue()] * len(scenes))
 
 
 def run(predictor, image):
@@ -102,12 +105,12 @@ def test_every_plane_keeps_its_total_intensity(lab, photons):
 
 def test_a_detectors_limits_do_not_clip_a_brighter_image(lab):
     image = Image(lab.expose(lab.scene(64, peak=900)), "YX")
-    assert run(predictor(image, floor=0.0, ceiling=255.0), image).max() > 700
+    assert run(predictor(image, corrections=(Clipping(0.0, 255.0),)), image).max() > 700
 
 
 def test_a_hot_pixel_is_read_neither_in_its_plane_nor_in_the_context(lab):
     pixels = lab.expose(lab.scene(32), 5)
-    plan = {"context_axis": "T", "plane_shape": (32, 32), "hot_pixels": ((9, 20),)}
+    plan = {"context_axis": "T", "corrections": (HotPixels(((9, 20),), (32, 32)),)}
     results = []
     for value in 0, 4000:
         pixels[:, 9, 20] = value
@@ -120,5 +123,5 @@ def test_a_lit_constant_stretch_of_24_pixels_is_set_aside(lab, start, length, va
     plan = Plan(noise_curve=((5, 6), (65, 66)))
     planes = torch.from_numpy(lab.expose(lab.scene((3, 66)), 2))
     planes[1, 1, start : start + length] = value
-    kept = Denoiser(exact, CPU, Normalisation(20, 4), plan).screen(planes).kept
+    kept = masked(planes, plan).kept
     assert torch.equal(kept, (planes == 50) & (length >= 24))

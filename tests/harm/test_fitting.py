@@ -37,9 +37,7 @@ def test_the_files_of_one_recording_keep_one_normalisation(lab):
     scene = lab.scene(96)
     files = [lab.expose(scene * bleached, 4) for bleached in (1, 0.8, 0.6)]
     model = model_of(files, "TYX")
-    denoisers = [
-        it.channels[0].denoiser for it in (model, *(model.fitted(f, "TYX") for f in files))
-    ]
+    denoisers = [model.on(it, "TYX").denoisers[0] for it in files]
     assert len({(it.normalisation, it.plan.noise_curve) for it in denoisers}) == 1
 
 

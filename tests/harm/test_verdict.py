@@ -63,7 +63,7 @@ def test_a_movie_is_told_which_flashes_survive(lab):
 
 def test_an_old_model_that_erases_specimen_is_not_trusted(lab):
     model = hush.load(Path(__file__).parents[1] / "data/model-v1.safetensors")
-    unit = model.channels[0].denoiser.normalisation.unit
+    unit = model.channels[0].precedent.normalisation.unit
     specimen = ndimage.gaussian_filter(lab.rng.normal(size=(128, 128)), 1)
     truth = 2 * unit * specimen / specimen.std()
     noisy = truth + 0.4 * unit * lab.rng.normal(size=truth.shape)

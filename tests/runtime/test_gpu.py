@@ -93,7 +93,7 @@ def test_two_jobs_never_call_the_gpu_at_once_and_neither_waits_for_the_other_to_
     noisy = lab.expose(lab.scene(64))
     model = api.train(noisy, method="pretrained")
     expected = model.predict(noisy)
-    model.channels[0].denoiser.network.head.register_forward_hook(hook)
+    model.channels[0].network.head.register_forward_hook(hook)
     with ThreadPoolExecutor(2) as pool:
         for result in pool.map(model.predict, [noisy, noisy]):
             np.testing.assert_array_equal(result, expected)

@@ -6,7 +6,6 @@ import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -67,7 +66,7 @@ def test_halves_of_batches_on_four_cores_learn_what_whole_ones_do(lab, use_threa
 
     for count in 1, 4:
         use_threads(count)
-        network = replace(model.channels[0].denoiser).network
+        network = copy.copy(model.channels[0].network)
         network.precision = torch.float32
         with heavy_work():
             curves.append(list(descend(copy.deepcopy(network), batches, loss, lambda _: 1e-2)))
@@ -93,7 +92,7 @@ def test_the_users_threads_stay_as_they_were_set(lab, use_threads):
 )
 def test_a_pass_on_several_cores_equals_the_whole(lab, use_threads, layer_calls, shape, count):
     model = hush.train(lab.expose(lab.scene(64)), method="pretrained", device="cpu")
-    network = replace(model.channels[0].denoiser).network  # A copy, with the same weights.
+    network = copy.copy(model.channels[0].network)  # A copy, with the same weights.
     network.precision = torch.float32
     planes = torch.from_numpy(lab.expose(lab.scene(shape[1:]), shape[0])) / 4
     hidden = torch.from_numpy(lab.rng.random(shape) < 0.05)[:, None]
@@ -111,7 +110,7 @@ def test_a_movie_is_the_same_on_several_cores_even_if_memory_runs_out(lab, use_t
     use_threads(1)
     model = hush.train(image, method="pretrained", device="cpu")
     expected, result = model.predict(image), np.full(image.shape, np.nan)
-    predictor, failures = model.predictor(image), []
+    predictor, failures = model.on(image).predictor(), []
     predictor.limit = 2**17
 
     def fail_once(*_):

@@ -6,21 +6,14 @@ import numpy as np
 import torch
 
 from napari_hush.align.matching import match_all
+from napari_hush.corrections import masked
 from napari_hush.data import Plan, Stack, shifted
-from napari_hush.noise import without_ripples
 
 
 def mend(stack: Stack, plan: Plan) -> Stack:
     """A copy with its repeats aligned, bad pixels set to NaN, and unusable repeats dropped."""
-    pixels = stack.pixels.copy()
-    if plan.blank is not None:
-        pixels[pixels == plan.blank] = np.nan
-    if plan.hot_pixels:
-        spots = np.array(plan.hot_pixels) - stack.origin
-        rows, columns = spots[((spots >= 0) & (spots < pixels.shape[-2:])).all(1)].T
-        pixels[..., rows, columns] = np.nan
-    if plan.ripples:
-        pixels = without_ripples(torch.from_numpy(pixels), plan.ripples).numpy()
+    runs = (masked(torch.from_numpy(run), plan, stack.window).usable for run in stack.pixels)
+    pixels = torch.stack(list(runs)).numpy()
     if plan.repeat_axis is None or len(pixels) < 2:
         return replace(stack, pixels=pixels)
     used = np.arange(len(pixels)) == 0

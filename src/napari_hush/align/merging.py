@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -40,7 +39,7 @@ class _Merged:
         self._axes = image.axes.replace(repeat_axis, "")
         self._plane_shape = tuple(image.size(axis) for axis in image.plane_axes)
         self.shape = tuple(image.size(axis) for axis in self._axes)
-        self.ndim, self.mean_of = len(self.shape), (image, image.size(repeat_axis))
+        self.ndim = len(self.shape)
         self._matches = lru_cache(maxsize=_REMEMBERED_PLANES)(self._match)
 
     def __reduce__(self) -> tuple[type, tuple]:
@@ -133,9 +132,8 @@ class _Merged:
                 return result
             region[axis] = slice(int(start), int(stop))
             covered.append(slice(start - by - span.start, stop - by - span.start))
-        stack, plan = read_stack(self._image, 0, region, None, None), self._plan(place)
+        stack = read_stack(self._image, 0, region, None, None)
         if is_mended:
-            is_same_sensor = plan.plane_shape == self._plane_shape
-            stack = mend(stack, plan if is_same_sensor else replace(plan, hot_pixels=()))
+            stack = mend(stack, self._plan(place))
         result[tuple(covered)] = stack.pixels[0, 0]
         return result

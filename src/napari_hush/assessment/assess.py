@@ -13,7 +13,7 @@ from napari_hush.assessment.verdict import Evidence, Excerpt, Verdict, like_aver
 from napari_hush.checks import Report, channel_label
 from napari_hush.data import Image, Plan, has_run, sample
 from napari_hush.noise import NoiseMeasurement, variance_at
-from napari_hush.predict import Denoiser
+from napari_hush.predict import Denoiser, Scene
 from napari_hush.training import History
 
 _IDENTITY = 0.1
@@ -55,11 +55,14 @@ _ORIGINS = {
 
 
 def assess_result(
-    denoisers: Sequence[Denoiser], histories: Sequence[History], image: Image, report: Report
+    scenes: Sequence[Scene],
+    denoisers: Sequence[Denoiser],
+    histories: Sequence[History],
+    report: Report,
 ) -> Verdict:
-    evidence, excerpts, probed = [], [], []
+    evidence, excerpts, probed, image = [], [], [], scenes[0].image
     for channel, (denoiser, history) in enumerate(zip(denoisers, histories, strict=True)):
-        probes = take_probes(denoiser, image, channel)
+        probes = take_probes(scenes[channel], denoiser)
         shown = max(probes, key=lambda probe: float(np.nan_to_num(probe.result).std()))
         excerpts.append(Excerpt(shown.noisy, shown.result))
         probed.append(probes)
@@ -223,7 +226,7 @@ def _from_other_repeats(
     stacks = [stack for it in found if len(stack := mend(it, plan).pixels) > 1]
     if not stacks:
         return
-    as_recorded = replace(denoiser, plan=replace(plan, unclipping=(), ripples=()))
+    as_recorded = replace(denoiser, plan=replace(plan, corrections=()))
     runs = [run for stack in stacks for run in stack]
     results = [as_recorded(run, with_context=len(run) > 1).denoised.cpu().numpy() for run in runs]
     others = [run for stack in stacks for run in mean_of_others(stack)]

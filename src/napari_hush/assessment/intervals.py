@@ -10,8 +10,8 @@ from scipy import ndimage
 
 from napari_hush.assessment.planting import SPOT_SIGMA, layout
 from napari_hush.assessment.probe import Probe, in_turn, take_probes
-from napari_hush.data import Image
-from napari_hush.predict import Denoiser, Interval, Screened, interval_terms
+from napari_hush.data import Masked
+from napari_hush.predict import Denoiser, Interval, Scene, interval_terms
 
 _COVERAGE = 0.9
 """The share of pixels whose truth the interval is to hold."""
@@ -31,11 +31,9 @@ _HOLE_IN_SIGMAS = 5.5
 """A hole covers the lags that correlate by 0.1, which span about so many sigmas of a blur."""
 
 
-def calibrated_interval(denoiser: Denoiser, image: Image, channel: int) -> Interval:
+def calibrated_interval(scene: Scene, denoiser: Denoiser) -> Interval:
     rng = np.random.default_rng(0)
-    trials = [
-        _trial(probe, rng) for probe in in_turn(take_probes(denoiser, image, channel), _PIXELS)
-    ]
+    trials = [_trial(probe, rng) for probe in in_turn(take_probes(scene, denoiser), _PIXELS)]
     *terms, error, is_centre = torch.cat(trials, 1)
     known = error.isfinite() & (terms[0] > 0)
     *terms, error, is_centre = (values[known] for values in (*terms, error, is_centre > 0))
@@ -64,9 +62,9 @@ def _trial(probe: Probe, rng: np.random.Generator) -> torch.Tensor:
     truth = planes.new_tensor(result) + spots
     planes = planes + spots
     planes[probe.at] = truth + planes.new_tensor(deviation * noise / (noise.std() or 1))
-    screened = Screened(planes, planes, planes.isnan())
+    screened = Masked(planes, planes, planes.isnan())
     again, *terms = interval_terms(
-        probe.denoiser, screened, probe.wanted, probe.context(planes, spots)
+        probe.denoiser, probe.own(screened), probe.context(planes, spots)
     )
     rows = *terms, (again - truth).abs(), planes.new_tensor(distance == 0)
     return torch.stack([row.flatten() for row in rows]).cpu()

@@ -10,17 +10,17 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from napari_hush.data import TINY, Image, Stack, average, has_run, sample, spacing
+from napari_hush.corrections import Clipping, masked
+from napari_hush.data import TINY, Image, Masked, Stack, average, has_run, sample, spacing
 from napari_hush.nets import REACH, Context, Summary, binned
 from napari_hush.noise import variance_at
 from napari_hush.predict import (
     Denoised,
     Denoiser,
     Runs,
-    Screened,
+    Scene,
     around_in_volume,
     overview_of,
-    recording_of,
     runs_beside,
 )
 
@@ -43,7 +43,7 @@ class Probe:
     """One plane, with its neighbours and its movie's mean if the denoiser uses them."""
 
     denoiser: Denoiser
-    screened: Screened
+    screened: Masked
     beside: Runs
     """The runs on each side of those planes, if Z and T both give context."""
     slice_spacing: float
@@ -57,13 +57,16 @@ class Probe:
     def wanted(self) -> slice:
         return slice(self.at, self.at + 1)
 
+    def own(self, planes: Masked) -> Masked:
+        return Masked(*(it[self.wanted] for it in planes))
+
     @property
     def noisy(self) -> np.ndarray:
         return self.screened.usable[self.at].cpu().numpy()
 
     @cached_property
     def plain(self) -> Denoised:
-        return self.denoiser.denoise(self.screened, self.wanted, self.context(self.screened.usable))
+        return self.denoiser.denoise(self.own(self.screened), self.context(self.screened.usable))
 
     @cached_property
     def result(self) -> np.ndarray:
@@ -73,11 +76,10 @@ class Probe:
     @cached_property
     def still_clipped(self) -> np.ndarray:
         """The result before the bias of clipping is undone, which changes its mean on purpose."""
-        if not (plan := self.denoiser.plan).unclipping:
+        clipping = (plan := self.denoiser.plan).correction(Clipping)
+        if not (clipping and clipping.unclipping):
             return self.result
-        return replace(
-            self, denoiser=replace(self.denoiser, plan=replace(plan, unclipping=()))
-        ).result
+        return replace(self, denoiser=replace(self.denoiser, plan=plan.without(Clipping))).result
 
     @cached_property
     def specimen(self) -> np.ndarray:
@@ -107,14 +109,14 @@ class Probe:
     def response(self, light: np.ndarray, is_brief: bool, rng: np.random.Generator) -> np.ndarray:
         """How the result changes when `light` (Y, X) is added, with its own shot noise."""
         planes, extra = self.screened.usable, self._added(light, 0, is_brief, rng)
-        changed = Screened(self.screened.recorded + extra, planes + extra, self.screened.kept)
+        changed = Masked(self.screened.recorded + extra, planes + extra, self.screened.kept)
         beside = {
             step: run + self._added(light, step, is_brief, rng) for step, run in self.beside.items()
         }
         context = self.context(
             changed.usable, 0.0 if is_brief else planes.new_tensor(light), beside
         )
-        result = self.denoiser.denoise(changed, self.wanted, context).denoised
+        result = self.denoiser.denoise(self.own(changed), context).denoised
         return result[0].cpu().numpy() - self.result
 
     def _added(
@@ -134,14 +136,14 @@ class Probe:
         return planes.new_tensor(added)
 
 
-def take_probes(denoiser: Denoiser, image: Image, channel: int) -> list[Probe]:
+def take_probes(scene: Scene, denoiser: Denoiser) -> list[Probe]:
     """Spread over the image, and mostly where it has specimen."""
-    along = denoiser.plan.context_axis
+    image, channel, along = scene.image, scene.channel, denoiser.plan.context_axis
     along = along if along and has_run(image, along) else None
     stacks = sample([image], channel, _SAMPLED_WITH_CONTEXT if along else _PIXELS, None, along)
     probes, pixels = [], 0
     for index in np.random.default_rng(0).permutation(len(stacks))[:_MOST_PLANES]:
-        probes.append(_probe(denoiser, image, stacks[index]))
+        probes.append(_probe(denoiser, scene, stacks[index]))
         if (pixels := pixels + probes[-1].noisy.size) >= (
             _PROBED_WITH_CONTEXT if along else _PIXELS
         ):
@@ -158,19 +160,19 @@ def in_turn(probes: list[Probe], pixels: int) -> Iterator[Probe]:
         yield probe
 
 
-def _probe(denoiser: Denoiser, image: Image, stack: Stack) -> Probe:
+def _probe(denoiser: Denoiser, scene: Scene, stack: Stack) -> Probe:
+    image = scene.image
     middle = len(stack.pixels[0]) // 2
     near = slice(max(middle - REACH, 0), middle + REACH + 1)
     planes = torch.from_numpy(stack.pixels[0, near]).to(denoiser.device)
-    hot = denoiser.hot_pixels(tuple(map(image.size, image.plane_axes)), stack.window)
-    screened = denoiser.screen(planes, hot)
+    screened = masked(planes, denoiser.plan, stack.window)
     beside = {step: run[near] for step, run in runs_beside(image, denoiser, stack.region).items()}
     summary = far = None
-    if recording := recording_of(image, denoiser, stack.region):
+    if recording := scene.recording(stack.region):
         frames, at = stack.span("T")[near], stack.span("T")[middle]
         steadied = partial(recording.steadied, frames=frames, where=stack.window)
         recorded, usable, kept = (steadied(it.float()) for it in screened)
-        screened = Screened(recorded, usable, kept != 0)
+        screened = Masked(recorded, usable, kept != 0)
         beside = {step: steadied(run) for step, run in beside.items()}
         summary, far = recording.summary(at, stack.window), recording.far(at, stack.window)
     return Probe(

@@ -9,9 +9,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from napari_hush.data import Image
+from napari_hush.data import Preset
 from napari_hush.errors import HushError
-from napari_hush.model import Model, encode, load, make_predictor
+from napari_hush.model import Run, encode, load
 from napari_hush.predict import Block, Piece, Predictor, Writable
 from napari_hush.runtime import heavy_work
 
@@ -34,15 +34,16 @@ def connect(address: str) -> Any:
 
 
 def write_on_cluster(
-    client: Any, model: Model, image: Image, sink: Writable, device: str, strength: float
+    client: Any, run: Run, sink: Writable, device: str, preset: Preset
 ) -> Iterator[float]:
-    """Like `Model.write`. If a worker dies, the scheduler gives its tasks to another."""
+    """Like `Run.write`. If a worker dies, the scheduler gives its tasks to another."""
     from distributed import KilledWorker, as_completed
 
     # Submitted, not scattered: the scheduler can then make it again when a worker is lost.
-    saved = encode(model.fitted(image).channels, {})
-    shared = client.submit(bytes, pickle.dumps((saved, image, strength)))
-    blocks = model.predictor(image).blocks()
+    image, saved = run.image, encode(run.channels, run.model.settings)
+    scales = [scene.denoiser.normalisation for scene in run.scenes]
+    shared = client.submit(bytes, pickle.dumps((saved, image, run.report, scales, preset)))
+    blocks = run.predictor().blocks()
     at_once = max(min(_TASK_PIXELS // blocks[0].pixels, len(blocks) // _FEWEST_TASKS), 1)
     tasks = (
         client.submit(_denoise, shared, device, blocks[start : start + at_once], pure=False)
@@ -72,8 +73,8 @@ def _denoise(work: bytes, device: str, blocks: list[Block]) -> list[Piece]:
 
 @lru_cache(maxsize=1)  # A worker then studies the whole movie once, and not for every task.
 def _predictor(work: bytes, device: str) -> Predictor:
-    saved, image, strength = pickle.loads(work)
+    saved, image, report, scales, preset = pickle.loads(work)
     with TemporaryDirectory() as folder:
         (path := Path(folder, "model.safetensors")).write_bytes(saved)
-        denoisers = [channel.denoiser for channel in load(path, device).channels]
-    return make_predictor(denoisers, image, strength=strength)
+        model = load(path, device)
+    return Run(model, image, report, scales).predictor(preset)

@@ -1,4 +1,4 @@
-"""The images of a run that have one number of channels, and the model that they share."""
+"""The images of a run that are of one kind, and the model that they share."""
 
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
@@ -8,10 +8,9 @@ from typing import Any
 
 from napari_hush import io
 from napari_hush.batch.jobs import Job, digest
-from napari_hush.checks import Report
 from napari_hush.data import Image, Preset
 from napari_hush.errors import HushError
-from napari_hush.model import Model, load
+from napari_hush.model import Model, Run, load
 from napari_hush.pipeline import Training
 
 _NAME_DIGITS = 6
@@ -28,8 +27,8 @@ class Group:
     file: Path | None = None
     """Where the model is kept beside a folder's results, so that a second run goes on with it."""
     jobs: list[Job] = field(default_factory=list)
-    reports: dict[Job, Report] = field(default_factory=dict)
-    """What the checks found in an image that was trained on alone."""
+    runs: dict[Job, Run] = field(default_factory=dict)
+    """That of an image that was trained on alone, until it is written."""
 
     @cached_property
     def fingerprint(self) -> str:
@@ -50,7 +49,7 @@ class Group:
             return
         options = {name: it for name, it in self.options.items() if name != "device"}
         paths = [path.resolve() for path in self.named]
-        recipe = digest([options, paths, *reading, jobs[0].image.size("C")])[:_NAME_DIGITS]
+        recipe = digest([options, paths, *reading])[:_NAME_DIGITS]
         fingerprints = {job.fingerprint for job in jobs}
         for number in count(1):
             self.file = Path(f"{prefix}model_{recipe}{f'_{number}' * (number > 1)}.safetensors")
@@ -69,13 +68,13 @@ class Group:
     def training(self, merge: bool) -> Training:
         training = Training([self.as_trained(job) for job in self.jobs], **self.options)
         if merge:  # Without repeats this raises, and it should do so before the training.
-            training.model.averaged(self.as_trained(self.jobs[0]))
+            training.on(training.data.images[0]).merged()
         return training
 
     def adopt(self, training: Training) -> None:
         self.model = training.model
         self.model.settings["inputs"] = [job.fingerprint for job in self.jobs]
-        self.reports = {self.jobs[0]: training.report} if len(self.jobs) == 1 else {}
+        self.runs = {it: training.on(it.image) for it in self.jobs if len(self.jobs) == 1}
 
     def keep_model(self, preset: Preset) -> None:
         """Trained or given, it is kept beside the results, with the preset that makes them."""

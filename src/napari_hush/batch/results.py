@@ -13,23 +13,15 @@ from napari_hush.batch.inputs import provenance_of
 from napari_hush.batch.jobs import Job, digest
 from napari_hush.batch.outcome import Outcome
 from napari_hush.batch.summary import thumbnails
-from napari_hush.checks import Report
-from napari_hush.data import Image, Preset
-from napari_hush.model import Model
-from napari_hush.predict import checked_strength
+from napari_hush.data import Preset
+from napari_hush.model import Run
 from napari_hush.review import result_record
-
-_OTHER_NOISE = (
-    "Its noise is of another kind than the model was trained on, so the pretrained network was "
-    "used. Train on this image for a better result."
-)
 
 
 class Results:
     """The settings that a run's results share. `BatchRun` describes them."""
 
     def __init__(self, preset: Preset, overwrite: bool, in_folder: bool) -> None:
-        checked_strength(preset.strength)
         self.preset, self.overwrite, self._in_folder = preset, overwrite, in_folder
         self.protected = io.Inputs(())
         self.cluster: tuple[Any, str] | None = None
@@ -71,11 +63,12 @@ class Results:
     def write(self, job: Job, group: Group) -> Generator[float, None, None]:
         model, preset = group.model, self.preset
         assert model
-        image = model.averaged(group.as_trained(job)) if preset.merge else job.image
-        report = None if preset.merge else group.reports.get(job)
-        provenance = own_record(model, image, preset, report) | {
+        image = group.as_trained(job) if preset.merge else job.image
+        run = group.runs.pop(job, None) or model.on(image)
+        run = run.merged() if preset.merge else run
+        provenance = own_record(run, preset) | {
             "source": job.image.name,
-            "raw": io.raw_link(group.as_trained(job) if preset.merge else job.image, job.output),
+            "raw": io.raw_link(image, job.output),
             "job": self._identity(job, group),
             "input": identity(job.image) | {"recipe": self.recipe},
             "model": group.file.name if group.file else "",
@@ -83,7 +76,7 @@ class Results:
         }
         with io.create(
             job.output,
-            image,
+            run.image,
             dtype=self._dtype(job),
             provenance=provenance,
             overwrite=self._may_replace(job),
@@ -94,9 +87,9 @@ class Results:
                 from napari_hush.batch.cluster import write_on_cluster
 
                 client, device = self.cluster
-                yield from write_on_cluster(client, model, image, writer, device, preset.strength)
+                yield from write_on_cluster(client, run, writer, device, preset)
             else:
-                yield from model.write(image, writer, strength=preset.strength)
+                yield from run.write(writer, preset)
 
     def outcome(self, job: Job, state: Literal["written", "already done"]) -> Outcome:
         """It is read back from the file, so it is the same for a result of an earlier run."""
@@ -118,13 +111,11 @@ class Results:
         return np.dtype(job.image.data.dtype if self.preset.source_type else np.float32)
 
 
-def own_record(
-    model: Model, image: Image, preset: Preset, report: Report | None = None
-) -> dict[str, Any]:
+def own_record(run: Run, preset: Preset) -> dict[str, Any]:
     """A result's provenance, with its verdict."""
-    fitted, verdict = model.fitted(image), model.assess(image, report=report)
-    repeats = image.repeats[1] if image.repeats else 1
-    record = result_record(fitted, preset, verdict.report, verdict, repeats)
-    trained, used = ({c.denoiser.plan.method for c in it.channels} for it in (model, fitted))
-    record["finding_messages"] += [_OTHER_NOISE] * bool(used - trained)
+    record = result_record(run.fitted, preset, run.report, run.assess(preset), run.exposures)
+    pairs = zip(run.channels, run.model.channels_for(run.image), strict=True)
+    record["finding_messages"] += {
+        it.reason for it, trained in pairs if it.method != trained.method
+    }
     return record

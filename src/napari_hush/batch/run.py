@@ -21,7 +21,7 @@ from napari_hush.batch.watching import QUIET_SECONDS, Watcher
 from napari_hush.data import Image, Preset
 from napari_hush.errors import HushError
 from napari_hush.model import Model
-from napari_hush.pipeline import Training
+from napari_hush.pipeline import Training, kind_of
 
 
 @dataclass(frozen=True)
@@ -104,7 +104,7 @@ class BatchRun:
         self._axes, self._series, self._subfolders = axes, series, subfolders
         self._watcher = Watcher(quiet_seconds) if watch else None
         self._also_reads, self._also_writes = also_reads, also_writes
-        self._groups: dict[int, Group] = {}
+        self._groups: dict[tuple[int, str], Group] = {}
         self._outcomes = Outcomes()
         self.log = self._outcomes.log
         """Every outcome in turn. A file that is watched may have several."""
@@ -197,19 +197,19 @@ class BatchRun:
                 io.check_output(path, self._results.overwrite, protect=self._results.protected)
             self._tables.check(self._results.protected)
 
-        by_channels = defaultdict(list)
+        by_kind = defaultdict(list)
         for job in jobs:
-            by_channels[job.image.size("C")].append(job)
+            by_kind[job.image.size("C"), kind_of(job.image)].append(job)
         groups = []
-        for channels, members in sorted(by_channels.items(), key=lambda item: -len(item[1])):
-            if channels not in self._groups:
-                self._groups[channels] = group = Group(self._options, self._inputs, self._given)
+        for kind, members in sorted(by_kind.items(), key=lambda item: -len(item[1])):
+            if kind not in self._groups:
+                self._groups[kind] = group = Group(self._options, self._inputs, self._given)
                 if self._prefix:
-                    reading, results = [self._axes, self._series], self._results
+                    reading, results = [self._axes, self._series, *kind], self._results
                     group.find_file(
                         self._prefix, members, reading, results.preset, not results.overwrite
                     )
-            group = self._groups[channels]
+            group = self._groups[kind]
             group.jobs = [job for job in self._alike(members, group) if self._can_write(job, group)]
             groups += [group] if group.jobs else []
         return groups

@@ -1,8 +1,7 @@
 """Channels on alternating pages, in data whose axes call them frames."""
 
-from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data import Plan
+from napari_hush.data import Finding, Plan
 
 
 def check_alternation(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:

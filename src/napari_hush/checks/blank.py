@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import torch
 
-from napari_hush.checks.report import Finding
+from napari_hush.corrections import Blank
 from napari_hush.data import mean3x3
 from napari_hush.noise import is_lone
 
@@ -29,22 +29,13 @@ _LARGEST_BORDER = 0.1
 """Of the other pixels. Padding has a short outline, and scattered zeros a long one."""
 
 
-def find_blank(
-    planes: Sequence[np.ndarray], values: np.ndarray
-) -> tuple[float | None, list[Finding]]:
-    """The one exact value of the blank pixels, if any; `values` are the planes' finite ones.
-
-    Blank areas stay as they are, so only lone dead pixels raise a finding.
-    """
+def find_blank(planes: Sequence[np.ndarray], values: np.ndarray) -> Blank | None:
+    """If some pixels have one exact value that means no data. `values` are the finite ones."""
     lowest = float(values.min(initial=np.inf))
     if not _lies_far_below_the_rest(planes, values, lowest):
-        return 0.0 if _is_padded_with_zeros(planes, values) else None, []
+        return Blank(0.0) if _is_padded_with_zeros(planes, values) else None
     dead = sum(int(is_lone(torch.from_numpy(plane[None] == lowest)).sum()) for plane in planes)
-    message = (
-        f"{dead:,} of the pixels examined {'is' if dead == 1 else 'are'} dead: exactly {lowest:g}, "
-        "far below the camera's offset. Lone ones are filled in from their surroundings."
-    )
-    return lowest, [Finding("hot-pixels", message)] if dead else []
+    return Blank(lowest, dead)
 
 
 def _lies_far_below_the_rest(

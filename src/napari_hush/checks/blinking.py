@@ -1,16 +1,13 @@
 """Sensor pixels that flash for a moment. Denoised, they would pass for puncta."""
 
-from dataclasses import replace
-
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data import Plan
+from napari_hush.corrections import Blinks, spike_heights
+from napari_hush.data import Finding, Plan
 from napari_hush.noise import PiecewiseLinear
-from napari_hush.predict import spike_heights
 
 _CLEAR = 4.5
 """In deviations of the noise halfway up."""
@@ -36,11 +33,7 @@ def check_blinking(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
         pixels += frames.numel()
     if unblurred < max(_SHARE_WITHOUT_BLUR * brief, _FEWEST + _BY_CHANCE * pixels):
         return plan, []
-    message = (
-        "Lone pixels flash for a moment, with no optical blur "
-        f"({unblurred:,} flashes in the planes examined). That is the detector: they are removed."
-    )
-    return replace(plan, has_blinking_pixels=True), [Finding("blinking-pixels", message)]
+    return plan.with_correction(Blinks(plan.noise_curve, unblurred)), []
 
 
 def _have_no_blur(frames: Tensor, is_spike: Tensor, variance: PiecewiseLinear) -> Tensor:

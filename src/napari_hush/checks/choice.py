@@ -1,5 +1,7 @@
 """Which supervision the data allows."""
 
+from dataclasses import replace
+
 from napari_hush.data import Plan
 from napari_hush.methods import METHODS
 
@@ -44,3 +46,9 @@ def choose(
     if named in ("auto", method):
         return method, reason
     return named, f"You chose this method; the automatic choice is {METHODS[method].label}."
+
+
+def with_method(plan: Plan, method: str, reason: str = "") -> Plan:
+    """Methods that learn from simulated or clean images have no recording around their patches."""
+    suits = plan.uses_movie_network and not METHODS[method].inputs
+    return replace(plan, method=method, reason=reason, uses_movie_network=suits)

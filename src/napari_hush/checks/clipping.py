@@ -4,14 +4,13 @@ Values called tuned were set on the simulations of benchmarks/checks.py.
 """
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data import Plan, known, mean3x3
+from napari_hush.corrections import Clipping
+from napari_hush.data import Finding, Plan, known, mean3x3
 from napari_hush.noise import NoiseMeasurement
 
 # What is worth correcting or reporting.
@@ -81,38 +80,29 @@ Table = list[tuple[float, float]]
 def check_clipping(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     noise = survey.noise
     assert noise is not None
-    values, findings = _without_strays(survey.finite), []
+    values = _without_strays(survey.finite)
     floor = pile(values)
     ceiling = float(values.max()) if pile(-values) is not None or _ends_abruptly(values) else None
+    if floor is None and ceiling is None:
+        return plan, []
     lower: Table = []
     upper: Table = []
+    at_floor = at_ceiling = 0.0
     if floor is not None:
         share = float(np.mean(values == floor))
-        seen = f"{share:.0%} of the pixels examined are cut off at {floor:g}"
         fits = (_clipped_read_noise(dark, survey, noise, floor) for dark in _darkest(survey, floor))
         if read_noise := next(filter(None, fits), 0):
             lower = _if_notable(_floor_table(floor, read_noise, noise.gain), survey)
-        if lower:
-            message = f"{seen}, which makes the background look too bright. That is corrected."
-            findings.append(Finding("clipping", message))
-        elif share > _NOTABLE_ZEROS and _reaches_down_to(survey, floor):
-            message = (
-                f"{seen}. What was lost cannot be told, so the result keeps the recorded "
-                "brightness. If you can, raise the detector's offset."
-            )
-            findings.append(Finding("clipping", message))
+        if lower or (share > _NOTABLE_ZEROS and _reaches_down_to(survey, floor)):
+            at_floor = share
     if ceiling is not None:
         share = float(np.mean(values == ceiling))
         upper = _if_notable(_ceiling_table(ceiling, noise), survey)
         upper = [pair for pair in upper if not lower or pair[0] > lower[-1][0]]
         if upper or share > _NOTABLE_SATURATION:
-            remedy = " Nearly saturated areas, which look too dark, are corrected." * bool(upper)
-            message = (
-                f"{share:.1%} of the pixels examined are saturated at {ceiling:g}. Their true "
-                f"brightness is lost, and the result stays at that limit.{remedy}"
-            )
-            findings.append(Finding("clipping", message))
-    return replace(plan, floor=floor, ceiling=ceiling, unclipping=(*lower, *upper)), findings
+            at_ceiling = share
+    clipping = Clipping(floor, ceiling, tuple(lower), tuple(upper), at_floor, at_ceiling)
+    return plan.with_correction(clipping), []
 
 
 def _without_strays(values: np.ndarray) -> np.ndarray:

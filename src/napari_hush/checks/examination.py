@@ -8,14 +8,15 @@ import torch
 from napari_hush.align import Match, match_all
 from napari_hush.checks.alternation import check_alternation
 from napari_hush.checks.blinking import check_blinking
-from napari_hush.checks.choice import choose
+from napari_hush.checks.choice import choose, with_method
 from napari_hush.checks.clipping import check_clipping
 from napari_hush.checks.hot_pixels import check_hot_pixels
 from napari_hush.checks.motion import check_motion
 from napari_hush.checks.neighbours import RELATED, likeness
 from napari_hush.checks.noise import check_noise, check_ripples, check_stripes, covering_hole
+from napari_hush.checks.precedent import check_precedent
 from napari_hush.checks.repeats import are_pairs, are_still, no_pairs_error, repeat_findings
-from napari_hush.checks.report import Finding, Report, channel_label
+from napari_hush.checks.report import Report, channel_label
 from napari_hush.checks.sharing import (
     LEAKING_SHARE,
     LEAKING_THROUGH_WIDE_HOLES,
@@ -24,9 +25,10 @@ from napari_hush.checks.sharing import (
 )
 from napari_hush.checks.survey import Run, Survey
 from napari_hush.checks.volumes import with_both_axes
-from napari_hush.data import LARGEST_VALUE, Choices, Image, Plan, has_run
+from napari_hush.corrections import Blinks
+from napari_hush.data import LARGEST_VALUE, Choice, Choices, Finding, Image, Plan, has_run
 from napari_hush.errors import HushError
-from napari_hush.noise import NoiseMeasurement, Stripes
+from napari_hush.noise import NoiseMeasurement, NoiseModel, Precedent, Stripes
 
 Check = Callable[[Survey, Plan], tuple[Plan, list[Finding]]]
 """It gets the plan so far, and gives it back with its own decisions."""
@@ -54,17 +56,23 @@ def examine(
     has_targets: bool = False,
     has_clean: bool = False,
     choices: Choices = Choices(),  # noqa: B008
+    context: bool = True,
+    data_sheet: NoiseModel | None = None,
+    precedents: Sequence[Precedent] = (),
 ) -> Report:
-    """Check a bounded sample of the images, and plan how to denoise each channel."""
+    """Check a bounded sample of the images, and plan how to denoise each channel.
+
+    This is the only planner. A model that is to be used gives a precedent for each channel.
+    """
     if repeat_axis and not any(repeat_axis in image.axes for image in images):
         raise HushError(
             f"The repeats are said to lie along {repeat_axis}, but the axes are {images[0].axes}."
         )
     large = list(filter(_is_large, images))
-    channels = [
-        _Channel(Survey(large or images, index, device, choices, repeat_axis or "R"))
-        for index in range(images[0].size("C"))
-    ]
+    channels = []
+    for index, precedent in enumerate(precedents or [None] * images[0].size("C")):
+        survey = Survey(large or images, index, device, choices, repeat_axis or "R", precedent)
+        channels.append(_Channel(survey, context))
     measured = [channel for channel in channels if channel.noise]
     findings, plans = [], []
     for index, channel in enumerate(channels):
@@ -81,34 +89,28 @@ def examine(
             has_targets=has_targets,
             has_clean=has_clean,
         )
-        plans.append(replace(channel.plan, method=chosen, reason=reason))
+        plan = _as_given(channel.plan, channel.noise, data_sheet, has_targets)
+        plans.append(with_method(plan, chosen, reason))
+        corrected = [found for it in plan.corrections for found in it.findings()]
         findings += [
             Finding(found.code, label + found.message, index if label else None)
-            for found in dict.fromkeys(channel.findings)
+            for found in dict.fromkeys([*channel.findings, *corrected])
         ]
     offers = [axis for axis in "TZF" if measured and all(axis in it.still_axes for it in measured)]
     noise = tuple(channel.noise for channel in channels)
     return Report(tuple(findings), tuple(plans), noise, offers[0] if offers else None)
 
 
-def read_noise(survey: Survey) -> tuple[Plan, tuple[str, ...]]:
-    """Only what the noise is, which is quick; and which of grain and stripes are undecided."""
-    plan, findings = _run(survey, Plan(blank=survey.blank), NOISE_CHECKS)
-    return plan, Report(tuple(findings), (), ()).undecided
-
-
-def plan_channel(survey: Survey) -> Plan:
-    """Every decision but the method."""
-    return _Channel(survey).plan
-
-
-def _run(survey: Survey, plan: Plan, checks: Sequence[Check]) -> tuple[Plan, list[Finding]]:
-    findings = []
-    for check in checks:
-        plan, found = check(survey, plan)
-        findings += found
-        survey.follow(plan)
-    return plan, findings
+def _as_given(
+    plan: Plan, measured: NoiseMeasurement | None, data_sheet: NoiseModel | None, has_targets: bool
+) -> Plan:
+    """A data sheet, or clean references, know more about the noise than any measurement."""
+    if measured and data_sheet:
+        curve = data_sheet.curve(float(measured.levels[-1]))
+        return replace(plan, noise_curve=curve, unmeasured=(), is_white=True, is_given=True)
+    if measured and has_targets and (measured.is_bounded or measured.grain != "none"):
+        return replace(plan, noise_curve=(), is_white=False, is_given=True).without(Blinks)
+    return plan
 
 
 def _is_large(image: Image) -> bool:
@@ -118,31 +120,54 @@ def _is_large(image: Image) -> bool:
 class _Channel:
     """What is learned about one channel, check by check."""
 
-    def __init__(self, survey: Survey) -> None:
+    def __init__(self, survey: Survey, context: bool) -> None:
         self.findings: list[Finding] = []
         self.noise: NoiseMeasurement | None = None
         self.others: list[Match] = []
         self.still_axes: list[str] = []
-        self.plan = Plan(blank=survey.blank)
+        self.plan = survey.plan
         has_values = self._check_values(survey)
-        if survey.noise is None:
+        if (noise := survey.noise) is None:
             return
-        if not (has_values and _is_large(survey.images[0])):
+        if has_values and _is_large(survey.images[0]):
+            survey = self._check_noise(survey)
+            self._run(survey, SENSOR_CHECKS)
+            self.noise = survey.noise
+            if any(has_run(image, axis) for image in survey.images for axis in "RTZF"):
+                self._check_planes(survey, context)
+        else:
             # Too little to find faults in, but the network is still held to the noise.
-            self.plan = replace(self.plan, noise_curve=survey.noise.curve, is_white=True)
-            return
-        self._run(survey, NOISE_CHECKS + SENSOR_CHECKS)
-        self.noise = survey.noise
-        if not any(has_run(image, axis) for image in survey.images for axis in "RTZF"):
-            return  # The other checks compare planes.
+            self.plan = replace(self.plan, noise_curve=noise.curve, is_white=True)
+        self._run(survey, [check_precedent])
+
+    def _run(self, survey: Survey, checks: Sequence[Check]) -> None:
+        for check in checks:
+            self.plan, findings = check(survey, self.plan)
+            self.findings += findings
+            survey.follow(self.plan)
+
+    def _check_noise(self, survey: Survey) -> Survey:
+        """What the training data showed to be noise stays noise where this image cannot tell."""
+        before, known = (self.plan, list(self.findings)), survey.precedent
+        self._run(survey, NOISE_CHECKS)
+        undecided = Report(tuple(self.findings), (), ()).undecided
+        if undecided and known and known.curve and not known.is_white:
+            settled: dict[str, Choice] = dict.fromkeys(undecided, "noise")
+            survey = survey.with_choices(survey.choices._replace(**settled))
+            self.plan, self.findings = before
+            self._run(survey, NOISE_CHECKS)
+            self.findings = [it for it in self.findings if it.code != "assumed-noise"]
+        return survey
+
+    def _check_planes(self, survey: Survey, context: bool) -> None:
+        """The checks that compare planes with one another."""
+        assert survey.noise is not None
         self._local_hole = covering_hole(survey.noise)
         self._check_repeats(survey, survey.repeat_axis)
         self._check_stacks(survey, survey.repeat_axis)
+        if not context:
+            self.plan = replace(self.plan, context_axis=None, context_steps=())
         self._run(survey, STACK_CHECKS)
-
-    def _run(self, survey: Survey, checks: Sequence[Check]) -> None:
-        self.plan, findings = _run(survey, self.plan, checks)
-        self.findings += findings
 
     def _check_values(self, survey: Survey) -> bool:
         """Whether there is any noise to measure."""
@@ -153,7 +178,6 @@ class _Channel:
                 f"beyond {LARGEST_VALUE:g}. They are ignored, and stay as they are."
             )
             self.findings.append(Finding("non-finite", message))
-        self.findings += survey.dead_pixels
         if values.size and values.min() == values.max():
             message = f"Every pixel examined is {values[0]:g}, so there is no noise to remove."
             self.findings.append(Finding("constant", message))

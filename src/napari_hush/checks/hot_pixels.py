@@ -4,15 +4,15 @@ Values called tuned were set on the simulations of benchmarks/checks.py.
 """
 
 import math
-from dataclasses import replace
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
 
 from napari_hush.align import match_all, mend
-from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data import TINY, Plan, average, binned, read_stack, window
+from napari_hush.corrections import HotPixels
+from napari_hush.data import TINY, Finding, Plan, average, binned, read_stack, window
 from napari_hush.noise import NoiseMeasurement
 
 # Limits on the search, which bound its time.
@@ -83,6 +83,10 @@ def check_hot_pixels(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if not spikes.is_lone.any():
         return plan, []
     is_hot = spikes.lack_shot_noise() | spikes.are_stuck() | spikes.are_extreme()
+    places = list(map(tuple, (np.stack(spikes.at, 1) + origin).tolist()))
+    if (known := survey.precedent) and known.sensor == shape:
+        # A spike where the training data had a hot pixel is that pixel again.
+        is_hot |= np.array(list(map(set(known.hot_pixels).__contains__, places)))
     if len(planes) > 1 and not is_hot[spikes.is_lone].all():
         is_hot |= _scene_changes(spikes.removed(planes), plan)
     is_hot &= spikes.is_lone
@@ -96,16 +100,12 @@ def check_hot_pixels(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     )
     if not is_hot.any():
         return plan, [Finding("hot-pixels", kept_message)] if kept else []
-    found = np.stack(spikes.at, 1)[is_hot] + origin
-    message = (
-        f"{len(found)} {'pixel' if len(found) == 1 else 'pixels'} of the sensor "
-        f"{'is' if len(found) == 1 else 'are'} hot: far too bright, with no optical blur. They "
-        "are filled in from their surroundings. "
-    ) + (f"Another {kept_message}" if kept else "Bright pixels that could be specimen are kept.")
+    remark = f"Another {kept_message}" if kept else "Bright pixels that could be specimen are kept."
     if (searched := planes.shape[1:]) != shape:
-        message += " Only the middle {} x {} px were searched; any beyond remain.".format(*searched)
-    hot_pixels = tuple(sorted((row, column) for row, column in found.tolist()))
-    return replace(plan, plane_shape=shape, hot_pixels=hot_pixels), [Finding("hot-pixels", message)]
+        remark += " Only the middle {} x {} px were searched; any beyond remain.".format(*searched)
+    return plan.with_correction(
+        HotPixels(tuple(sorted(compress(places, is_hot))), shape, remark)
+    ), []
 
 
 class _Spikes:

@@ -3,9 +3,8 @@
 from dataclasses import replace
 
 from napari_hush.checks.movie_trials import movie_network_suffices, still_helps
-from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data import Plan
+from napari_hush.data import Finding, Plan
 
 _SURELY_HELPS = 200
 """With so many frames, the still picture is quiet enough to cost a moving specimen nothing."""
@@ -26,7 +25,9 @@ def check_motion(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
         return replace(plan, uses_still=False), []
     plan = replace(plan, is_shaking=survey.is_moving, is_warping=survey.is_warping)
     is_long = plan.is_white and min(lengths) >= _LONG
-    plan = replace(plan, uses_movie_network=is_long and movie_network_suffices(survey, plan))
+    settled = survey.precedent.uses_movie_network if survey.precedent else None
+    if is_long and (settled or (settled is None and movie_network_suffices(survey, plan))):
+        plan = replace(plan, uses_movie_network=True)
     if not plan.is_shaking:
         return plan, []
     message = (

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from napari_hush.align import Tracker, aligned, sharp_mean, shifts_from
 from napari_hush.checks.survey import Survey
+from napari_hush.corrections import masked
 from napari_hush.data import Plan, window
 from napari_hush.nets import (
     RUN,
@@ -43,9 +44,10 @@ def still_helps(survey: Survey) -> bool:
     frames = torch.as_tensor(planes, device=denoiser.device)
     hidden = torch.zeros_like(frames[0], dtype=torch.bool)
     hidden[::2, ::2] = True
-    screened, errors = denoiser.screen(frames[tried], hidden), []
+    screened, errors = masked(frames[tried], denoiser.plan), []
+    screened = screened._replace(usable=screened.usable.masked_fill(hidden, torch.nan))
     for context in _with_the_others(frames, tried, denoiser), around(frames, tried):
-        error = denoiser.denoise(screened, slice(None), context).denoised - frames[tried]
+        error = denoiser.denoise(screened, context).denoised - frames[tried]
         errors.append(error[:, hidden].nan_to_num().flatten().square())
     gain, standard_error = improvement(*errors)
     return gain <= standard_error
@@ -61,7 +63,7 @@ def movie_network_suffices(survey: Survey, plan: Plan) -> bool:
     light = Denoiser.untrained(
         replace(guided.plan, uses_movie_network=True), guided.normalisation, guided.device
     )
-    frames = guided.screen(torch.as_tensor(planes, device=guided.device)).usable
+    frames = torch.as_tensor(planes, device=guided.device)
     context = _with_the_others(frames, tried, light)._replace(far=far_from(binned(frames), tried))
     stride = math.lcm(light.kind.stride, guided.kind.stride)
     image = padded(guided.normalisation(frames[tried, None]), stride)

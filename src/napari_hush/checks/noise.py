@@ -4,9 +4,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Survey
-from napari_hush.data import Hole, Plan
+from napari_hush.corrections import Ripples
+from napari_hush.data import Finding, Hole, Plan
 from napari_hush.noise import NoiseMeasurement, Stripes, find_ripples
 
 _WORTH_HIDING = 0.1
@@ -58,11 +58,7 @@ def check_ripples(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if not survey.frames or survey.noise is None:
         return plan, []
     ripples = find_ripples(survey.frames[0], survey.noise, survey.choices.stripes)
-    message = (
-        "A fine wave runs across the frames and moves between them, as electrical interference "
-        "does. It is as strong in dark areas as in bright ones, so it is subtracted."
-    )
-    return replace(plan, ripples=ripples), [Finding("ripple", message)] if ripples else []
+    return plan.with_correction(Ripples(ripples)) if ripples else plan, []
 
 
 def check_stripes(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:

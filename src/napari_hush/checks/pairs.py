@@ -4,8 +4,16 @@ import numpy as np
 
 from napari_hush.align import find_shift, landmarks
 from napari_hush.checks.clipping import pile
-from napari_hush.checks.report import Finding
-from napari_hush.data import TINY, average, binned, correlation, fit_line, quarters, shifted
+from napari_hush.data import (
+    TINY,
+    Finding,
+    average,
+    binned,
+    correlation,
+    fit_line,
+    quarters,
+    shifted,
+)
 from napari_hush.errors import HushError
 
 _NOTABLE_SCALING = 0.004

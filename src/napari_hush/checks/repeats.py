@@ -8,8 +8,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from napari_hush.align import Match
-from napari_hush.checks.report import Finding
-from napari_hush.data import TINY
+from napari_hush.data import TINY, Finding
 from napari_hush.errors import HushError
 
 _NOTABLE_DIMMING = 0.004

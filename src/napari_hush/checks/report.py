@@ -5,15 +5,8 @@ from dataclasses import asdict, dataclass
 from statistics import mode
 from typing import Any
 
-from napari_hush.data import Choices, Image, Plan
+from napari_hush.data import Choices, Finding, Image, Plan
 from napari_hush.noise import NoiseMeasurement
-
-
-@dataclass(frozen=True)
-class Finding:
-    code: str
-    message: str
-    channel: int | None = None
 
 
 def channel_label(image: Image, channel: int) -> str:

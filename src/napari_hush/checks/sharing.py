@@ -9,9 +9,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from napari_hush.checks.report import Finding
 from napari_hush.checks.survey import Run
-from napari_hush.data import TINY, average, binned, known, mean3x3
+from napari_hush.data import TINY, Finding, average, binned, known, mean3x3
 from napari_hush.noise import NoiseMeasurement
 
 # Shares of the noise's variance.

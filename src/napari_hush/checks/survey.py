@@ -12,6 +12,7 @@ import torch
 
 from napari_hush.align import aligned, is_shaking, is_warping, mend, sharp_mean, shifts_from
 from napari_hush.checks.blank import find_blank
+from napari_hush.corrections import Ripples
 from napari_hush.data import (
     TINY,
     Choices,
@@ -31,6 +32,7 @@ from napari_hush.nets import INTERVAL_IN_DEVIATIONS
 from napari_hush.noise import (
     NoiseMeasurement,
     Normalisation,
+    Precedent,
     Stripes,
     find_stripes,
     measure_noise,
@@ -100,9 +102,10 @@ class Survey:
         device: torch.device,
         choices: Choices = Choices(),  # noqa: B008
         repeat_axis: str = "R",
+        precedent: Precedent | None = None,
     ) -> None:
         self.images, self.channel, self._device = images, channel, device
-        self.choices, self.repeat_axis = choices, repeat_axis
+        self.choices, self.repeat_axis, self.precedent = choices, repeat_axis, precedent
         self.budget = int(_PIXELS * min(_CHANNELS_AT_FULL_SIZE / images[0].size("C"), 1))
         stacks = sample(images, channel, self.budget)
         if stacks[0].pixels.size > self.budget:
@@ -114,11 +117,16 @@ class Survey:
         values = np.concatenate([stack.pixels.ravel() for stack in self.stacks])
         self.finite = values[~np.isnan(values)]
         self.size, self.missing = values.size, values.size - self.finite.size
-        self.blank, self.dead_pixels = find_blank(self.planes, self.finite)
-        self._plan = Plan(blank=self.blank)
-        if self.blank is not None:
-            self.stacks = [mend(stack, self._plan) for stack in self.stacks]
-            self.finite = self.finite[self.finite != self.blank]
+        self.plan = Plan()
+        """What the checks have decided so far."""
+        if blank := find_blank(self.planes, self.finite):
+            self.plan = self.plan.with_correction(blank)
+            self.stacks = [mend(stack, self.plan) for stack in self.stacks]
+            self.finite = self.finite[self.finite != blank.value]
+
+    def with_choices(self, choices: Choices) -> "Survey":
+        options = choices, self.repeat_axis, self.precedent
+        return Survey(self.images, self.channel, self._device, *options)
 
     @property
     def planes(self) -> list[np.ndarray]:
@@ -141,7 +149,7 @@ class Survey:
     @cached_property
     def frames(self) -> list[np.ndarray]:
         """Runs of planes along that axis."""
-        runs = self.runs(self.axis, self._plan, _FRAMES, 2 * self.budget) if self.axis else []
+        runs = self.runs(self.axis, self.plan, _FRAMES, 2 * self.budget) if self.axis else []
         return [run.planes for run in runs]
 
     @cached_property
@@ -150,7 +158,7 @@ class Survey:
         if max(image.size("T") for image in self.images) < FEWEST_FRAMES:
             return None
         pixels = _MOVIE_FRAMES * _MOVIE_SIDE**2
-        return next(iter(self.runs("T", self._plan, _MOVIE_FRAMES, pixels, places=1)), None)
+        return next(iter(self.runs("T", self.plan, _MOVIE_FRAMES, pixels, places=1)), None)
 
     @cached_property
     def is_shaking(self) -> bool:
@@ -200,10 +208,10 @@ class Survey:
 
     def follow(self, plan: Plan) -> None:
         """Look at the data as this plan will: less its ripples, and with its network."""
-        if plan.ripples != self._plan.ripples:
+        if plan.correction(Ripples) != self.plan.correction(Ripples):
             self.stacks = [mend(stack, plan) for stack in self.stacks]
             del self.frames, self.noise
-        self._plan = plan
+        self.plan = plan
 
     @cached_property
     def splits(self) -> list[Split]:
@@ -228,8 +236,8 @@ class Survey:
 
     @cached_property
     def denoiser(self) -> Denoiser:
-        curve = self._plan.noise_curve
-        plan = Plan(noise_curve=curve, is_white=self._plan.is_white)
+        curve = self.plan.noise_curve
+        plan = Plan(noise_curve=curve, is_white=self.plan.is_white)
         return Denoiser.untrained(plan, Normalisation.of(self.stacks, curve), self._device)
 
     def runs(

@@ -16,21 +16,21 @@ _WORTH_OF_A_RECORDING = 3
 """Frames may differ so many times more than slices, and yet gain more by their still picture."""
 
 
-def with_both_axes(survey: Survey, plan: Plan, may_turn: bool = True) -> Plan:
+def with_both_axes(survey: Survey, plan: Plan) -> Plan:
     """For data whose slices and frames are both related, and have noise of their own.
 
-    If it `may_turn`, the axis that gives most of the context is chosen too.
+    The axis that gives most of the context is chosen too.
     """
     if (planes := survey.volumes(plan, _PLANES, _SIDE)) is None:
         return replace(plan, context_steps=())
-    if survey.is_shaking and (may_turn or plan.context_axis == "T"):
+    if survey.is_shaking:
         # The slices beside one are moved as it is, so here all are moved alike.
         means = average(planes, 1)
         shifts = shifts_from(sharp_mean(means), means)
         planes = np.stack([aligned(frames, shifts) for frames in planes.swapaxes(0, 1)], 1)
-        plan, may_turn = replace(plan, context_axis="T"), False
+        plan = replace(plan, context_axis="T")
     differences = _differences(planes)
-    if may_turn:
+    if not survey.is_shaking:
         is_long = max(image.size("T") for image in survey.images) >= FEWEST_FRAMES
         in_time, in_depth = (max(_at(differences, *step), 0) for step in ((1, 0), (0, 1)))
         is_time = in_time <= in_depth * (_WORTH_OF_A_RECORDING if is_long else 1)

@@ -126,11 +126,12 @@ def compare(options: Namespace) -> int:
         rank = f"{entry.rank}. " if entry.rank else ""
         say(rank + entry.method + (f" (relative error {entry.error:.3f})" if entry.error else ""))
         for job in jobs.get(entry.method, ()):
-            record = own_record(entry.model, job.image, Preset())
+            run = entry.model.on(job.image)
+            record = own_record(run, Preset())
             record |= {"source": job.image.name, "raw": io.raw_link(job.image, job.output)}
             keywords = {"provenance": record, "overwrite": options.overwrite}
             with io.create(job.output, job.image, protect=protected, **keywords) as writer:
-                fractions = entry.model.write(job.image, writer)
+                fractions = run.write(writer)
                 list(with_progress(BatchProgress("Denoising", job.name, f) for f in fractions))
     return 0
 

@@ -15,11 +15,12 @@ from .arrays import (
 )
 from .boxes import Box, lengths, paste, resolve, slices
 from .chunks import chunk_shape, run_axis
+from .correction import Correction, Finding, Masked, Window
 from .description import channel_name, described, spacing
 from .image import AXIS_NAMES, CHANNEL_FIELDS, Image, Objective, guess_axes
 from .inputs import Arrays, ImageLike, as_images, gives_list, require_same_shape, stack
 from .plan import WHOLE_LINE, Choice, Choices, Curve, Hole, Plan, Ripple, checked_choices
-from .preset import Preset
+from .preset import Preset, Purpose
 from .sampling import LARGEST_VALUE, Stack, binned, has_run, read_stack, sample, spread_runs
 
 __all__ = [
@@ -32,15 +33,20 @@ __all__ = [
     "Box",
     "Choice",
     "Choices",
+    "Correction",
     "Curve",
+    "Finding",
     "Hole",
     "Image",
     "ImageLike",
+    "Masked",
     "Objective",
     "Plan",
     "Preset",
+    "Purpose",
     "Ripple",
     "Stack",
+    "Window",
     "alternation_period",
     "as_images",
     "average",

@@ -98,11 +98,6 @@ class Image:
         return tuple(self.data.shape)
 
     @property
-    def repeats(self) -> "tuple[Image, int] | None":
-        """If this is a mean of repeats: the image that holds them, and their number."""
-        return getattr(self.data, "mean_of", None)
-
-    @property
     def plane_axes(self) -> str:
         """The two axes that are denoised as a picture: YX, or what a scan has in their place."""
         present = [axis for axis in "XYZT" if axis in self.axes]

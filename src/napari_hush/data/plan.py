@@ -1,8 +1,9 @@
-"""What the checks decided for one channel. Training and prediction act on it; models store it."""
+"""What the checks decided for one channel of one image. Training and prediction act on it."""
 
-from dataclasses import dataclass
-from typing import Literal, NamedTuple, get_args
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple, TypeVar, get_args
 
+from napari_hush.data.correction import Correction
 from napari_hush.errors import HushError
 
 Hole = tuple[int, int]
@@ -18,6 +19,8 @@ Ripple = tuple[float, float, float]
 """Cycles a pixel down and across, and the amplitude, of a wave of interference."""
 
 Choice = Literal["auto", "noise", "specimen"]
+
+Kind = TypeVar("Kind", bound=Correction)
 
 
 class Choices(NamedTuple):
@@ -54,19 +57,8 @@ class Plan:
     isotropic: bool = True
     """Whether the noise looks the same along rows and columns, so patches may be transposed."""
 
-    blank: float | None = None
-    """The value of pixels that hold no measurement, such as padding."""
-    plane_shape: tuple[int, int] | None = None
-    hot_pixels: tuple[tuple[int, int], ...] = ()
-    """Row and column of pixels to ignore, in planes of `plane_shape` only."""
-    unclipping: tuple[tuple[float, float], ...] = ()
-    """Rising pairs of a mean of clipped values and the brightness that gives it.
-
-    Results are mapped through them linearly. The correction fades to nothing at both ends.
-    """
-    floor: float | None = None
-    ceiling: float | None = None
-    """Where the detector clips. Results are held between the two."""
+    corrections: tuple[Correction, ...] = ()
+    """In the order in which they are made."""
 
     noise_curve: Curve = ()
     """The measured variance of the noise. What is removed never exceeds what it explains."""
@@ -76,15 +68,12 @@ class Plan:
     """Whether pixels share no noise, so that the guided network can be told its level."""
     kept_lines: tuple[int, ...] = ()
     """Lines along these axes of a plane (1 for rows) are specimen, and each keeps its light."""
-    ripples: tuple[Ripple, ...] = ()
-    has_blinking_pixels: bool = False
-    """Whether lone pixels that flash for a moment are the sensor's, however bright they are."""
     is_sharp: bool = False
     """Whether the specimen has detail down to single pixels."""
     is_given: bool = False
     """Whether a data sheet or clean references say what is noise, in place of the measurement."""
-    exposures: int = 1
-    """`noise_curve` is that of the mean of so many repeats."""
+    has_known_noise: bool = False
+    """Whether the noise is that of the model's training data."""
 
     uses_still: bool = False
     """Whether the mean of a long movie informs each of its frames."""
@@ -93,6 +82,16 @@ class Plan:
     is_shaking: bool = False
     is_warping: bool = False
     """Whether parts of a shaking movie's frames move apart, too."""
+
+    def correction(self, kind: type[Kind]) -> Kind | None:
+        return next((it for it in self.corrections if isinstance(it, kind)), None)
+
+    def with_correction(self, correction: Correction) -> "Plan":
+        return replace(self, corrections=(*self.corrections, correction))
+
+    def without(self, *kinds: type[Correction]) -> "Plan":
+        kept = (it for it in self.corrections if not isinstance(it, kinds))
+        return replace(self, corrections=tuple(kept))
 
     @property
     def other_axis(self) -> str:

@@ -2,9 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from numbers import Real
+from typing import Any, Literal, get_args
 
 from napari_hush.data.image import Image
+from napari_hush.errors import HushError
+
+Purpose = Literal["measuring", "viewing"]
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,16 @@ class Preset:
     """Whether files get the input's type in place of float32."""
     renamed_axes: tuple[str, str] = ("", "")
     """The axes as they were read, and as the user corrected them."""
+    purpose: Purpose = "measuring"
+    """For measuring, the raw pixels set the brightness of what the network finds."""
+    stabilise: bool = False
+    """Whether each frame of a movie is moved onto the still picture."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.strength, Real) or not 0 <= self.strength <= 1:
+            raise HushError(f"The strength must be from 0 to 1, not {self.strength!r}.")
+        if self.purpose not in get_args(Purpose):
+            raise HushError(f"The purpose must be measuring or viewing, not {self.purpose!r}.")
 
     @classmethod
     def of(cls, record: Mapping[str, Any]) -> "Preset":

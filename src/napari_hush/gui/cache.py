@@ -24,7 +24,6 @@ class ChunkCache:
 
     def __init__(self, like: Image, compute: Callable[[tuple[slice, ...]], np.ndarray]) -> None:
         self.shape, self.ndim, self._axes = like.shape, len(like.shape), like.axes
-        self.mean_of = like.repeats
         self._compute, self._chunk = compute, chunk_shape(like)
         self._grid = tuple(-(-size // side) for size, side in self._sizes())
         self.fits = math.prod(self.shape) <= LARGEST_IN_MEMORY

@@ -71,7 +71,7 @@ def readings(
         if stop.is_set():
             return
         model = Training(image, method="pretrained", **{**shared, topic: reading}).model
-        pictures.append(model.preview(image, region))
+        pictures.append(model.on(image).preview(region))
     yield Readings(topic, *pictures)
 
 
@@ -96,7 +96,7 @@ def compare(
         if entry.rank and entry.error:
             behind = f"error +{entry.error - 1:.1%}" if entry.rank > 1 else "best"
             caption = f"{entry.rank}. {caption} ({behind})"
-        pictures.append((entry.method, caption, entry.model.preview(image, region)))
+        pictures.append((entry.method, caption, entry.model.on(image).preview(region)))
     yield Compared(source.layers[position.get(source.joined, 0)], comparison.note, pictures)
     yield StatusLine("")
 

@@ -58,7 +58,7 @@ def reopen(
         load_engine()
         from napari_hush.api import train
 
-        noisy = train(noisy, method="pretrained").averaged(noisy)
+        noisy = train(noisy, method="pretrained").on(noisy).merged().image
     if any(noisy.size(axis) != saved.size(axis) for axis in noisy.axes + saved.axes):
         return  # The file holds some of the channels.
     pixels = ChunkCache(

@@ -139,9 +139,7 @@ class ResultBox(QWidget):
         self.other_form.setText(
             "Denoise each repeat on its own" if is_merged else "Merge the repeats"
         )
-        methods = (
-            {it.denoiser.plan.method for it in picture.model.channels} if picture.model else ()
-        )
+        methods = {it.method for it in picture.model.channels} if picture.model else ()
         self.train_more.setVisible(
             bool(picture.training and any(METHODS[it].trainer for it in methods))
         )

@@ -19,7 +19,7 @@ from napari_hush.measuring import RawNoise, raw_noise
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
-    from napari_hush.model import Model
+    from napari_hush.model import Model, Run
     from napari_hush.pipeline import Training
     from napari_hush.predict import Quantity
     from napari_hush.review import Verdict
@@ -48,6 +48,8 @@ class Result:
     """For a map, the picture that it describes."""
     model: "Model | None" = None
     """A copy of its own, which further training does not change."""
+    run: "Run | None" = None
+    """That model at work on `noisy`."""
     fitted: "Model | None" = None
     """That model as it is really applied, which on another image may be no more than pretrained."""
     pixels: ChunkCache | None = None
@@ -131,21 +133,25 @@ class Result:
         from napari_hush.model import Prediction
         from napari_hush.runtime import heavy_work
 
-        if self.kind == MERGED and self.mean is None:
-            mean = model.averaged(self.source.image)
-            self.mean = ChunkCache(mean, mean.data.__getitem__)
-            self.noisy = replace(mean, data=self.mean)
         with heavy_work():
-            predictor = model.predictor(self.noisy, self.quantity)
-            fitted = model.fitted(self.noisy)
-            quick = model.draft_predictor(self.noisy) if self.is_picture else None
+            run = self.run.using(model) if self.run else model.on(self.source.image)
+            if self.kind == MERGED and self.mean is None:
+                run = run.merged(self._cached)
+            predictor = run.predictor(quantity=self.quantity)
+            quick = run.draft_predictor() if self.is_picture else None
         pixels = ChunkCache(self.noisy, Prediction(predictor))
         pixels.succeed(self.pixels)
         draft = ChunkCache(self.noisy, Prediction(quick)) if quick else None
         if draft:
             draft.capacity = min(draft.capacity, _DRAFT_CHUNKS)
             draft.succeed(self.draft)
-        self.model, self.fitted, self.draft, self.pixels = model, fitted, draft, pixels
+        self.model, self.run, self.fitted = model, run, run.fitted
+        self.draft, self.pixels = draft, pixels
+
+    def _cached(self, mean: Image) -> Image:
+        self.mean = ChunkCache(mean, mean.data.__getitem__)
+        self.noisy = replace(mean, data=self.mean)
+        return self.noisy
 
     def map(self, kind: str) -> "Result":
         """A map that goes with this picture at full strength."""
@@ -158,6 +164,7 @@ class Result:
             )
         else:
             assert self.model
+            made.run = self.run
             made.use(self.model)
         return made
 
@@ -190,12 +197,11 @@ class Result:
 
     def assess(self) -> None:
         """A failure is kept in words, since it must not keep the result from being saved."""
-        assert self.model
+        assert self.run
         with self._lock:
             if self.verdict is None and not self.failure:
-                known = self.trained_on if self.kind == DENOISED and not self.part else None
                 try:
-                    verdict = self.model.assess(self.noisy, report=known)
+                    verdict = self.run.assess()
                     # Its probes hold planes on the device, and nothing here plants more spots.
                     self.verdict = replace(verdict, probes=())
                 except Exception as error:

@@ -131,6 +131,7 @@ class Session:
 
     def _train(self, training: "Training", result: Result, stop: Event) -> Iterator[Any]:
         yield StatusLine("Training", 0)
+        result.run = training.on(result.source.image)
         count, previews = len(training.model.channels), _Previews(training.model, result)
         yield from previews.refresh()
         for progress in training.run(stop):
@@ -141,12 +142,12 @@ class Session:
                 yield from previews.refresh()
         yield from previews.refresh()
         result.training, result.trained_on = training, training.report
-        assert result.model
+        assert result.model and result.run
         # Training may have added to the settings, without changing any weight.
         result.model.settings.update(training.model.settings)
         for kept, channel_now in zip(result.model.channels, training.model.channels, strict=True):
             kept.history, kept.trials = copy.deepcopy((channel_now.history, channel_now.trials))
-        result.fitted = result.model.fitted(result.noisy)
+        result.fitted = result.run.fitted
         yield from _finished(result, "Stopped early" if stop.is_set() else "Done")
 
 
@@ -165,7 +166,7 @@ class _Previews:
     def refresh(self) -> Iterator[Shown]:
         from napari_hush.runtime import heavy_work
 
-        state = [(it.history.kept_step, it.denoiser.network) for it in self._model.channels]
+        state = [(it.history.kept_step, it.network) for it in self._model.channels]
         if state != self._state:
             began, self._state = time.perf_counter(), state
             with heavy_work():

@@ -24,7 +24,7 @@ _PEAK_PERCENTILES = 60, 99.9
 def stand_ins(training_data: TrainingData) -> list[np.ndarray]:
     """Some of the user's images, denoised, and as many simulated ones of their brightness."""
     denoiser = training_data.denoiser
-    start = replace(denoiser, network=denoiser.start, plan=replace(denoiser.plan, unclipping=()))
+    start = replace(denoiser, network=denoiser.start, plan=replace(denoiser.plan, corrections=()))
     runs = [stack[0] for stack in training_data.stacks]
     depth = min(len(runs[0]), _DEPTH)
     side = min(math.isqrt(_OWN_PIXELS // depth), _LARGEST_SIDE)

@@ -1,17 +1,18 @@
 from .channel import Channel
 from .file import encode, require_replaceable
-from .fitting import mark_as_fitted, untrained_denoiser
 from .lazy import Prediction
-from .model import Model, load, make_predictor
+from .model import Model, load
+from .precedent import normalisation_of, precedent_of
+from .run import Run
 
 __all__ = [
     "Channel",
     "Model",
     "Prediction",
+    "Run",
     "encode",
     "load",
-    "make_predictor",
-    "mark_as_fitted",
+    "normalisation_of",
+    "precedent_of",
     "require_replaceable",
-    "untrained_denoiser",
 ]

@@ -2,16 +2,21 @@
 
 from dataclasses import dataclass, field
 
-from napari_hush.predict import Denoiser
+from napari_hush.noise import Precedent
+from napari_hush.predict import NetworkLike
 from napari_hush.training import History, Points
 
 
 @dataclass
 class Channel:
-    denoiser: Denoiser
+    method: str
+    network: NetworkLike
+    precedent: Precedent
     history: History = field(default_factory=History)
     trials: list[tuple[str, float, float]] = field(default_factory=list)
     """For `classical`: each filter's name, strength and held-out error."""
+    reason: str = ""
+    """Why the method was chosen."""
 
     def curves(self) -> dict[str, Points]:
         """Each filter's error against its strength; or else the gain, or the error, by step."""

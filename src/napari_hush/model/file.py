@@ -2,8 +2,6 @@
 
 import hashlib
 import json
-import math
-from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -11,18 +9,13 @@ import torch
 from safetensors import SafetensorError
 from safetensors.torch import load, save
 
-from napari_hush.data import Plan
 from napari_hush.errors import HushError
 from napari_hush.io import write_bytes
-from napari_hush.methods import ClassicalFilter
 from napari_hush.model.channel import Channel
-from napari_hush.nets import EstimatingNetwork, Network, build, weights_of
-from napari_hush.noise import Normalisation
-from napari_hush.predict import Denoiser, NetworkLike
-from napari_hush.training import History, StartErrors
+from napari_hush.model.fields import Entry, channel_from, entry_of, filter_from, migrated
+from napari_hush.nets import Network, build, weights_of
 
-VERSION = 3
-"""Versions 1 and 2 hold the estimating network, and lack parts of the plan. Defaults stand in."""
+VERSION = 4
 _KEY = "napari-hush"
 _LONGEST_HEADER = 100_000_000
 """In bytes, as safetensors limits it."""
@@ -42,25 +35,13 @@ def require_replaceable(path: Path) -> None:
 
 def encode(channels: list[Channel], settings: dict[str, Any]) -> bytes:
     tensors: dict[str, torch.Tensor] = {}
-    described = []
     for index, channel in enumerate(channels):
-        denoiser, network = channel.denoiser, channel.denoiser.network
-        if isinstance(network, Network):
+        if isinstance(network := channel.network, Network):
             tensors |= {f"{index}/{name}": w.clone() for name, w in weights_of(network).items()}
-        described.append(
-            {
-                "normalisation": asdict(denoiser.normalisation),
-                "plan": asdict(denoiser.plan),
-                "history": asdict(channel.history),
-                "network": network.name if isinstance(network, Network) else None,
-                "filter": asdict(network) if isinstance(network, ClassicalFilter) else None,
-                "trials": channel.trials,
-            }
-        )
     header = {
         "version": VERSION,
         "settings": settings,
-        "channels": described,
+        "channels": list(map(entry_of, channels)),
         "sha256": _checksum(tensors),
     }
     return save(tensors, {_KEY: json.dumps(header, default=lambda number: number.item())})
@@ -76,11 +57,11 @@ def read_model(path: Path, device: torch.device) -> tuple[list[Channel], dict[st
                 f"{path.name} was saved by a newer napari-hush (model format "
                 f"{header['version']}; this one reads up to {VERSION}). Update napari-hush."
             )
-        tensors = load(path.read_bytes())
+        header, tensors = migrated(header), load(path.read_bytes())
         _require_intact(tensors, header.get("sha256"))
         channels = [
-            _channel(described, _owned_by(index, tensors), device)
-            for index, described in enumerate(header["channels"])
+            _channel(entry, _owned_by(index, tensors), device)
+            for index, entry in enumerate(header["channels"])
         ]
         if not channels:
             raise ValueError("it has no channels")
@@ -113,39 +94,10 @@ def _owned_by(channel: int, tensors: dict[str, torch.Tensor]) -> dict[str, torch
     return {name.removeprefix(prefix): t for name, t in tensors.items() if name.startswith(prefix)}
 
 
-def _channel(
-    described: dict[str, Any], weights: dict[str, torch.Tensor], device: torch.device
-) -> Channel:
-    scaling = Normalisation(**described["normalisation"])
-    is_sound = scaling.unit > 0 and math.isfinite(scaling.mean + scaling.unit)
-    if not is_sound or not all(weight.isfinite().all() for weight in weights.values()):
-        raise ValueError("its numbers are not finite")
-    network: NetworkLike = (
-        ClassicalFilter(**described["filter"])
-        if described["filter"]
-        else build(weights, device, described.get("network", EstimatingNetwork.name))
-    )
-    plan = Plan(**{name: _frozen(value) for name, value in described["plan"].items()})
-    if isinstance(network, Network) and network.is_told and not plan.noise_curve:
-        raise ValueError("its network lacks the noise that it was told")
-    history = described["history"]
-    return Channel(
-        Denoiser(network, device, scaling, plan),
-        History(
-            list(_frozen(history["training"])),
-            list(_frozen(history["validation"])),
-            history["kept_step"],
-            history.get("gap"),
-            history.get("has_memorised", False),
-            list(_frozen(history.get("glances", []))),
-            history.get("start") and StartErrors(*history["start"]),
-        ),
-        list(_frozen(described["trials"])),
-    )
-
-
-def _frozen(value: Any) -> Any:
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
+def _channel(entry: Entry, weights: dict[str, torch.Tensor], device: torch.device) -> Channel:
+    if not all(weight.isfinite().all() for weight in weights.values()):
+        raise ValueError("its weights are not finite")
+    return channel_from(entry, filter_from(entry) or build(weights, device, entry["network"]))
 
 
 def _metadata(path: Path) -> dict[str, str]:

@@ -27,7 +27,6 @@ from napari_hush.nets.filters import (
     mean3x3,
     padded,
     tents,
-    without_checkerboard,
 )
 from napari_hush.nets.guided import GuidedNetwork, sharpness_gate
 from napari_hush.nets.movie import MovieNetwork
@@ -73,6 +72,5 @@ __all__ = [
     "summarise_movies",
     "tents",
     "weights_of",
-    "without_checkerboard",
     "without_middle",
 ]

@@ -7,8 +7,6 @@ from torch import Tensor
 
 CONSERVATION_SPACING = 32
 """In pixels. Intensity is restored over regions this wide, in which the noise averages out."""
-_STRONGEST_CHECKERBOARD = 0.004
-"""In noise deviations. Striding leaves about 0.001, so anything much stronger is real detail."""
 _FAR_WEIGHT = 0.01
 """Pixels of the 9 x 9 surroundings fill a hole only where none of the 3 x 3 is visible."""
 
@@ -53,26 +51,6 @@ def conserve(
 def _widened(grid: Tensor) -> Tensor:
     """Each pixel's weights are shared with the next node on each side, and still sum to one."""
     return F.avg_pool1d(F.pad(grid, (2, 2)), 3, stride=1)
-
-
-def without_checkerboard(result: Tensor, deviation: Tensor) -> Tensor:
-    """Take out the pattern of period 2 that striding leaves.
-
-    It is a thousandth of the noise, but the same in every frame, so it would show in spectra and
-    long averages.
-    """
-    grids = [tents(length, result) for length in result.shape[-2:]]
-    rows, columns = (torch.cat([tent, tent * _alternating(tent)], 1) for tent in grids)
-    weight = (grids[0].T @ deviation @ grids[1] + 1e-12).repeat(1, 1, 2, 2)
-    # Subtracting a 3 x 3 mean amplifies a wave along one axis by 4/3.
-    waves = 0.75 * (rows.T @ (result - mean3x3(result)) @ columns) / weight
-    waves[..., : grids[0].shape[1], : grids[1].shape[1]] = 0
-    waves = waves.clamp(-_STRONGEST_CHECKERBOARD, _STRONGEST_CHECKERBOARD)
-    return torch.addcmul(result, deviation, rows @ waves @ columns.T, value=-1)
-
-
-def _alternating(grid: Tensor) -> Tensor:
-    return 1 - 2 * (torch.arange(len(grid), device=grid.device)[:, None] % 2)
 
 
 def tents(length: int, like: Tensor) -> Tensor:

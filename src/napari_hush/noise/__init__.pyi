@@ -1,6 +1,7 @@
 from .curve import variance_at
 from .data_sheet import NoiseModel
 from .measurement import NoiseMeasurement, measure_noise
+from .precedent import Precedent
 from .ripple import find_ripples, without_ripples
 from .scaling import Normalisation, PiecewiseLinear
 from .sensor import is_lone, is_noiseless, without_padding
@@ -12,6 +13,7 @@ __all__ = [
     "NoiseModel",
     "Normalisation",
     "PiecewiseLinear",
+    "Precedent",
     "RawNoise",
     "Stripes",
     "find_ripples",

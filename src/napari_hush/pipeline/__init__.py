@@ -1,6 +1,6 @@
 """One run, from the user's images to a trained model."""
 
-from napari_hush.pipeline.dataset import Dataset
+from napari_hush.pipeline.dataset import Dataset, kind_of
 from napari_hush.pipeline.training import Training
 
-__all__ = ["Dataset", "Training"]
+__all__ = ["Dataset", "Training", "kind_of"]

@@ -13,6 +13,7 @@ from napari_hush.data import (
     Plan,
     Stack,
     as_images,
+    has_run,
     read_stack,
     require_same_shape,
     sample,
@@ -20,8 +21,7 @@ from napari_hush.data import (
 )
 from napari_hush.errors import HushError
 from napari_hush.methods import METHODS
-from napari_hush.noise import is_noiseless
-from napari_hush.predict import FEWEST_FRAMES, Denoiser, recording_of, runs_beside
+from napari_hush.predict import FEWEST_FRAMES, Denoiser, Scene, runs_beside
 
 _TRAINING_PIXELS = 2**24
 """Of a channel. They live on the device, where they take 64 MB."""
@@ -36,8 +36,6 @@ _LONGEST_RUN = 256
 
 @dataclass(frozen=True)
 class Dataset:
-    given: list[Image]
-    """As the user gave them. `images` are the same, unless Noise2Noise stacked them as repeats."""
     images: list[Image]
     repeat_axis: str | None
     """An axis other than R that the user's choice of Noise2Noise makes the repeats."""
@@ -56,8 +54,8 @@ class Dataset:
         clean: ImageLike = None,
     ) -> "Dataset":
         """Open the inputs of `denoise`, and refuse those that the method cannot use."""
-        images = given = as_images(source, axes)
-        targets = [] if target is None else _targets(target, images, axes)
+        images = as_images(source, axes)
+        targets = [] if target is None else _targets(target, images)
         examples = [] if clean is None else as_images(clean)
         if len(counts := {image.size("C") for image in images}) > 1:
             raise HushError(
@@ -84,7 +82,7 @@ class Dataset:
             else:
                 stacked = (axis for axis in "TZF" if axis not in images[0].plane_axes)
                 repeat_axis = next((axis for axis in stacked if images[0].size(axis) > 1), None)
-        return cls(given, images, repeat_axis, targets, examples)
+        return cls(images, repeat_axis, targets, examples)
 
     def stacks(self, channel: int, denoiser: Denoiser) -> list[Stack]:
         """A sample of the noisy images, mended for training."""
@@ -93,20 +91,17 @@ class Dataset:
         budget = _MOVIE_PIXELS if is_movie or plan.mixes_axes else _TRAINING_PIXELS
         depth = [_MOVIE_RUN] if plan.uses_movie_network else []
         found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis, *depth)
-        for part in found:
-            part.pixels[is_noiseless(torch.from_numpy(part.pixels), plan.noise_curve).numpy()] = (
-                np.nan
-            )
         return [mend(part, plan) for part in found]
 
     def with_surroundings(
-        self, stacks: list[Stack], denoiser: Denoiser
+        self, stacks: list[Stack], scenes: list[Scene]
     ) -> tuple[list[np.ndarray], list[np.ndarray], list[np.ndarray]]:
         """The stacks' pixels, what lies beside them, and their overviews.
 
         Only if all are parts of long movies do they have overviews, and then they are unshaken.
         """
-        found = [recording_of(self.images[it.image], denoiser, it.region) for it in stacks]
+        denoiser = scenes[0].denoiser
+        found = [scenes[it.image].recording(it.region) for it in stacks]
         recordings = [recording for recording in found if recording]
         if len(recordings) < len(stacks):
             return [it.pixels for it in stacks], self.beside(stacks, denoiser), []
@@ -163,9 +158,16 @@ class Dataset:
         return [part.pixels for part in sample(self.clean, channel, _TRAINING_PIXELS)]
 
 
-def _targets(target: ImageLike, images: list[Image], axes: str | None) -> list[Image]:
+def kind_of(image: Image) -> str:
+    """Images of one kind can share a model, which serves each as well as its own would."""
+    frames = image.size("T") if has_run(image, "T") else 1
+    kind = "long movie" if frames >= FEWEST_FRAMES else "movie" if frames > 1 else "image"
+    return f"{kind} of volumes" if has_run(image, "Z") else kind
+
+
+def _targets(target: ImageLike, images: list[Image]) -> list[Image]:
     is_stacked = len(images) == 1 and isinstance(target, list | tuple) and len(target) > 1
-    targets = as_images(target, axes if is_stacked else None)
+    targets = as_images(target, images[0].axes if is_stacked else None)
     if len(targets) != len(images):
         raise HushError(f"There are {len(images)} noisy images but {len(targets)} targets.")
     matched = []

@@ -8,13 +8,14 @@ from threading import Event
 from typing import Any
 
 from napari_hush import checks
-from napari_hush.data import Choice, ImageLike, Plan, checked_choices
+from napari_hush.data import Choice, Image, ImageLike, checked_choices
 from napari_hush.errors import HushError
 from napari_hush.methods import METHODS, TRIAL_COUNT, Method, TrainingData, filter_trials
-from napari_hush.model import Channel, Model, mark_as_fitted, untrained_denoiser
+from napari_hush.model import Channel, Model, Run, normalisation_of, precedent_of
 from napari_hush.nets import Network
 from napari_hush.noise import NoiseModel
 from napari_hush.pipeline.dataset import Dataset
+from napari_hush.predict import Denoiser, Scene
 from napari_hush.runtime import heavy_steps, heavy_work
 from napari_hush.training import adapt, choose_device
 
@@ -82,11 +83,11 @@ class Training:
                 has_targets=bool(data.targets),
                 has_clean=bool(data.clean),
                 choices=self._choices,
+                context=context,
+                data_sheet=noise,
             )
-        plans = (self._as_given(index, plan) for index, plan in enumerate(self.report.plans))
-        plans = (plan if context else replace(plan, context_axis=None) for plan in plans)
-        self.report = replace(self.report, plans=tuple(plans))
         settings = {"method": method, "seed": self._seed, "axes": data.images[0].axes}
+        settings |= {"context": context, "repeat_axis": data.repeat_axis}
         self._start({**settings, **self._choices._asdict(), "noise": noise and asdict(noise)})
 
     def with_method(self, method: str) -> "Training":
@@ -100,12 +101,16 @@ class Training:
         )
         other._noise, other._latest = self._noise if "noise" in inputs else None, None
         plans = (
-            replace(plan, method=method, reason="") if noise and method != "auto" else plan
+            checks.with_method(plan, method) if noise and method != "auto" else plan
             for plan, noise in zip(self.report.plans, self.report.noise, strict=True)
         )
         other.report = replace(self.report, plans=tuple(plans))
         other._start({**self.model.settings, "method": method})
         return other
+
+    def on(self, image: Image) -> Run:
+        """As `model.on`. If the model is trained on this image alone, it is not examined again."""
+        return self._run if self._run and self._run.image is image else self.model.on(image)
 
     @heavy_steps
     def run(self, stop: Event | None = None) -> Iterator[Progress]:
@@ -122,16 +127,21 @@ class Training:
         """The method's batches for a channel. The latest is kept, since it takes time to make."""
         if self._latest is None or self._latest[0] != index:
             self._latest = None
-            method = METHODS[self.model.channels[index].denoiser.plan.method].load()
+            method = METHODS[self.model.channels[index].method].load()
             self._latest = index, method(self.training_data(index))
         return self._latest[1]
 
     def training_data(self, index: int) -> TrainingData:
         """A channel's sample for training. What is mended in its targets joins the report."""
-        denoiser = self.model.channels[index].denoiser
+        denoiser = replace(self._denoisers[index], network=self.model.channels[index].network)
         stacks, clean = self.data.stacks(index, denoiser), self.data.clean_stacks(index)
         if not self.data.targets:
-            pixels, beside, overviews = self.data.with_surroundings(stacks, denoiser)
+            scenes = (
+                [self._run.scenes[index]]
+                if self._run
+                else [Scene(it, index, denoiser) for it in self.data.images]
+            )
+            pixels, beside, overviews = self.data.with_surroundings(stacks, scenes)
             return TrainingData(denoiser, pixels, (), clean, self._noise, overviews, beside)
         stacks, targets, findings = self.data.pairs(stacks, denoiser.plan)
         new = [finding for finding in findings if finding not in self.report.findings]
@@ -141,69 +151,48 @@ class Training:
         return TrainingData(denoiser, pixels, targets, clean, self._noise, beside=beside)
 
     def _start(self, settings: dict[str, Any]) -> None:
-        """Make the model: each channel's plan, with the pretrained network."""
+        """Make the model: for each channel, the pretrained network that suits its plan."""
+        images, plans = self.data.images, self.report.plans
         with heavy_work():
-            channels = [
-                self._untrained(index, plan) for index, plan in enumerate(self.report.plans)
+            scales = [normalisation_of(images, *it) for it in enumerate(plans)]
+            self._denoisers = [
+                Denoiser.untrained(*it, self._device) for it in zip(plans, scales, strict=True)
             ]
-        self.model = Model(channels, settings)
+            self.model = Model(list(map(self._untrained, self._denoisers)), settings, self._device)
+        self._run = Run(self.model, images[0], self.report, scales) if len(images) == 1 else None
         self._note_findings()
 
-    def _as_given(self, index: int, plan: Plan) -> Plan:
-        """A data sheet, or clean references, know more about the noise than any measurement."""
-        measured = self.report.noise[index]
-        if measured and self._noise:
-            curve = self._noise.curve(float(measured.levels[-1]))
-            return replace(plan, noise_curve=curve, unmeasured=(), is_white=True, is_given=True)
-        if measured and self.data.targets and (measured.is_bounded or measured.grain != "none"):
-            return replace(
-                plan, noise_curve=(), is_white=False, is_given=True, has_blinking_pixels=False
-            )
-        return plan
-
-    def _untrained(self, index: int, plan: Plan) -> Channel:
-        if METHODS[plan.method].inputs or not plan.context_axis:
-            # Methods that take other images learn without the recording around them.
-            plan = replace(plan, uses_movie_network=False)
-        denoiser = untrained_denoiser(self.data.images, index, plan, self._device)
+    def _untrained(self, denoiser: Denoiser) -> Channel:
+        plan, network = denoiser.plan, denoiser.network
         if METHODS[plan.method].trainer:
-            denoiser.network = copy.deepcopy(denoiser.network)  # The shipped one is shared.
-        if self._needs_no_fitting(index, plan):
-            mark_as_fitted(denoiser, self.data.images[0], index, self._choices)
-        return Channel(denoiser)
-
-    def _needs_no_fitting(self, index: int, plan: Plan) -> bool:
-        """Whether fitting the model to the training image would only give this plan again."""
-        first, *others = self.data.images
-        # A fit looks at one image under its own axes, and at a mean through its repeats.
-        is_same_data = not (others or self.data.repeat_axis or first.repeats)
-        # It takes the noise as measured, hot pixels included, and may settle what was undecided.
-        is_plain = not (plan.is_given or plan.hot_pixels or self.report.undecided)
-        return is_same_data and is_plain and self.report.noise[index] is not None
+            network = copy.deepcopy(network)  # The shipped one is shared.
+        precedent = precedent_of(denoiser, self.data.images)
+        return Channel(plan.method, network, precedent, reason=plan.reason)
 
     def _train(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
         """Yields the steps done, and those planned so far."""
-        denoiser = channel.denoiser
-        if denoiser.plan.method == "classical":
+        if channel.method == "classical":
             yield from self._tune_filters(index, channel, stop)
-        elif METHODS[denoiser.plan.method].trainer and self.steps != 0:
-            assert isinstance(denoiser.network, Network)
+        elif METHODS[channel.method].trainer and self.steps != 0:
+            assert isinstance(channel.network, Network)
             objective = self.objective(index)
             yield from adapt(
-                denoiser.network, objective, channel.history, self._seed, self.steps, stop
+                channel.network, objective, channel.history, self._seed, self.steps, stop
             )
 
     def _tune_filters(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
         channel.trials = []
         for candidate, error in filter_trials(self.training_data(index)):
             if all(error < earlier for _, _, earlier in channel.trials):
-                channel.denoiser.network = candidate
+                channel.network = candidate
             channel.trials.append((candidate.name, candidate.strength, error))
             yield len(channel.trials), TRIAL_COUNT
             if stop.is_set():
                 return
 
     def _note_findings(self) -> None:
+        if self._run:
+            self._run.report = self.report
         self.model.settings["findings"] = sorted({f.code for f in self.report.findings})
 
 

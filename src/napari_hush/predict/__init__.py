@@ -1,19 +1,18 @@
 """From pixels to results: the denoiser, tiling and what follows the network."""
 
-from napari_hush.predict.denoiser import Denoised, Denoiser, Screened
+from napari_hush.predict.denoiser import Denoised, Denoiser
 from napari_hush.predict.predictor import Piece, Predictor, Writable
 from napari_hush.predict.quantities import (
     Computation,
     DenoisedValue,
     Interval,
     Quantity,
-    checked_strength,
     interval_terms,
     noise_deviation,
 )
-from napari_hush.predict.recording import FEWEST_FRAMES, is_recording, overview_of, recording_of
+from napari_hush.predict.recording import FEWEST_FRAMES, is_recording, overview_of
 from napari_hush.predict.restraint import restrained, spared_where_sharp
-from napari_hush.predict.spikes import spike_heights
+from napari_hush.predict.scene import Scene
 from napari_hush.predict.spreading import NetworkLike, spread
 from napari_hush.predict.tiling import Block
 from napari_hush.predict.volumes import (
@@ -37,19 +36,16 @@ __all__ = [
     "Predictor",
     "Quantity",
     "Runs",
-    "Screened",
+    "Scene",
     "Writable",
     "around_in_volume",
-    "checked_strength",
     "interval_terms",
     "is_recording",
     "noise_deviation",
     "overview_of",
-    "recording_of",
     "restrained",
     "runs_beside",
     "spared_where_sharp",
-    "spike_heights",
     "spread",
     "summarise_without_gaps",
     "window_steps",

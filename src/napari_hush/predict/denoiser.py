@@ -2,13 +2,14 @@
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import NamedTuple, cast
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.data import LARGEST_VALUE, Plan
+from napari_hush.corrections import masked
+from napari_hush.data import Masked, Plan
 from napari_hush.nets import (
     INTERVAL_IN_DEVIATIONS,
     Context,
@@ -22,30 +23,14 @@ from napari_hush.nets import (
     fill,
     padded,
     pretrained,
-    without_checkerboard,
 )
 from napari_hush.noise import (
     Normalisation,
     PiecewiseLinear,
-    is_lone,
-    is_noiseless,
-    without_ripples,
 )
-from napari_hush.predict.limits import within_detector_limits
 from napari_hush.predict.lines import with_lines_restored
 from napari_hush.predict.restraint import restrained, spared_where_sharp
-from napari_hush.predict.spikes import without_blinks, without_spikes
 from napari_hush.predict.spreading import NetworkLike, spread
-
-
-class Screened(NamedTuple):
-    """Planes (count, Y, X) that are ready for the network."""
-
-    recorded: Tensor
-    usable: Tensor
-    """Less any ripple and blinks, and NaN where a pixel is not to be read."""
-    kept: Tensor
-    """The unusable pixels that stay as they are. The others are filled in."""
 
 
 @dataclass
@@ -97,51 +82,14 @@ class Denoiser:
     def variance(self) -> PiecewiseLinear:
         return self.normalisation.variance(self.plan.noise_curve)
 
-    def __call__(
-        self,
-        planes: Tensor | np.ndarray,
-        wanted: slice = slice(None),
-        with_context: bool = False,
-        ignored: Tensor | None = None,
-    ) -> "Denoised":
-        """Denoise `planes[wanted]` of float32 (count, Y, X); the rest may serve as context."""
-        screened = self.screen(torch.as_tensor(planes, device=self.device), ignored, with_context)
-        return self.denoise(
-            screened, wanted, around(screened.usable, wanted) if with_context else None
-        )
+    def __call__(self, planes: Tensor | np.ndarray, with_context: bool = False) -> "Denoised":
+        """Denoise whole planes, float32 (count, Y, X), which may be each other's context."""
+        ready = masked(torch.as_tensor(planes, device=self.device), self.plan)
+        return self.denoise(ready, around(ready.usable, slice(None)) if with_context else None)
 
-    def screen(
-        self, planes: Tensor, ignored: Tensor | None = None, are_neighbours: bool = True
-    ) -> Screened:
-        """Set aside what is missing, blank, noiseless or marked in `ignored` (Y, X)."""
-        plan = self.plan
-        kept = ~(planes.abs() <= LARGEST_VALUE) | is_noiseless(planes, plan.noise_curve)
-        unusable = kept if ignored is None else kept | ignored
-        if plan.blank is not None:
-            blank = planes == plan.blank
-            # A blank pixel that stands alone is a dead one, and is filled in.
-            unusable, kept = unusable | blank, kept | (blank & ~is_lone(blank))
-        usable = planes.masked_fill(unusable, torch.nan) if unusable.any() else planes
-        if plan.ripples:
-            usable = without_ripples(usable, plan.ripples)
-        if plan.has_blinking_pixels and are_neighbours and min(planes.shape[1:]) > 1:
-            usable = without_blinks(usable, PiecewiseLinear(plan.noise_curve))
-        return Screened(planes, usable, kept)
-
-    def hot_pixels(self, shape: tuple[int, ...], where: tuple[range, range]) -> Tensor | None:
-        """A mask of those in some rows and columns of a plane, if that has the sensor's shape."""
-        if not self.plan.hot_pixels or self.plan.plane_shape != shape:
-            return None
-        rows, columns = where
-        hot = np.zeros((len(rows), len(columns)), bool)
-        for row, column in self.plan.hot_pixels:
-            if row in rows and column in columns:
-                hot[row - rows.start, column - columns.start] = True
-        return torch.from_numpy(hot).to(self.device)
-
-    def denoise(self, screened: Screened, wanted: slice, context: Context | None) -> "Denoised":
-        """`context` is that of the `wanted` planes, in the input's units."""
-        screened = Screened(*(part[wanted, None] for part in screened))
+    def denoise(self, planes: Masked, context: Context | None) -> "Denoised":
+        """The `context` is in the input's units."""
+        screened = Masked(*(part[:, None] for part in planes))
         scaling, hidden = self.normalisation, screened.usable.isnan()
         context, stride = context and scaling.context(context), self.kind.stride
         holes = padded(hidden, stride) if hidden.any() else None
@@ -161,7 +109,7 @@ class Denoised:
     """Results in the input's units, each (count, Y, X), worked out when first asked for."""
 
     _denoiser: Denoiser
-    _screened: Screened
+    _screened: Masked
     _hidden: Tensor | None
     _estimate: Estimate
     _context: Context | None
@@ -172,11 +120,11 @@ class Denoised:
         scaling, plan = self._denoiser.normalisation, self._denoiser.plan
         recorded, source, _ = self._screened
         deviation = self._estimate.log_deviation.exp()
-        image = without_checkerboard(self._restrained(deviation), deviation)
+        image = self._restrained(deviation)
         image = image.mul_(scaling.unit).add_(scaling.mean)
         image = conserve(image, source, deviation, self._hidden, widely=self._has_still)
-        if plan.floor is not None or plan.ceiling is not None:
-            image = within_detector_limits(image, recorded, self._hidden, plan)
+        for correction in plan.corrections:
+            image = correction.after(image, self._screened)
         is_constant = recorded.amin((2, 3), keepdim=True) == recorded.amax((2, 3), keepdim=True)
         if is_constant.any():
             image = torch.where(is_constant, recorded, image)
@@ -209,10 +157,7 @@ class Denoised:
         if not isinstance(denoiser.network, GuidedNetwork | MovieNetwork) and self._context is None:
             filled = source if hidden is None else fill(source, hidden)
             image = spared_where_sharp(image, filled, denoiser.variance)
-        image = restrained(image, source, hidden, denoiser.variance, plan.is_white, self._has_still)
-        if self._context is not None and plan.is_white and not plan.is_sharp:
-            image = without_spikes(image, deviation, self._context, plan.has_blinking_pixels)
-        return image
+        return restrained(image, source, hidden, denoiser.variance, plan.is_white, self._has_still)
 
     def _in_units(self, logarithm: Tensor, deviations: float = 1.0) -> Tensor:
         size, recorded = (

@@ -12,11 +12,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.data import Image
+from napari_hush.corrections import masked
+from napari_hush.data import Image, Masked
 from napari_hush.nets import Context
-from napari_hush.predict.denoiser import Denoiser, Screened
+from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.quantities import Computation
-from napari_hush.predict.recording import recording_of
+from napari_hush.predict.scene import Scene
 from napari_hush.predict.tiling import TILE_STEP, Block, whole_runs
 from napari_hush.predict.volumes import around_in_volume, runs_beside, without_bands
 from napari_hush.runtime import cores, in_order, is_out_of_memory
@@ -41,9 +42,13 @@ class Writable(Protocol):
 
 class Predictor:
     def __init__(
-        self, denoisers: Sequence[Denoiser], image: Image, computations: Sequence[Computation]
+        self,
+        scenes: Sequence[Scene],
+        denoisers: Sequence[Denoiser],
+        computations: Sequence[Computation],
     ) -> None:
-        """Both sequences have one entry per channel of `image`."""
+        """Each has one entry for each channel."""
+        self._scenes, image = scenes, scenes[0].image
         self._denoisers, self._image, self._computations = denoisers, image, computations
         self._device = denoisers[0].device
         self.limit, self.side, self._passes_in_block = _LIMITS[self._device.type]
@@ -150,20 +155,19 @@ class Predictor:
         # Only CUDA keeps the source alive until the copy ends; Apple's GPU reads freed memory.
         planes = planes.to(self._device, non_blocking=self._device.type == "cuda")
         where = outer.span(image.plane_axes[0]), outer.span(image.plane_axes[1])
-        hot = denoiser.hot_pixels(tuple(map(image.size, image.plane_axes)), where)
-        screened = denoiser.screen(planes, hot, block.reach > 0)
-        recording = recording_of(image, denoiser, block.core) if block.reach else None
+        screened = masked(planes, denoiser.plan, where)
+        recording = self._scenes[block.channel].recording(block.core) if block.reach else None
         rows, columns = (_within(block.span(axis), outer.span(axis)) for axis in image.plane_axes)
         runs = {0: screened.usable, **runs_beside(image, denoiser, outer.core)}
 
         def compute(
             run: range, wanted: slice, make_context: Callable[[], Context] | None
         ) -> tuple[range, Tensor]:
-            part, context = Screened(*(it[wanted] for it in screened)), None
+            part, context = Masked(*(it[wanted] for it in screened)), None
             if make_context:
                 context = make_context()
                 part = part._replace(usable=without_bands(runs, wanted, denoiser))
-            result = self._computations[block.channel](denoiser, part, slice(None), context)
+            result = self._computations[block.channel](denoiser, part, context)
             result = result[:, rows, columns]
             return run, result if result.is_cpu else self._staging(result.shape).copy_(result)
 

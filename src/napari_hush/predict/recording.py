@@ -3,13 +3,13 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import lru_cache
-from weakref import WeakKeyDictionary, proxy
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from napari_hush.align import FARTHEST
+from napari_hush.corrections import masked
 from napari_hush.data import Image, Plan, has_run, spread_runs
 from napari_hush.nets import (
     ACTIVITY,
@@ -44,9 +44,6 @@ _SAMPLE_PIXELS, _FEWEST_IN_A_SAMPLE = 2**26, 64
 """The same for training and the verdict, which visit many segments and need no finished picture."""
 _SHORT_RUN = 16
 """Frames that are read at once where they are sampled. Fewer would hide slow signals."""
-_REMEMBERED_WINDOWS = 64
-
-_known: WeakKeyDictionary[Image, dict[object, "Recording"]] = WeakKeyDictionary()
 
 
 def is_recording(image: Image, plan: Plan) -> bool:
@@ -55,22 +52,6 @@ def is_recording(image: Image, plan: Plan) -> bool:
     return is_movie and image.size("T") >= (
         FEWEST_FRAMES if plan.is_white else _FEWEST_IF_CORRELATED
     )
-
-
-def recording_of(
-    image: Image, denoiser: Denoiser, region: Mapping[str, int | slice]
-) -> "Recording | None":
-    """That of the movie which `region` is a part of; None if it is no movie, or too short."""
-    if not is_recording(image, plan := denoiser.plan):
-        return None
-    others = [axis for axis in image.axes if axis not in "T" + image.plane_axes]
-    place = {axis: at.start if isinstance(at := region[axis], slice) else at for axis in others}
-    recordings, key = _known.setdefault(image, {}), (*place.values(), plan, denoiser.normalisation)
-    if key not in recordings:
-        if len(recordings) >= _REMEMBERED_WINDOWS:
-            del recordings[next(iter(recordings))]
-        recordings[key] = Recording(proxy(image), denoiser, place)
-    return recordings[key]
 
 
 def overview_of(summary: Summary, denoiser: Denoiser) -> Tensor:
@@ -224,5 +205,4 @@ class Recording:
         region.update(self._place)
         pixels = self._image.read(region, "T" + self._image.plane_axes).astype(np.float32)
         planes = torch.from_numpy(pixels).to(self._denoiser.device)
-        hot = self._denoiser.hot_pixels(self._shape, where)
-        return self._denoiser.screen(planes, hot).usable
+        return masked(planes, self._denoiser.plan, where).usable

@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from napari_hush.corrections import masked
 from napari_hush.data import Image, Plan, has_run
 from napari_hush.nets import REACH, WINDOW, Context, around, mean3x3, summarise, tents
 from napari_hush.predict.denoiser import Denoiser
@@ -27,14 +28,14 @@ def runs_beside(image: Image, denoiser: Denoiser, region: Mapping[str, int | sli
     along, across = plan.context_axis or "", plan.other_axis
     if not (plan.context_steps and has_run(image, along) and has_run(image, across)):
         return {}
-    at, shape = region[across], tuple(map(image.size, image.plane_axes))
+    at = region[across]
     rows, columns = (range(image.size(axis))[region[axis]] for axis in image.plane_axes)
     assert isinstance(at, int) and isinstance(rows, range) and isinstance(columns, range)
     for step in -1, 1:
         if at + step in range(image.size(across)):
             pixels = image.read({**region, across: at + step}, along + image.plane_axes)
             planes = torch.from_numpy(pixels.astype(np.float32)).to(denoiser.device)
-            runs[step] = denoiser.screen(planes, denoiser.hot_pixels(shape, (rows, columns))).usable
+            runs[step] = masked(planes, plan, (rows, columns)).usable
     return runs
 
 

@@ -1,11 +1,12 @@
 """A model as a bioimage.io package, for deepImageJ, ilastik and others. It works plane by plane."""
 
 import warnings
+from dataclasses import replace
 from io import BytesIO
 from os import PathLike
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any
+from typing import Any, cast
 from zipfile import ZipFile
 
 import numpy as np
@@ -13,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from napari_hush import __version__, io
-from napari_hush.data import Preset
+from napari_hush.data import Plan, Preset
 from napari_hush.errors import HushError
 from napari_hush.model import Model
 from napari_hush.nets import (
@@ -24,7 +25,7 @@ from napari_hush.nets import (
     conserve,
     weights_of,
 )
-from napari_hush.predict import restrained, spared_where_sharp
+from napari_hush.predict import Denoiser, restrained, spared_where_sharp
 from napari_hush.review.methods_text import methods_paragraph
 from napari_hush.review.record import result_record
 from napari_hush.simulate import Rng, specimens
@@ -38,15 +39,19 @@ class _Standalone(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.networks = nn.ModuleList()
-        self.denoisers = [channel.denoiser for channel in model.channels]
+        self.denoisers = []
         for channel in model.channels:
-            if not isinstance(trained := channel.denoiser.for_stills.network, Network):
+            known, cpu = channel.precedent, torch.device("cpu")
+            plan = Plan(
+                noise_curve=known.curve, is_white=known.is_white, kept_lines=known.kept_lines
+            )
+            denoiser = Denoiser(channel.network, cpu, known.normalisation, plan).for_stills
+            if not isinstance(trained := denoiser.network, Network):
                 raise HushError("A classical filter is no network, so it cannot be exported.")
-            network = build(weights_of(trained), torch.device("cpu"), trained.name)
-            if isinstance(network, GuidedNetwork):
-                network = network.told(channel.denoiser.variance)
+            network = build(weights_of(trained), cpu, trained.name)
             network.precision = torch.float32
-            self.networks.append(network)
+            self.denoisers.append(replace(denoiser, network=network))
+            self.networks.append(cast(Network, self.denoisers[-1].network))
 
     def forward(self, images: Tensor) -> Tensor:
         results = []
@@ -127,7 +132,7 @@ def _description(model: Model, folder: Path) -> Any:
     plane = [
         spec.SpaceOutputAxisWithHalo(
             id=spec.AxisId(axis),
-            halo=max(channel.denoiser.for_stills.kind.halo for channel in model.channels),
+            halo=Network.halo,
             size=spec.SizeReference(tensor_id=noisy.id, axis_id=spec.AxisId(axis)),
         )
         for axis in "yx"

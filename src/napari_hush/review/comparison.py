@@ -89,9 +89,9 @@ class Comparison:
         """Every method holds out the same pixels, so one validator can score them all."""
         by_channel = []
         for index, channel in enumerate(self._checked.model.channels):
-            method = METHODS[channel.denoiser.plan.method].load() if self._has_pairs else BlindSpot
+            method = METHODS[channel.method].load() if self._has_pairs else BlindSpot
             validator = method(self._checked.training_data(index)).validator
-            networks = (entry.model.channels[index].denoiser.network for entry in self.entries)
+            networks = (entry.model.channels[index].network for entry in self.entries)
             errors = torch.stack([validator.errors(network) for network in networks])
             by_channel.append(errors / errors.mean(1).min().clamp_min(1e-12))
         errors = torch.cat(by_channel, 1)

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from napari_hush.data import Preset
+from napari_hush.corrections import Clipping
+from napari_hush.data import Plan, Preset
 from napari_hush.methods import METHODS, ClassicalFilter
 from napari_hush.model import Channel, Model
 
@@ -37,7 +38,7 @@ def methods_paragraph(records: Sequence[Mapping[str, Any]]) -> str:
     return " ".join(sentences)
 
 
-def how_it_was_made(model: Model, preset: Preset, repeats: int) -> str:
+def how_it_was_made(model: Model, preset: Preset, plans: Sequence[Plan], repeats: int) -> str:
     """The part of the paragraph that takes the model to write."""
     sentences, strength = [], preset.strength
     for topic in "grain", "stripes":
@@ -48,12 +49,12 @@ def how_it_was_made(model: Model, preset: Preset, repeats: int) -> str:
             f"The {repeats} repeated exposures were aligned to the first, matched in brightness "
             "and averaged, leaving out copies and areas that had changed; their mean was denoised."
         )
-    how = [_how(channel) for channel in model.channels]
+    how = list(map(_how, model.channels, plans))
     if len(set(how)) == 1:
         sentences.append(f"Each channel was processed with {how[0]}.")
     else:
         sentences += [f"Channel {n} was processed with {it}." for n, it in enumerate(how, 1)]
-    unclipped = any(channel.denoiser.plan.unclipping for channel in model.channels)
+    unclipped = any((it := plan.correction(Clipping)) and it.unclipping for plan in plans)
     bias = ", and then corrected for the bias of clipped values" if unclipped else ""
     sentences.append(
         "Results were kept in the input's units, with their local mean intensity constrained to "
@@ -73,9 +74,8 @@ def references(paragraph: str) -> list[str]:
     return sorted(full for short, full in citations if short in paragraph)
 
 
-def _how(channel: Channel) -> str:
-    plan, network = channel.denoiser.plan, channel.denoiser.network
-    method = METHODS[plan.method]
+def _how(channel: Channel, plan: Plan) -> str:
+    network, method = channel.network, METHODS[channel.method]
     cited = f" ({method.citation[0]})" if method.citation else ""
     if isinstance(network, ClassicalFilter):
         which = f"a {network.name} filter of strength {network.strength}"
@@ -83,7 +83,7 @@ def _how(channel: Channel) -> str:
     how = f"a U-Net ({_U_NET[0]}) pretrained on simulated images only"
     if steps := channel.history.kept_step:
         how += f" and adapted by {steps} steps of {method.description}{cited}"
-    if plan.noise_curve:
+    if channel.precedent.curve:
         how += ", removing no more than the measured noise explains"
     if plan.context_axis and plan.mixes_axes:
         how += ", using neighbouring slices and frames"

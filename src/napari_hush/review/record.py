@@ -5,7 +5,7 @@ from typing import Any
 
 from napari_hush.assessment import Verdict
 from napari_hush.checks import Report
-from napari_hush.data import Preset
+from napari_hush.data import Plan, Preset
 from napari_hush.model import Model
 from napari_hush.review.methods_text import how_it_was_made
 from napari_hush.review.wording import evidence_lines
@@ -16,7 +16,8 @@ def result_record(
 ) -> dict[str, Any]:
     """As plain data. `model` is fitted to the raw image, which has so many `repeats`."""
     record = model.provenance | asdict(preset)
-    record["methods"] = how_it_was_made(model, preset, repeats)
+    plans = report.plans if report else [Plan()] * len(model.channels)
+    record["methods"] = how_it_was_made(model, preset, plans, repeats)
     # The model's own preset and findings are about the images that it was trained on.
     for name in "preset", "findings":
         record.pop(name, None)

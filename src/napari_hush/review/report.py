@@ -100,8 +100,8 @@ def diagnostics(model: Model, report: Report) -> list[str]:
     parts = []
     for index, noise in enumerate(report.noise):
         channel = model.channels[index % len(model.channels)]
-        plan = channel.denoiser.plan
-        method = f"<p>{METHODS[plan.method].label}: {escape(plan.reason)}</p>"
+        plan = report.plans[index]
+        method = f"<p>{METHODS[channel.method].label}: {escape(channel.reason)}</p>"
         parts.append(method + _row(*_noise(noise, plan.hole)) + _row(*_learning(channel)))
     return parts
 

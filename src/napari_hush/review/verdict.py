@@ -15,6 +15,6 @@ def assess(training: Training) -> Verdict:
     Returns
     -------
     Verdict
-        As `Model.assess` gives it for the first image, with the findings of all the images.
+        As `Model.assess` gives it for the first image.
     """
-    return training.model.assess(training.data.images[0], report=training.report)
+    return training.on(training.data.images[0]).assess()

@@ -63,6 +63,6 @@ def curve_words(channel: Channel) -> tuple[str, str]:
         return ERROR_WORDS
     *_, gains = map(dict, history.gains().values())
     gain, added = gains[history.kept_step], gains[history.kept_step] - gains[0]
-    where = " on simulated images" * (channel.denoiser.plan.method == "synthetic")
+    where = " on simulated images" * (channel.method == "synthetic")
     share = f"about {added:.1f} dB" if added >= _LEAST_SHOWN else "nothing that can be measured"
     return "gain over the raw image (dB)", f"About {gain:.0f} dB{where}. Training added {share}."

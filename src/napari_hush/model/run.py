@@ -1,0 +1,209 @@
+"""A model at work on one image. Whatever is learned of that image lives here, and dies with it."""
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from napari_hush import checks
+from napari_hush.align import merged
+from napari_hush.assessment import Verdict, assess_result, calibrated_interval
+from napari_hush.data import Image, Plan, Preset
+from napari_hush.errors import HushError
+from napari_hush.model.channel import Channel
+from napari_hush.model.precedent import normalisation_of, precedent_of
+from napari_hush.nets import MovieNetwork, Network
+from napari_hush.noise import Normalisation
+from napari_hush.predict import (
+    Computation,
+    DenoisedValue,
+    Denoiser,
+    Predictor,
+    Quantity,
+    Scene,
+    Writable,
+    is_recording,
+    noise_deviation,
+)
+from napari_hush.runtime import heavy_steps, heavy_work
+
+if TYPE_CHECKING:
+    from napari_hush.model.model import Model
+
+_DEFAULT = Preset()
+
+
+class Run:
+    """One image's noise, corrections and scene, and the model that denoises it.
+
+    `Model.on` makes it. The image's pixels must not change while it is in use.
+
+    Attributes
+    ----------
+    model : Model
+    image : Image
+    report : Report
+        What the checks found in this image, and the plan for each channel.
+    """
+
+    def __init__(
+        self,
+        model: "Model",
+        image: Image,
+        report: checks.Report | None = None,
+        normalisations: Sequence[Normalisation] = (),
+    ) -> None:
+        self.model, self.image = model, image
+        self.exposures = 1
+        """If the image is a mean of repeats, their number."""
+        with heavy_work():
+            self.report = report or _examine(model, image)
+            scales = normalisations or map(self._normalisation, range(image.size("C")))
+            self.scenes = [self._scene(*it) for it in enumerate(scales)]
+
+    def using(self, model: "Model") -> "Run":
+        """The same run with later weights of its model. The image is not studied again."""
+        run = copy.copy(self)
+        run.model = model
+        return run
+
+    @property
+    def channels(self) -> list[Channel]:
+        """The model's, or a pretrained one wherever the model's weights do not suit this image."""
+        channels = []
+        for trained, scene in zip(self.model.channels_for(self.image), self.scenes, strict=True):
+            own = scene.denoiser
+            if not _suits(trained, own.plan):
+                trained = Channel("pretrained", own.network, trained.precedent, reason=_OTHER_KIND)
+            channels.append(replace(trained, precedent=precedent_of(own, [self.image])))
+        return channels
+
+    @property
+    def denoisers(self) -> list[Denoiser]:
+        pairs = zip(self.channels, self.scenes, strict=True)
+        return [replace(scene.denoiser, network=channel.network) for channel, scene in pairs]
+
+    @property
+    def fitted(self) -> "Model":
+        """The model as it is applied here. The two share their weights."""
+        return replace(self.model, channels=self.channels)
+
+    def predict(self, preset: Preset = _DEFAULT, quantity: Quantity = "denoised") -> np.ndarray:
+        result = np.empty(self.image.shape, np.float32)
+        for _ in self.write(result, preset, quantity):
+            pass
+        return result
+
+    @heavy_steps
+    def write(
+        self, sink: Writable, preset: Preset = _DEFAULT, quantity: Quantity = "denoised"
+    ) -> Iterator[float]:
+        """Stream the result into an array or an open file, yielding the fraction done."""
+        yield from self.predictor(preset, quantity).write(sink)
+
+    def preview(self, region: Mapping[str, int | slice]) -> np.ndarray:
+        """The result in one plane, or a window of it, with axes `image.plane_axes`.
+
+        `region` has an index for every other axis. A window starts at multiples of 32.
+        """
+        with heavy_work():
+            return self.predictor().plane(region)
+
+    def assess(self, preset: Preset = _DEFAULT) -> Verdict:
+        with heavy_work():
+            histories = [channel.history for channel in self.channels]
+            return assess_result(self.scenes, self.denoisers, histories, self.report)
+
+    def merged(self, cached: Callable[[Image], Image] = lambda mean: mean) -> "Run":
+        """The run on the lazy, aligned mean of this image's repeats."""
+        axis = "R" if "R" in self.image.axes else self.model.settings.get("repeat_axis")
+        if axis is None or axis not in self.image.axes:
+            raise HushError(
+                f"Merging needs repeats, but the axes are {self.image.axes}. Name their axis R."
+            )
+        plans, count = self.report.plans, self.image.size(axis)
+        mean = cached(merged(self.image, axis, plans))
+        # The noise of a mean follows from that of its repeats, unless they share a pattern.
+        if any(plan.shared_hole and plan.is_white for plan in plans):
+            run = Run(self.model, mean)
+        else:
+            report = replace(self.report, plans=tuple(_for_mean_of(count, it) for it in plans))
+            run = Run(self.model, mean, report, [it.denoiser.normalisation for it in self.scenes])
+        run.exposures = count
+        return run
+
+    def predictor(self, preset: Preset = _DEFAULT, quantity: Quantity = "denoised") -> Predictor:
+        """What works out one quantity, for the whole image or for parts of it."""
+        computations: list[Computation]
+        denoisers = self.denoisers
+        if quantity == "uncertainty":
+            computations = list(map(calibrated_interval, self.scenes, denoisers))
+        elif quantity == "noise":
+            computations = [noise_deviation] * len(denoisers)
+        else:
+            computations = [DenoisedValue(preset.strength)] * len(denoisers)
+        return Predictor(self.scenes, denoisers, computations)
+
+    def draft_predictor(self) -> Predictor | None:
+        """A quicker stand-in for a long movie's result, or None if the result is as quick.
+
+        The result draws on hundreds of frames around each one, which take seconds to study.
+        """
+        if not any(is_recording(self.image, plan) for plan in self.report.plans):
+            return None
+        drafts = [replace(it, plan=replace(it.plan, uses_still=False)) for it in self.denoisers]
+        scenes = [Scene(self.image, index, it) for index, it in enumerate(drafts)]
+        return Predictor(scenes, drafts, [DenoisedValue()] * len(drafts))
+
+    def _normalisation(self, index: int) -> Normalisation:
+        if (plan := self.report.plans[index]).has_known_noise:
+            return self.model.channels_for(self.image)[index].precedent.normalisation
+        return normalisation_of([self.image], index, plan)
+
+    def _scene(self, index: int, normalisation: Normalisation) -> Scene:
+        plan, trained = self.report.plans[index], self.model.channels_for(self.image)[index]
+        denoiser = Denoiser.untrained(plan, normalisation, self.model.torch_device)
+        if isinstance(trained.network, MovieNetwork) and _suits(trained, plan):
+            # A saved model has its own describer, which adaptation leaves alone.
+            denoiser = replace(denoiser, network=trained.network)
+        return Scene(self.image, index, denoiser)
+
+
+_OTHER_KIND = (
+    "This image is of another kind than the model was trained on, so the pretrained network was "
+    "used. Train on this image for a better result."
+)
+
+
+def _examine(model: "Model", image: Image) -> checks.Report:
+    axis = model.settings.get("repeat_axis")
+    return checks.examine(
+        [image],
+        model.torch_device,
+        repeat_axis=axis if axis and axis in image.axes else None,
+        choices=model.choices,
+        context=model.settings.get("context", True),
+        precedents=[channel.precedent for channel in model.channels_for(image)],
+    )
+
+
+def _for_mean_of(exposures: int, plan: Plan) -> Plan:
+    """Divide white noise by the number of repeats. For other noise the network estimates it."""
+    share = 1 / exposures if plan.is_white else 1
+    curve, unmeasured = (
+        tuple((level, share * value) for level, value in it)
+        for it in (plan.noise_curve, plan.unmeasured)
+    )
+    return replace(plan, noise_curve=curve, unmeasured=unmeasured, repeat_axis=None)
+
+
+def _suits(channel: Channel, plan: Plan) -> bool:
+    """Whether the weights were trained for this kind of noise and of image."""
+    network, known = channel.network, channel.precedent
+    if not isinstance(network, Network):
+        return True  # A filter suits any noise.
+    if isinstance(network, MovieNetwork) != plan.uses_movie_network:
+        return False
+    return plan.has_known_noise or (known.is_white == plan.is_white and bool(known.curve))
