@@ -32,10 +32,10 @@ contributions:
     - command: napari-hush.read
       accepts_directories: true
       filename_patterns: [
-        "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.lsm", "*.stk", "*.zarr", "*.nd2",
-        "*.czi", "*.lif", "*.h5", "*.hdf5", "*.hdf", "*.nwb", "*.ims", "*.nd", "*.avi", "*.mp4",
-        "*.mov", "*.mkv", "*.png", "*.jpg", "*.jpeg", "*.npy", "*.mrc", "*.mrcs", "*.st",
-        "*.rec", "*.ali", "*.dv", "*.r3d",
+        "*.tif", "*.tiff", "*.btf", "*.tf2", "*.tf8", "*.lsm", "*.stk", "*.svs", "*.zarr",
+        "*.nd2", "*.czi", "*.lif", "*.h5", "*.hdf5", "*.hdf", "*.nwb", "*.ims", "*.nd", "*.avi",
+        "*.mp4", "*.mov", "*.mkv", "*.png", "*.jpg", "*.jpeg", "*.npy", "*.mrc", "*.mrcs",
+        "*.st", "*.rec", "*.ali", "*.dv", "*.r3d",
       ]
   writers:
     - command: napari-hush.write

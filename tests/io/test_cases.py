@@ -30,7 +30,8 @@ def test_files_of_instruments(cases):
                 assert sorted(image.axes) == sorted(axes), name
                 assert list(map(image.size, axes)) == series["shape"], name
             assert pixels.dtype == series["dtype"], name
-            assert (pixels.min(), pixels.max()) == (series["min"], series["max"]), name
+            if "min" in series:
+                assert (pixels.min(), pixels.max()) == (series["min"], series["max"]), name
             steps = zip(image.axes, image.scale, image.units, strict=True)
             sizes = {axis: size * MICROMETRES[unit] for axis, size, unit in steps if unit}
             assert sizes == pytest.approx(series["pixel_size_um"] or {}), name
@@ -57,6 +58,13 @@ def test_axes_and_notes(cases, name, axes, shape, note):
     image = io.read(cases / name)
     assert (image.axes, image.shape, bool(image.notes)) == (axes, shape, bool(note))
     assert note in " ".join(image.notes)
+
+
+def test_a_cellvoyager_plate_has_its_wells_and_pixel_size(cases):
+    fields = io.read_fields(cases / "cellvoyager")
+    assert [(it.axes, it.shape[:2], it.scale[2:]) for it in fields] == [
+        ("ZCYX", (4, 2), (0.325, 0.325))
+    ] * 12
 
 
 def test_values(cases):

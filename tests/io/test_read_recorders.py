@@ -145,6 +145,13 @@ def test_frames_that_depend_on_others_come_in_any_order(tmp_path, suffix, codec,
         np.testing.assert_array_equal(image.data[t], in_order[t])
 
 
+def test_a_matroska_file_that_was_cut_short_says_so(tmp_path, noise):
+    write_video(path := tmp_path / "a.mkv", noise(40, 32, 32, dtype=np.uint8), "ffv1", "gray")
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    image = io.read(path)
+    assert f"{image.shape[0]} of the 40 frames" in image.notes[0]
+
+
 def test_a_miniscopes_time_stamps_win_over_its_nominal_rate(tmp_path, noise):
     write_video(tmp_path / "0.avi", noise(3, 16, 24, dtype=np.uint8), "ffv1", "gray")
     rows = "Frame Number,Time Stamp (ms),Buffer Index\n0,-9,0\n1,24,0\n2,57,0\n"

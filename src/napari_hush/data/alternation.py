@@ -9,7 +9,7 @@ from itertools import product
 
 import numpy as np
 
-from napari_hush.data.arrays import TINY, mean3x3, overlap, structure, window
+from napari_hush.data.arrays import TINY, correlation, mean3x3, overlap, structure, window
 from napari_hush.data.image import Image
 from napari_hush.data.sampling import LARGEST_VALUE
 
@@ -26,6 +26,8 @@ _SIDE = 128
 """That middle is binned to at most this many pixels each way."""
 _FEWEST_PIXELS = 256
 """With fewer, noise could pass for a picture."""
+_VISIBLE = 0.5
+"""Two halves of a set that correlate less than this show noise, and no picture."""
 _CONTRAST_RATIO = 1.33
 """Motion keeps a picture's contrast, and a lamp that flickers by 14% stays below this."""
 _SIGNIFICANT = 6
@@ -60,7 +62,7 @@ def alternation_period(image: Image, axis: str, channel: int = 0) -> int:
     cycle = next((n for n in cycles if all(pairs(n, lag) for lag in _divisors(n))), 1)
     # Two channels in a tissue that beats every fourth frame have a cycle of 4, and a period of 2.
     for period in _divisors(cycle):
-        if all(_is_motion(frames[a], frames[b]) for a, b in pairs(cycle, period)):
+        if all(_is_one_picture(frames[a], frames[b]) for a, b in pairs(cycle, period)):
             return period
     return cycle if cycle <= _MOST_CHANNELS else 1
 
@@ -96,13 +98,15 @@ def _take_turns(distances: np.ndarray, first: np.ndarray, second: np.ndarray) ->
     return bool(margins.mean() > _SIGNIFICANT * margins.std(ddof=1) / len(margins) ** 0.5)
 
 
-def _is_motion(first: np.ndarray, second: np.ndarray) -> bool:
+def _is_one_picture(first: np.ndarray, second: np.ndarray) -> bool:
     """Whether two sets of frames show one picture, moved or gently deformed.
 
     Each set is averaged in two halves. Their product has no part from noise, and their mismatch
     is what noise alone leaves.
     """
     halves = [np.stack([it[::2].mean(0), it[1::2].mean(0)]) for it in (first, second)]
+    if max(correlation(*it) for it in halves) < _VISIBLE:
+        return True
     contrasts = [max(float((a * b).mean()), TINY) ** 0.5 for a, b in halves]
     if max(contrasts) > _CONTRAST_RATIO * min(contrasts):
         return False

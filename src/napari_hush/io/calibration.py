@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Iterable
 from itertools import pairwise
-from statistics import median
+from statistics import fmean, median
 from typing import Any, NamedTuple
 
 MICROMETRES = {"pm": 1e-6, "Å": 1e-4, "nm": 1e-3, "µm": 1.0, "mm": 1e3, "cm": 1e4, "m": 1e6}
@@ -34,6 +34,8 @@ _PLAUSIBLE = 1e-10, 1e10
 """In micrometres or seconds. Instruments fill an unused step with zero, or nearly so."""
 _ROUNDING = 1e-6
 """TIFF stores a resolution as a fraction, and other formats in single precision."""
+_UNEVEN = 0.05
+"""Stages report their positions rounded, so even steps differ by a few per cent."""
 
 
 class Step(NamedTuple):
@@ -52,16 +54,21 @@ class Step(NamedTuple):
         return any(a and b and math.isclose(a, b, rel_tol=_ROUNDING) for a, b in pairs)
 
 
+def number(value: Any) -> float:
+    """NaN for what is none. Programs write a decimal comma where Windows is set to one."""
+    try:
+        return float(value.replace(",", ".") if isinstance(value, str) else value)
+    except (TypeError, ValueError, OverflowError):
+        return math.nan
+
+
 def step(size: Any, unit: Any) -> Step:
     """A step from whatever a header holds; uncalibrated unless both parts make sense."""
     # ImageJ spells what is not ASCII as \u00B5.
     spelling = re.sub(r"\\u([0-9a-fA-F]{4})", lambda code: chr(int(code[1], 16)), str(unit))
     spelling = spelling.strip().lower()
     known = _UNITS.get(spelling) or _UNITS.get(spelling.removesuffix("s"))
-    try:
-        size = abs(float(size))
-    except (TypeError, ValueError, OverflowError):
-        return Step()
+    size = abs(number(size))
     if known is None and unit is not None:
         return Step()
     in_base_units = size * (MICROMETRES | SECONDS).get(known or "", 1.0)
@@ -71,6 +78,13 @@ def step(size: Any, unit: Any) -> Step:
 def step_in_metres(size: Any) -> Step:
     micrometres = step(size, "m").to(MICROMETRES)
     return step(micrometres, "µm")
+
+
+def even_step(positions: Iterable[float], unit: str) -> Step:
+    """The step from each position to the next; uncalibrated unless it is the same throughout."""
+    gaps = [later - earlier for earlier, later in pairwise(positions)]
+    is_even = gaps and all(math.isclose(gap, gaps[0], rel_tol=_UNEVEN) for gap in gaps)
+    return step(fmean(gaps), unit) if is_even else Step()
 
 
 def interval(times: Iterable[float], unit: str) -> Step:

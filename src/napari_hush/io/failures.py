@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from math import prod
 from pathlib import Path
 
+import numpy as np
+
 from napari_hush.errors import HushError
 
 MAX_PIXELS = 2**42
@@ -34,7 +36,8 @@ class FileError(HushError):
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     try:
-        yield
+        with np.errstate(invalid="ignore", divide="ignore"):  # Unused fractions in headers are 0/0.
+            yield
     except FileError:
         raise
     except Exception as error:  # On damaged bytes, the formats' libraries raise every kind.

@@ -16,6 +16,8 @@ from napari_hush.io.readers import reader_of
 _SET_SUFFIXES = (*READERS["tiff"].suffixes, *READERS["metamorph"].suffixes)
 _PREVIEW = re.compile(r"Chan[A-D]_Preview|.*_[sw]\d+_thumb([0-9A-F-]{36}|_.*)?", re.IGNORECASE)
 """The thumbnails that ThorImage, ImageXpress and MetaMorph save beside the data."""
+_CORRECTION = re.compile(r"DC_.+_CAM\d+|SC_.+_M\d+_CH\d+")
+"""CellVoyager's dark and shading images."""
 
 
 class Listing(NamedTuple):
@@ -77,13 +79,18 @@ def _is_image(path: Path) -> bool:
     if path.is_dir():
         with suppress(PermissionError):
             return is_store(path)
-    return path.suffix.lower() in READABLE_SUFFIXES and not _PREVIEW.fullmatch(path.stem)
+    return path.suffix.lower() in READABLE_SUFFIXES and not _why_no_specimen(path)
+
+
+def _why_no_specimen(path: Path) -> str | None:
+    if _PREVIEW.fullmatch(path.stem):
+        return "It is a preview."
+    return "It is a correction image." if _CORRECTION.fullmatch(path.stem) else None
 
 
 def _why_skipped(path: Path) -> str:
-    if _PREVIEW.fullmatch(path.stem):
-        return "It is a preview."
-    return conversion_advice(path) or "Its name is not that of an image file."
+    reason = _why_no_specimen(path) or conversion_advice(path)
+    return reason or "Its name is not that of an image file."
 
 
 def set_members(path: Path) -> set[Path]:

@@ -20,7 +20,9 @@ class InputFormat(NamedTuple):
 
 READERS = {
     "tiff": InputFormat(
-        "TIFF", (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".stk"), rb"II[*+]\0|MM\0[*+]"
+        "TIFF",
+        (".tif", ".tiff", ".btf", ".tf2", ".tf8", ".lsm", ".stk", ".svs"),
+        rb"II[*+]\0|MM\0[*+]",
     ),
     "ome_zarr": InputFormat("OME-Zarr", (".zarr",), rb"(?!)"),  # It is a folder.
     "nikon": InputFormat("ND2", (".nd2",), rb"\xda\xce\xbe\x0a|\0\0\0\x0cjP  "),
@@ -45,6 +47,10 @@ READABLE_SUFFIXES = tuple(suffix for format in READERS.values() for suffix in fo
 _WITH_FIJI = "In Fiji, open it with Plugins > Bio-Formats > Importer, and save it as TIFF."
 _NOT_READ = [
     ("Olympus / Evident", ".oir .oib .oif .vsi .ets", _WITH_FIJI),
+    ("N5", ".n5", "In Fiji, open it with File > Import > HDF5/N5/Zarr, and save it as TIFF."),
+    ("DAX", ".dax", "Convert it to TIFF, as with dax_to_tiff.py of storm-analysis."),
+    ("Opera Flex", ".flex", _WITH_FIJI),
+    ("Camera raw", ".dng .nef .cr2 .arw", "Develop it to a linear 16-bit TIFF."),
     ("Zeiss AxioVision", ".zvi", _WITH_FIJI),
     ("Leica", ".lof .xlef .lei", "Save it from LAS X as .lif."),
     ("3i SlideBook", ".sld .sldy", "Export it from SlideBook as OME-TIFF."),
@@ -65,6 +71,10 @@ _NOT_READ = [
     ("picture", ".bmp .gif", "Open it in Fiji, and save it as TIFF."),
     ("headerless", ".raw", "In Fiji, open it with File > Import > Raw, and save it as TIFF."),
 ]
+BIGDATAVIEWER = (
+    "BigDataViewer files are not read. In Fiji, open the XML file with "
+    "File > Import > BigDataViewer, and save it as TIFF."
+)
 _SNIFFED_BYTES = 4096
 
 
@@ -100,7 +110,15 @@ def is_store(folder: Path) -> bool:
     return (
         folder.suffix.lower() == ".zarr"
         or is_zarr(folder)
+        or _is_n5(folder)
         or (folder / NDTIFF_FOLDER / "NDTiff.index").is_file()
+    )
+
+
+def _is_n5(folder: Path) -> bool:
+    description = folder / "attributes.json"
+    return folder.suffix.lower() == ".n5" or (
+        description.is_file() and bool(re.search(rb'"(n5|blockSize)"', description.read_bytes()))
     )
 
 
@@ -109,16 +127,22 @@ def sniff(path: Path) -> str:
     if path.name.startswith(".") and path.suffix == PARTIAL_SUFFIX:
         raise HushError("it is what an interrupted run left behind. Run that again.")
     if path.is_dir():
+        if _is_n5(path):
+            raise HushError(conversion_advice(path.with_suffix(".n5")))
         return "ome_zarr" if is_zarr(path) or path.suffix.lower() == ".zarr" else "planes"
     if path.stat().st_size == 0:
         raise HushError("the file is empty. Copy or export it again.")
     with path.open("rb") as file:
         head = file.read(_SNIFFED_BYTES)
-    for name, format in READERS.items():
-        if re.match(format.signature, head, re.DOTALL):
-            return name
-    if advice := conversion_advice(path):
+    found = (name for name, it in READERS.items() if re.match(it.signature, head, re.DOTALL))
+    name, advice = next(found, None), conversion_advice(path)
+    # Several makers' formats begin as a TIFF that holds only a preview, or pixels to be rescaled.
+    if advice and name in (None, "tiff"):
         raise HushError(advice)
+    if name:
+        return name
+    if b"<SpimData" in head:
+        raise HushError(BIGDATAVIEWER)
     if b"<OME" in head:
         return "companion"
     if path.suffix.lower() in READERS["mrc"].suffixes:  # Older MRC files have no signature.

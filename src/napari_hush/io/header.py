@@ -7,7 +7,7 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 
 from napari_hush.data import CHANNEL_FIELDS, Image, Objective
-from napari_hush.io.calibration import Step
+from napari_hush.io.calibration import Step, number
 
 _NAMED_COLORS = {
     "red": "#FF0000",
@@ -69,10 +69,7 @@ def objective(
 
 
 def positive(value: Any) -> float | None:
-    try:
-        return float(value) if 0 < float(value) < math.inf else None
-    except (TypeError, ValueError, OverflowError):
-        return None
+    return number(value) if 0 < number(value) < math.inf else None
 
 
 def channel_fields(channels: Sequence[ChannelInfo], count: int) -> dict[str, Any]:
@@ -89,7 +86,7 @@ def channel_fields(channels: Sequence[ChannelInfo], count: int) -> dict[str, Any
     fields = dict(zip(CHANNEL_FIELDS[1:], columns, strict=True))
     if any(names):
         fields["channel_names"] = tuple(
-            name or f"Channel {number}" for number, name in enumerate(names, 1)
+            name or f"Channel {position}" for position, name in enumerate(names, 1)
         )
     return {field: values for field, values in fields.items() if any(values)}
 

@@ -1,9 +1,10 @@
 """Arrays that read from disk only the pixels that are asked for."""
 
 import operator
+from bisect import bisect_right
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from itertools import product
+from itertools import accumulate, groupby, product
 from math import prod
 from pathlib import Path
 from typing import Any
@@ -116,6 +117,21 @@ def rearrange(planes: LazyArray, table: np.ndarray) -> LazyArray:
         return planes.read_box((range(number, number + 1), *window))[0]
 
     return from_table(planes.path, table, planes.shape[1:], planes.dtype, read_plane)
+
+
+def concatenate(path: Path, parts: Sequence[Any]) -> LazyArray:
+    """Arrays one after another along their first axis."""
+    starts = [0, *accumulate(part.shape[0] for part in parts)]
+
+    def read_box(box: Box) -> np.ndarray:
+        pieces = []
+        for number, run in groupby(box[0], lambda frame: bisect_right(starts, frame) - 1):
+            frames = [frame - starts[number] for frame in run]
+            within = range(frames[0], frames[-1] + 1, box[0].step)
+            pieces.append(parts[number][slices((within, *box[1:]))])
+        return pieces[0] if len(pieces) == 1 else np.concatenate(pieces)
+
+    return LazyArray(path, (starts[-1], *parts[0].shape[1:]), parts[0].dtype, read_box)
 
 
 def upside_down(array: LazyArray) -> LazyArray:

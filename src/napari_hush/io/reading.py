@@ -13,7 +13,7 @@ from napari_hush.errors import HushError
 from napari_hush.io import readers
 from napari_hush.io.failures import FileError, reading
 from napari_hush.io.formats import sniff, stem
-from napari_hush.io.readers import planes
+from napari_hush.io.readers import planes, sidecars
 from napari_hush.io.readers.alternation import divide_into_channels
 from napari_hush.io.readers.series import Series
 
@@ -168,7 +168,7 @@ def _load_all(path: Path, opener: Opener) -> list[Image]:
 
 def _load(path: Path, opener: Opener, found: list[Series], number: int) -> Image:
     with reading(path):
-        image = found[number].load()
+        image = sidecars.calibrated(found[number].load())
         image.data.reopen = (_pixels, (path, opener, number, False))
         if found[number].may_alternate and (divided := divide_into_channels(image)) is not image:
             image = divided

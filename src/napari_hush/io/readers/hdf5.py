@@ -12,6 +12,7 @@ import numpy as np
 from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.io.calibration import Step, step
+from napari_hush.io.formats import BIGDATAVIEWER
 from napari_hush.io.header import Header
 from napari_hush.io.layout import STORED_AXES
 from napari_hush.io.lazy import LazyArray, rearrange
@@ -31,10 +32,7 @@ def open_series(path: Path) -> list[Series]:
         if "nwb_version" in file.attrs:
             return nwb.open_series(path, file)
         if "s00/resolutions" in file:
-            raise HushError(
-                "BigDataViewer files are not read. In Fiji, open its XML file with "
-                "File > Import > BigDataViewer, and save it as TIFF."
-            )
+            raise HushError(BIGDATAVIEWER)
         datasets: list[h5py.Dataset] = []
         file.visititems(lambda _, node: datasets.append(node) if _is_numeric(node) else None)
         if len(datasets) > 1:

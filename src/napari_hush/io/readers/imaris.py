@@ -8,7 +8,7 @@ import h5py
 import numpy as np
 
 from napari_hush.data import Box
-from napari_hush.io.calibration import Step, interval, step
+from napari_hush.io.calibration import Step, interval, number, step
 from napari_hush.io.header import ChannelInfo, Header, channel_info, objective
 from napari_hush.io.lazy import ABSENT, LazyArray, from_table
 from napari_hush.io.readers.gaps import recorded_part
@@ -25,8 +25,8 @@ def open_series(path: Path, file: h5py.File) -> list[Series]:
             table[time, channel] = len(volumes)
             volumes.append(dataset_array(path, data))
 
-    def read_volume(number: int, window: Box) -> np.ndarray:
-        return volumes[number].read_box(window)
+    def read_volume(index: int, window: Box) -> np.ndarray:
+        return volumes[index].read_box(window)
 
     # The datasets are padded to whole chunks.
     sizes, image = (
@@ -37,8 +37,8 @@ def open_series(path: Path, file: h5py.File) -> list[Series]:
     part = recorded_part(table, "TC")
     array = from_table(path, part.table, shape, volumes[0].dtype, read_volume)
     steps = {"T": _interval(_attributes(file, "DataSetInfo/TimeInfo"), len(table))}
-    for number, (axis, length) in enumerate(zip("XYZ", shape[::-1], strict=True)):
-        low, high = (float(image.get(f"Ext{end}{number}", 0)) for end in ("Min", "Max"))
+    for index, (axis, length) in enumerate(zip("XYZ", shape[::-1], strict=True)):
+        low, high = (number(image.get(f"Ext{end}{index}", 0)) for end in ("Min", "Max"))
         steps[axis] = step((high - low) / length, image.get("Unit") or "µm")
     channels = [
         _channel(_attributes(file, f"DataSetInfo/Channel {c}")) for c in range(table.shape[1])
@@ -54,7 +54,7 @@ def _attributes(parent: h5py.Group, name: str) -> dict[str, str]:
 
 
 def _channel(attributes: dict[str, str]) -> ChannelInfo:
-    color = [255 * float(part) for part in attributes.get("Color", "").split()]
+    color = [255 * number(part) for part in attributes.get("Color", "").split()]
     keys = "LSMExcitationWavelength", "LSMEmissionWavelength"
     wavelengths = (attributes.get(key, "").removesuffix("nm") for key in keys)
     name = attributes.get("Name", "").replace("(name not specified)", "")

@@ -1,6 +1,5 @@
 """Read a MetaMorph .nd file, which lists a TIFF or STK for each position, time and channel."""
 
-import csv
 from functools import lru_cache, partial
 from pathlib import Path
 
@@ -65,8 +64,9 @@ def set_members(path: Path) -> list[Path]:
 
 def _settings(path: Path) -> dict[str, str]:
     lines = path.read_text("cp1252", errors="replace").splitlines()
-    rows = (next(csv.reader([line], skipinitialspace=True), []) for line in lines)
-    return {row[0]: row[1].strip() for row in rows if len(row) > 1}
+    # Only the first comma divides a line: the rest may be in a name, or be a decimal comma.
+    rows = (line.partition(",") for line in lines)
+    return {key.strip('" '): value.strip().strip('"') for key, _, value in rows}
 
 
 def _files(path: Path, settings: dict[str, str]) -> tuple[np.ndarray, list[Path]]:

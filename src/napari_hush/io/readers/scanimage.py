@@ -1,12 +1,14 @@
 """How ScanImage's pages make channels, slices and time points."""
 
 import re
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 from tifffile import matlabstr2py
 
-from napari_hush.io.calibration import Step, step
+from napari_hush.errors import HushError
+from napari_hush.io.calibration import Step, even_step, step
 from napari_hush.io.header import positive
 from napari_hush.io.readers.gaps import Recorded
 
@@ -24,6 +26,9 @@ _NAMES = {
     "flyback": "hFastZ.numDiscardFlybackFrames fastZNumDiscardFrames",
     "z step": "hStackManager.actualStackZStepSize hStackManager.stackZStepSize stackZStepSize "
     "state.acq.zStepSize",
+    "depths": "hStackManager.zs",
+    "has regions": "hRoiManager.mroiEnable",
+    "micrometres per degree": "objectiveResolution",
     "frame rate": "hRoiManager.scanFrameRate scanFrameRate state.acq.frameRate",
     "volume rate": "hRoiManager.scanVolumeRate",
     "first frame": "frameNumberAcquisition",
@@ -44,38 +49,63 @@ def settings_of(page: Any) -> dict[str, Any] | None:
     return settings
 
 
+def channel_count(settings: dict[str, Any]) -> int:
+    saved = settings["channels"]
+    return np.size(saved) if saved else _count(settings, "channel count")
+
+
+def first_frame(settings: dict[str, Any]) -> int:
+    """How many frames of the acquisition lie in earlier files."""
+    return (_count(settings, "first frame") - 1) // _count(settings, "averaged")
+
+
+def volume(settings: dict[str, Any]) -> tuple[int, int, int]:
+    """A volume's slices, the frames at each slice, and all its frames with those of the flyback."""
+    slices = 1 if settings["is stack"] is False else _count(settings, "slices")
+    if slices == 1:
+        return 1, 1, 1
+    repeats = max(_count(settings, "frames per slice") // _count(settings, "averaged"), 1)
+    if not settings["is fast"]:
+        return slices, repeats, slices * repeats
+    stored = max(_count(settings, "frames per volume"), slices)
+    repeats = repeats if slices * repeats <= stored else 1
+    return (
+        slices,
+        repeats,
+        stored + _count(settings, "flyback", 0) * (not settings["frames per volume"]),
+    )
+
+
 def arrange(settings: dict[str, Any], pages: int) -> tuple[Recorded, dict[str, Step]]:
     """Channels change fastest, then the frames at one depth, then depth, then the volume."""
-    saved = settings["channels"]
-    channels = np.size(saved) if saved else _count(settings, "channel count")
-    channels = channels if channels <= pages else 1
+    channels = channel_count(settings) if channel_count(settings) <= pages else 1
     frames = np.arange(pages - pages % channels).reshape(-1, channels)
     notes = [f"The last {pages % channels} page(s) lack their other channels, and are left out."]
     notes = notes if pages % channels else []
     averaged = _count(settings, "averaged")
     frame_time = _period(averaged, settings["frame rate"])
-    slices = 1 if settings["is stack"] is False else _count(settings, "slices")
+    slices, repeats, stored = volume(settings)
     if slices == 1:
         return Recorded(frames, "TC", tuple(notes)), {"T": frame_time}
 
     steps = {"Z": step(settings["z step"], "µm")}
-    repeats = max(_count(settings, "frames per slice") // averaged, 1)
-    stored = slices * repeats
+    depths = [depth for depth, _ in groupby(np.ravel(settings["depths"]).tolist())]
+    if len(depths) == slices:
+        steps["Z"] = even_step(depths, "µm")
+        if not steps["Z"].unit:
+            listed = ", ".join(f"{depth:g}" for depth in depths)
+            notes.append(f"Its slices are unevenly spaced, so Z has no step: {listed:.200} µm.")
     if settings["is fast"]:
-        stored = max(_count(settings, "frames per volume"), slices)
-        repeats = repeats if slices * repeats <= stored else 1
-        if not settings["frames per volume"]:
-            stored += _count(settings, "flyback", 0)
         steps["T"] = _period(averaged, settings["volume rate"])
         if not steps["T"].unit:
             steps["T"] = _period(averaged * stored, settings["frame rate"])
         if stored > slices * repeats:
             notes.append(f"{stored - slices * repeats} flyback frame(s) a volume are left out.")
-    # A long recording is split over files, and the later ones may start within a volume.
-    skipped = (1 - _count(settings, "first frame")) % stored if averaged == 1 else 0
-    if 0 < skipped <= len(frames) - stored:
+    if skipped := -first_frame(settings) % stored:
+        if skipped >= len(frames):
+            raise HushError("it only continues a volume. Open the file in which that begins.")
         frames = frames[skipped:]
-        notes.append(f"The first {skipped} frame(s) end an earlier volume, and are left out.")
+        notes.append(f"The first {skipped} frame(s) belong to the last volume of the file before.")
     table, more_notes = _volumes(frames, slices, repeats, stored)
     volumes, _, repeats, _ = table.shape
     if repeats == 1:

@@ -18,10 +18,10 @@ import tifffile
 from napari_hush.data import Image
 from napari_hush.errors import HushError
 from napari_hush.io.failures import check_size, reading, truncated
-from napari_hush.io.formats import sniff
+from napari_hush.io.formats import conversion_advice, sniff
 from napari_hush.io.header import LOSSY, Header
 from napari_hush.io.lazy import LazyArray, from_table
-from napari_hush.io.readers import imagej, ome_xml, raw, scanimage, tiff_metadata
+from napari_hush.io.readers import imagej, ome_xml, raw, scanimage, scanimage_files, tiff_metadata
 from napari_hush.io.readers.gaps import Recorded, first_planes, recorded_part
 from napari_hush.io.readers.series import UNKNOWN, Series, assemble
 from napari_hush.io.readers.tiff_pixels import (
@@ -43,6 +43,8 @@ logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 def open_series(path: Path) -> list[Series]:
     holder, root = _ome_header(path)
+    if any(path.with_name(f"_{path.stem}_").glob("*/*.ets")):  # A slide that was renamed.
+        raise HushError(conversion_advice(path.with_suffix(".vsi")))
     members = [holder] if root is None else ome_xml.member_files(root, holder)
     first = holder if sniff(holder) == "tiff" else members[0]
     if root is not None:
@@ -54,14 +56,15 @@ def open_series(path: Path) -> list[Series]:
             _check_ome_plane_sizes(tif, root, holder)
         elif tif.is_imagej and not tif.is_mmstack and imagej.lacks_pages(tif):
             return [_shortened_imagej(path, tif)]
-        elif root is None and (settings := scanimage.settings_of(tif.pages.first)):
-            return [_scanimage(path, tif, settings)]
+        elif root is None and scanimage.settings_of(tif.pages.first):
+            return [scanimage_files.open_file(path, tif)]
         headers = [] if root is None else ome_xml.headers(root)
         found = _whole_series(tif, len(headers))
+        has_full_size = not all(map(_is_preview, found))
         return [
             _series(path, tif, series, headers[i] if i < len(headers) else None, [holder, *members])
             for i, series in enumerate(found)
-            if i == 0 or not _is_preview(series)
+            if not _is_preview(series) or (i == 0 and not has_full_size)
         ]
 
 
@@ -75,7 +78,11 @@ def set_members(path: Path) -> list[Path]:
     if "_MMStack" in path.name or "_NDTiffStack" in path.name:
         return [source for series in open_series(path) for source in series.load().sources]
     holder, root = _ome_header(path)
-    return [path] if root is None else [holder, *ome_xml.member_files(root, holder)]
+    return (
+        scanimage_files.set_members(path)
+        if root is None
+        else [holder, *ome_xml.member_files(root, holder)]
+    )
 
 
 def _record(tif: Any) -> dict[str, Any] | None:
@@ -217,12 +224,3 @@ def _shortened_imagej(path: Path, tif: Any) -> Series:
     channels = array.shape[labels.index("C")] if "C" in labels else 1
     header = tiff_metadata.imagej_header(planned, key, channels).with_notes(part.notes)
     return _calibrated_series(tif, tif.series[0], array, labels, header, [])
-
-
-def _scanimage(path: Path, tif: Any, settings: dict[str, Any]) -> Series:
-    pages = [page for series in tif.series for page in series]
-    key = pages[0].keyframe
-    part, steps = scanimage.arrange(settings, len(pages))
-    array = from_table(path, part.table, key.shape, key.dtype, page_reader(pages, key.shape)[0])
-    header = Header(tiff_metadata.resolution(key) | steps, notes=part.notes)
-    return Series("", partial(assemble, array, part.labels + "YX", header))

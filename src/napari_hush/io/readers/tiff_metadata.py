@@ -1,10 +1,11 @@
 """Axes, calibration and channels in the dialects of TIFF other than OME."""
 
+import re
 from typing import Any
 
 import numpy as np
 
-from napari_hush.io.calibration import MICROMETRES, Step, step, step_in_metres
+from napari_hush.io.calibration import MICROMETRES, Step, number, step, step_in_metres
 from napari_hush.io.header import RGB, ChannelInfo, Header, channel_info, objective
 from napari_hush.io.readers import imagej
 from napari_hush.io.readers.series import UNKNOWN
@@ -30,6 +31,8 @@ def header(tif: Any, series: Any, channels: int) -> Header:
         return _lsm(tif.lsm_metadata)
     if series.kind in ("mmstack", "ndtiff"):
         return _micro_manager(tif.micromanager_metadata.get("Summary", {}), page)
+    if page.software.startswith("Prairie View"):  # Its MetaMorph tags always say 99 µm.
+        return Header()
     if series.kind == "stk" and (stk := tif.stk_metadata).get("SpatialCalibration"):
         unit = stk.get("CalibrationUnits", "")
         steps = {axis: step(stk.get(f"{axis}Calibration"), unit) for axis in "YX"}
@@ -112,10 +115,37 @@ def _vendor_steps(tif: Any) -> dict[str, Step]:
         scan = tif.fei_metadata.get("Scan", {})
         metres = scan.get("PixelHeight"), scan.get("PixelWidth")
         return dict(zip("YX", map(step_in_metres, metres), strict=True))
-    if tif.is_sem and len(pixel := tif.sem_metadata.get("ap_image_pixel_size", ())) == 3:
-        return dict.fromkeys("YX", step(*pixel[1:]))  # Zeiss gives its label, size and unit.
+    if tif.is_sem:
+        return dict.fromkeys("YX", _zeiss_sem_pixel(tif.sem_metadata, tif.pages.first.imagewidth))
+    if tif.is_svs:
+        found = re.search(r"\|\s*MPP\s*=([^|]+)", tif.pages.first.description)
+        return dict.fromkeys("YX", step(found[1], "µm")) if found else {}
+    if tif.is_fluoview:  # Also Andor's. Each dimension has a name, size, origin, step and unit.
+        return {
+            name[0].upper(): step(size, unit)
+            for name, _, _, size, unit in tif.fluoview_metadata["Dimensions"]
+            if name.upper() in ("X", "Y", "Z", "T", "TIME")
+        }
     if tif.is_sis:
         metres = tif.sis_metadata.get("pixelsizey"), tif.sis_metadata.get("pixelsizex")
         # Olympus writes 1 m where there is no calibration.
         return {a: step_in_metres(m) for a, m in zip("YX", metres, strict=True) if m and m != 1}
     return {}
+
+
+def _zeiss_sem_pixel(tag: dict[str, Any], width: int) -> Step:
+    """Each named entry has a label, a size and a unit. Older files lack the first choices."""
+
+    def named(key: str, pixels: int = 1) -> Step:
+        size, *unit = " ".join(map(str, tag.get(key, ())[1:])).split() or [""]
+        return step(number(size) / pixels, "".join(unit))
+
+    # The fourth unnamed entry is the pixel size in metres, were the picture 1024 pixels wide.
+    unnamed = step_in_metres(number(next(iter(tag[""][3:]), None)) * 1024 / width)
+    choices = (
+        named("ap_image_pixel_size"),
+        named("ap_width", width),
+        unnamed,
+        named("ap_pixel_size"),
+    )
+    return next((choice for choice in choices if choice.unit), Step())

@@ -1,6 +1,7 @@
 """Read AVI, MP4 and Matroska, as miniscopes and cameras record them."""
 
 import csv
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -64,7 +65,9 @@ def open_series(path: Path) -> list[Series]:
             raise HushError("its codec is not read. Convert it to FFV1 or TIFF with ffmpeg.")
         pixel_format, size = _pixel_format(context.format), 6 * context.height * context.width
         notes = [LOSSY] if context.codec.lossy else []
-        count, keys = _index(path, container, stream)
+        count, keys, last = _index(path, container, stream)
+        if not planned and rate and count:  # Matroska lists a duration in place of the frames.
+            planned = count + _frames_after(last, container, stream)
     if not count:
         raise truncated("it has no frames")
     if count < planned:
@@ -104,8 +107,8 @@ def _pixel_format(stored: Any) -> str:
     return "rgb48le" if stored.components[0].bits > 8 else "rgb24"
 
 
-def _index(path: Path, container: Any, stream: Any) -> tuple[int, list[_KeyFrame]]:
-    """The number of frames, and those at which decoding can start."""
+def _index(path: Path, container: Any, stream: Any) -> tuple[int, list[_KeyFrame], int]:
+    """The number of frames, those at which decoding can start, and the last time stamp."""
     stamps, starts = [], []
     for packet in container.demux(stream):
         if packet.size and not packet.is_discard and not packet.is_corrupt:
@@ -119,7 +122,15 @@ def _index(path: Path, container: Any, stream: Any) -> tuple[int, list[_KeyFrame
             shown = [frame.pts for frame in again.decode(video=0)]
     numbers = {stamp: number for number, stamp in enumerate(shown)}
     keys = [_KeyFrame(numbers[stamp], *place) for stamp, *place in starts if numbers.get(stamp)]
-    return len(shown), [_KeyFrame(0, 0, 0), *keys]
+    return len(shown), [_KeyFrame(0, 0, 0), *keys], max(stamps, default=0)
+
+
+def _frames_after(stamp: int, container: Any, stream: Any) -> int:
+    """How many more the header's duration calls for. A sound track may last longer than they do."""
+    seconds = (container.duration or 0) / av.time_base * (len(container.streams) == 1)
+    if tag := re.fullmatch(r"(\d+):(\d+):([\d.]+)", stream.metadata.get("DURATION", "")):
+        seconds = 3600 * int(tag[1]) + 60 * int(tag[2]) + float(tag[3])
+    return max(round((seconds - stamp * stream.time_base) * stream.average_rate) - 1, 0)
 
 
 @lru_cache(maxsize=2)
