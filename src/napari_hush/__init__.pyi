@@ -4,7 +4,7 @@ from .checks import Report
 from .data import Image
 from .errors import HushError
 from .io import read, write
-from .measuring import measure
+from .measuring import light_budget, measure
 from .model import Model, load
 from .noise import NoiseModel
 from .pipeline import Training
@@ -20,6 +20,7 @@ __all__ = [
     "Verdict",
     "check",
     "denoise",
+    "light_budget",
     "load",
     "measure",
     "read",

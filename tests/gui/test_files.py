@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 import tifffile
 from npe2 import PluginManager, PluginManifest
+from PIL import Image as Picture
 
 import napari_hush as hush
 from napari_hush import io
+from napari_hush.gui import view
 
 
 @pytest.fixture
@@ -153,6 +155,27 @@ def test_a_saved_result_opens_with_its_raw_image_and_verdict(
     quick.viewer.layers.clear()
     tifffile.imwrite(other := tmp_path / "other.tif", tifffile.imread(z_stack) + 1)
     assert io.find_raw(io.read_provenance(path)["raw"] | {"files": [other]}, path) is None
+
+
+def test_a_figure_has_her_colours_one_contrast_and_a_scale_bar(quick, z_stack, answer, tmp_path):
+    raw = quick.viewer.open(z_stack, plugin="napari-hush")
+    results = quick.denoise()
+    for layer, colour in zip(results, ("red", "blue"), strict=True):
+        layer.colormap = colour
+    results[0].contrast_limits = 100, 140
+    view.camera(quick.viewer).zoom /= 2
+    answer(tmp_path / "figure.png")
+    quick.press(quick.panel.results.figure)
+    figure, depth = (
+        np.array(Picture.open(tmp_path / "figure.png")),
+        quick.viewer.dims.current_step[0],
+    )
+    assert len(figure) == 800  # Each pixel is repeated 10 times.
+    for half, layer in (figure[:, :960], raw[0]), (figure[:, -960:], results[0]):
+        expected = 255 * np.clip((np.asarray(layer.data[depth], float) - 100) / 40, 0, 1)
+        np.testing.assert_allclose(half[100:650:10, ::10, 0], expected[10:65], atol=1)
+    assert not figure[100:650, :960, 1].any()
+    assert (figure[-35, -960:, 1] == 255).sum() == 200  # 5 µm, in pixels of 0.25 µm.
 
 
 def test_the_chosen_file_type_overrules_the_suggested_name(quick, noisy, answer, tmp_path):

@@ -226,6 +226,16 @@ def test_a_saved_model_gives_what_the_screen_showed(user, noisy, answer, tmp_pat
     np.testing.assert_array_equal(applied.data, shown.data)
 
 
+def test_less_light_is_shown_and_takes_an_offset(user, noisy):
+    user.viewer.add_image(noisy())
+    user.press(user.panel.light)
+    window = user.panel.light_window
+    assert window.captions[-1].text().startswith("1/32") and window.offset.value() > 90
+    window.offset.setValue(500)
+    user.press(window.again, may_fail=True)
+    assert "cannot be 500" in user.panel.status.error.text()
+
+
 def test_export_gives_a_package(user, noisy, answer, tmp_path):
     user.viewer.add_image(noisy())
     user.denoise()

@@ -111,6 +111,11 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add = commands.add_parser("compare", parents=[learning], help="rank the methods").add_argument
     add("-o", "--output", type=Path, help="a folder for each method's result")
 
+    add = commands.add_parser("light", parents=[reading], help="try less light").add_argument
+    add("--offset", type=float, help="the mean of a dark frame (default: from the image)")
+    add("-o", "--output", type=Path, help="an HTML page with the pictures")
+    add("--overwrite", action="store_true")
+
     add = commands.add_parser("export", help="package a model for bioimage.io").add_argument
     add("model", type=Path, metavar="MODEL")
     add("-o", "--output", type=Path, required=True, help="a .zip file")

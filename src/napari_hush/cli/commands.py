@@ -21,10 +21,11 @@ from napari_hush.checks import Report
 from napari_hush.cli.console import say, with_progress
 from napari_hush.data import Image, Preset
 from napari_hush.errors import HushError
+from napari_hush.measuring import LightBudget
 from napari_hush.methods import METHODS
 from napari_hush.model import load, require_replaceable
 from napari_hush.noise import NoiseModel
-from napari_hush.review import Comparison, assess, export_model, html_report
+from napari_hush.review import Comparison, assess, export_model, html_report, light_report
 from napari_hush.runtime import idle_gpu_advice
 
 
@@ -133,6 +134,22 @@ def compare(options: Namespace) -> int:
             with io.create(job.output, job.image, protect=protected, **keywords) as writer:
                 fractions = run.write(writer)
                 list(with_progress(BatchProgress("Denoising", job.name, f) for f in fractions))
+    return 0
+
+
+def light(options: Namespace) -> int:
+    opened, read = _open(options)
+    if options.output:
+        io.check_output(options.output, options.overwrite, protect=read)
+    channels = []
+    for _, image in opened:
+        budget = LightBudget(image, options.offset, options.device)
+        list(with_progress(BatchProgress("Denoising", image.name, it) for it in budget.run()))
+        for it in budget.channels:
+            channels.append((f"{image.name}: {it.advice}", it.captions, it.pictures))
+            say(channels[-1][0], *(f"  {caption}" for caption in it.captions))
+    if options.output:
+        io.write_text(options.output, light_report(channels), options.overwrite)
     return 0
 
 

@@ -9,6 +9,7 @@ from qtpy.QtWidgets import QFileDialog, QWidget
 
 from napari_hush import io
 from napari_hush.gui import opening, saving, session
+from napari_hush.gui.figure import Figure
 from napari_hush.gui.parts import ask_where_to_save
 from napari_hush.gui.results import Result
 from napari_hush.gui.saving import IMAGE_KINDS
@@ -66,6 +67,10 @@ class FileActions:
         result = self._selected()
         if result and (answer := self._ask_where(f"{result.name} report", {".html": "Web page"})):
             self._start(lambda _: session.save_report(result, *answer))
+
+    def save_figure(self, figure: Figure) -> None:
+        if answer := self._ask_where(f"{figure.result.name} figure", {".png": "Picture"}):
+            self._start(lambda _: figure.save(*answer))
 
     def export_table(self, measured: "Measured") -> None:
         image = measured.result.source.image

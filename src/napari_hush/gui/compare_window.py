@@ -8,7 +8,7 @@ from qtpy.QtCore import Qt
 from qtpy.QtWidgets import QGridLayout, QVBoxLayout, QWidget
 
 from napari_hush.gui.parts import Text, button, column, row
-from napari_hush.gui.plots import Picture
+from napari_hush.gui.plots import Picture, zoom_together
 from napari_hush.gui.updates import Compared
 
 
@@ -25,8 +25,6 @@ class CompareWindow(QWidget):
         for place, (method, _, pixels) in enumerate(compared.pictures):
             screen = Picture()
             screen.item.setImage(pixels, levels=limits)
-            # pyqtgraph's own links align views by their place on the screen.
-            screen.view.sigRangeChangedManually.connect(partial(self._follow, screen.view))
             self.views.append(screen.view)
             heading: list[QWidget] = [self.captions[place]]
             if method:
@@ -36,14 +34,11 @@ class CompareWindow(QWidget):
             top.setFixedHeight(34)
             grid.addWidget(column(top, screen), *divmod(place, columns))
             grid.setColumnStretch(place % columns, 1)
+        zoom_together(self.views)
         layout = QVBoxLayout(self)
         layout.addWidget(Text(f"{compared.note} Scroll to zoom, and drag to move."))
         layout.addLayout(grid, 1)
         self.resize(min(300 * columns, 1200), 660)
-
-    def _follow(self, leader: pg.ViewBox, *_: object) -> None:
-        for view in self.views:
-            view.setRange(leader.viewRect(), padding=0)
 
     def _choose(self, method: str) -> None:
         self.close()

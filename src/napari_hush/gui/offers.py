@@ -1,4 +1,4 @@
-"""Other ways to treat the chosen image: as a repeat, by another reading or method. No Qt."""
+"""Other ways to treat the chosen image: as a repeat, by another method, with less light. No Qt."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
@@ -8,10 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from napari_hush.data import Image
+from napari_hush.errors import HushError
 from napari_hush.gui import arrays
 from napari_hush.gui.loading import load_engine
 from napari_hush.gui.sources import Choice, LayerImage
-from napari_hush.gui.updates import Compared, Readings, SameScene, StatusLine
+from napari_hush.gui.updates import Budgeted, Compared, Readings, SameScene, StatusLine
+from napari_hush.measuring import LightBudget
 from napari_hush.methods import METHODS
 
 if TYPE_CHECKING:
@@ -98,6 +100,23 @@ def compare(
             caption = f"{entry.rank}. {caption} ({behind})"
         pictures.append((entry.method, caption, entry.model.on(image).preview(region)))
     yield Compared(source.layers[position.get(source.joined, 0)], comparison.note, pictures)
+    yield StatusLine("")
+
+
+def less_light(
+    source: LayerImage, offset: float | None, device: str, stop: Event
+) -> Iterator[StatusLine | Budgeted]:
+    if source.is_denoised:
+        raise HushError("This image is already denoised. Choose the raw image.")
+    yield StatusLine("Simulating less light", 0)
+    load_engine()
+    budget = LightBudget(source.image, offset, device)
+    for fraction in budget.run():
+        if stop.is_set():
+            yield StatusLine("Stopped.")
+            return
+        yield StatusLine("Simulating less light", fraction)
+    yield Budgeted(source, budget.channels)
     yield StatusLine("")
 
 

@@ -19,6 +19,7 @@ from napari_hush.gui.advisor import Advisor
 from napari_hush.gui.canvas import Canvas
 from napari_hush.gui.compare_window import CompareWindow
 from napari_hush.gui.data_box import DataBox
+from napari_hush.gui.light_window import LightWindow
 from napari_hush.gui.part_box import PartBox
 from napari_hush.gui.parts import (
     WARNING,
@@ -39,6 +40,7 @@ from napari_hush.gui.settings_box import MethodBox, SettingsBox
 from napari_hush.gui.sources import LayerImage, Origin, is_opened
 from napari_hush.gui.updates import (
     Assessed,
+    Budgeted,
     Checked,
     Compared,
     Curves,
@@ -112,7 +114,8 @@ class Panel(QWidget):
         )
         self.expert_fold = Fold("Expert", self._options, self.status.device)
         buttons = column(self.method, row(self.denoise_button, self.stop_button))
-        details = column(self.findings, self.expert_fold)
+        self.light = button("How little light would do?", self._budget, "From one good exposure.")
+        details = column(self.findings, self.light, self.expert_fold)
         fill_scrolling(
             self, self.data, self.offer, buttons, self.status, self.results, self.readings, details
         )
@@ -163,6 +166,13 @@ class Panel(QWidget):
             )
 
         self._start(compare)
+
+    def _budget(self) -> None:
+        choice, device = self.data.choice(), self.settings.device.currentData()
+        self._start(lambda stop: offers.less_light(self.session.open(choice), None, device, stop))
+
+    def _budget_again(self, source: LayerImage, offset: float) -> None:
+        self._start(partial(offers.less_light, source, offset, self.settings.device.currentData()))
 
     def _use(self, layer: Layer, method: str) -> None:
         if layer in self.data.image.layers and not self.worker.is_busy:
@@ -228,6 +238,9 @@ class Panel(QWidget):
             case Compared():
                 self.comparison = CompareWindow(self, update, partial(self._use, update.layer))
                 self.comparison.show()
+            case Budgeted(source):
+                self.light_window = LightWindow(self, update, partial(self._budget_again, source))
+                self.light_window.show()
             case opening.Opened():
                 self.status.show_status(StatusLine(""))
                 update.add_to(self._viewer)
@@ -349,7 +362,8 @@ class Panel(QWidget):
         is_free, has_image = not self.worker.is_busy, self.data.image.layer is not None
         for box in self.data, self.offer, self.readings, self._options, self.method:
             box.setEnabled(is_free)
-        self.denoise_button.setEnabled(is_free and has_image)
+        for starter in self.denoise_button, self.light:
+            starter.setEnabled(is_free and has_image)
         self.stop_button.setVisible(not is_free)
         self.compare.setEnabled(has_image)
         self.settings.training.setEnabled(self.method.held is None)

@@ -1,5 +1,6 @@
 """The live curves, and the noise's two plots."""
 
+from collections.abc import Sequence
 from itertools import cycle
 from typing import TYPE_CHECKING
 
@@ -48,6 +49,17 @@ class Picture(pg.GraphicsView):
         self.item = pg.ImageItem(axisOrder="row-major")
         self.view.addItem(self.item)
         self.setCentralItem(self.view)
+
+
+def zoom_together(views: Sequence[pg.ViewBox]) -> None:
+    """pyqtgraph's own links align views by their place on the screen."""
+
+    def follow(leader: pg.ViewBox) -> None:
+        for view in views:
+            view.setRange(leader.viewRect(), padding=0)
+
+    for leader in views:
+        leader.sigRangeChangedManually.connect(lambda _, leader=leader: follow(leader))
 
 
 class CurvesBox(QWidget):

@@ -9,6 +9,7 @@ from qtpy.QtCore import QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import QLabel, QSlider, QWidget
 
 from napari_hush.gui.canvas import Canvas
+from napari_hush.gui.figure import Figure
 from napari_hush.gui.measure_box import MeasureBox
 from napari_hush.gui.parts import (
     GOOD,
@@ -73,10 +74,12 @@ class ResultBox(QWidget):
         self.hold = more.add("Use its model for other images", hold)
         self.save_model = more.add("Save its model and settings…", files.save_model)
         self.report = button("Report…", files.save_report, "A web page, with a methods paragraph.")
+        tip = "Raw beside result, as they are on screen, with a scale bar."
+        self.figure = button("Figure…", lambda: files.save_figure(self._figure(viewer)), tip)
         self.measure = MeasureBox(viewer, files.export_table)
         self.measure_fold = Fold("Measure", self.measure)
         self.evidence_fold = Fold("Evidence", self.evidence)
-        self._outputs = row(self.save, self.report, self.more)
+        self._outputs = row(self.save, self.figure, self.report, self.more)
         self._finished = column(self._outputs, self.measure_fold, self.evidence_fold)
         strength = field("Strength", self.strength, self.percent)
         fill(
@@ -169,6 +172,11 @@ class ResultBox(QWidget):
     def _inform_measure(self) -> None:
         picture = self.result if self.result and self.result.is_final else None
         self.measure.follow(picture, self.measure_fold.isExpanded())
+
+    def _figure(self, viewer: ViewerModel) -> Figure:
+        assert self.result
+        self._canvas.uncover(self.result)
+        return Figure.of(viewer, self.result, self._canvas.layers(self.result))
 
     def _add_map(self, kind: str) -> None:
         assert self.result

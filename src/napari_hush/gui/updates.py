@@ -9,6 +9,7 @@ from napari.layers import Image as Layer
 from napari_hush.data import Preset
 from napari_hush.gui.results import Result
 from napari_hush.gui.sources import LayerImage
+from napari_hush.measuring import ChannelBudget
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
@@ -88,6 +89,12 @@ class Readings:
     topic: str
     kept: np.ndarray
     removed: np.ndarray
+
+
+@dataclass(frozen=True)
+class Budgeted:
+    source: LayerImage
+    channels: list[ChannelBudget]
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,12 @@ def is_grid(viewer: ViewerModel) -> bool:
     return bool(getattr(viewer, "canvas", viewer).grid.enabled)  # It moved in napari 0.9.
 
 
+def screen_size(viewer: ViewerModel) -> np.ndarray:
+    """The canvas's height and width, in the world's units."""
+    pixels = viewer.canvas.size if hasattr(viewer, "canvas") else viewer._canvas_size  # As above.
+    return np.array(pixels) / camera(viewer).zoom
+
+
 def centre(viewer: ViewerModel) -> np.ndarray:
     """The world position of the middle of the screen, and of each slider."""
     point, displayed = np.array(viewer.dims.point, float), list(viewer.dims.displayed)

@@ -1,6 +1,7 @@
 """Numbers to publish: means of raw pixels, with standard errors from the measured noise."""
 
 from napari_hush.measuring.derived import Background, By, completed, length_unit
+from napari_hush.measuring.light import ChannelBudget, LightBudget, light_budget
 from napari_hush.measuring.meter import Meter, Table, planes
 from napari_hush.measuring.noise import raw_noise
 from napari_hush.measuring.regions import Region, Regions, labelled
@@ -12,6 +13,8 @@ __all__ = [
     "REACH",
     "Background",
     "By",
+    "ChannelBudget",
+    "LightBudget",
     "Meter",
     "RawNoise",
     "Region",
@@ -21,6 +24,7 @@ __all__ = [
     "completed",
     "labelled",
     "length_unit",
+    "light_budget",
     "measure",
     "planes",
     "raw_noise",

@@ -26,6 +26,11 @@ def raw_noise(
     return [_of_channel(Survey([image], at, cpu, choices)) for at in range(image.size("C"))]
 
 
+def is_shared(noise: RawNoise) -> bool:
+    """Whether neighbouring pixels share enough of it to widen an error by 5%."""
+    return bool(noise.autocorrelation.sum() > 1.1)
+
+
 def _of_channel(survey: "Survey") -> RawNoise | None:
     if (measured := survey.noise) is None:
         return None

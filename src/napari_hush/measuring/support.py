@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
+from napari_hush.measuring.noise import is_shared
 from napari_hush.measuring.regions import Region, Regions
 from napari_hush.measuring.surroundings import surroundings
 from napari_hush.noise import RawNoise
@@ -92,7 +93,7 @@ def support(
     if not aimed[peak]:
         return None
     distance = np.hypot(*(np.indices(raw.shape) - np.reshape(peak, (2, 1, 1))))
-    found, margin = [], _SHARED_MARGIN if noise.autocorrelation.sum() > _SHARED_MARGIN else 1
+    found, margin = [], _SHARED_MARGIN if is_shared(noise) else 1
     for radius in _RADII:
         parts, _ = ndimage.label((height / height[peak] >= 0.5) & (distance <= radius))
         inside = _ellipse(parts == parts[peak])

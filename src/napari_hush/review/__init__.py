@@ -3,9 +3,10 @@
 from napari_hush.assessment import Verdict
 from napari_hush.review.bioimageio import export_model
 from napari_hush.review.comparison import Comparison
+from napari_hush.review.figures import bar_length
 from napari_hush.review.methods_text import methods_paragraph, references
 from napari_hush.review.record import result_record
-from napari_hush.review.report import diagnostics, html_report, result_report
+from napari_hush.review.report import diagnostics, html_report, light_report, result_report
 from napari_hush.review.verdict import assess
 from napari_hush.review.wording import (
     CURVE_NAMES,
@@ -18,10 +19,12 @@ __all__ = [
     "Comparison",
     "Verdict",
     "assess",
+    "bar_length",
     "curve_words",
     "diagnostics",
     "export_model",
     "html_report",
+    "light_report",
     "methods_paragraph",
     "once_for_all_channels",
     "references",

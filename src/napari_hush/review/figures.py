@@ -32,11 +32,14 @@ def picture(plane: np.ndarray, limits: Sequence[float], caption: str, *overlays:
     return _figure(f'<div class="picture">{image}{"".join(overlays)}</div>', caption)
 
 
+def bar_length(width: float) -> float:
+    """A round length for the scale bar of a picture, in the units of its width."""
+    return max(size for size in _round_numbers(width) if size <= _LONGEST_BAR * width)
+
+
 def scale_bar(pixels: int, step: float, unit: str | None) -> str:
     """For a picture that is `pixels` wide, each of `step` units."""
-    length = max(
-        size for size in _round_numbers(pixels * step) if size <= _LONGEST_BAR * pixels * step
-    )
+    length = bar_length(pixels * step)
     text = escape(f"{length:g} {unit or 'pixels'}")
     return f'<div class="bar" style="width:{100 * length / step / pixels:.3f}%">{text}</div>'
 

@@ -25,6 +25,9 @@ from napari_hush.review.wording import (
     once_for_all_channels,
 )
 
+Pair = tuple[np.ndarray, np.ndarray]
+"""A raw plane, and its result."""
+
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; max-width: 62rem; margin: 2rem auto; color: #222 }
 th { text-align: left; padding-right: 1em; vertical-align: top }
@@ -62,7 +65,7 @@ def html_report(training: Training, verdict: Verdict) -> str:
 def result_report(
     record: Mapping[str, Any],
     images: Sequence[Image],
-    planes: Sequence[tuple[np.ndarray, np.ndarray]],
+    planes: Sequence[Pair],
     details: Sequence[str] = (),
 ) -> str:
     """The page on any result, as HTML that needs no other file.
@@ -73,7 +76,6 @@ def result_report(
     image, paragraph = images[0], methods_paragraph([record])
     findings = once_for_all_channels(record["finding_messages"], image.size("C"))
     sections = [
-        "<h1>Denoising report</h1>",
         _facts(record, images),
         f"<h2>Verdict</h2><p><b>{escape(record['verdict'])}</b></p>",
         "<p>It is about the result at full strength.</p>" * (record["strength"] != 1),
@@ -91,8 +93,24 @@ def result_report(
         f"<h2>For your methods section</h2><p>{escape(paragraph)}</p>",
         f"<h2>References</h2>{_list(references(paragraph))}",
     ]
-    head = f'<meta charset="utf-8"><title>Denoising report</title><style>{_STYLE}</style>'
-    return f'<!doctype html><html lang="en">{head}<body>{"".join(sections)}</body></html>'
+    return _page("Denoising report", sections)
+
+
+def light_report(channels: Iterable[tuple[str, Sequence[str], Sequence[Pair]]]) -> str:
+    """From each channel's advice, and its caption and planes for each share of the light."""
+    sections = []
+    for advice, captions, pairs in channels:
+        limits = np.nanpercentile(pairs[0][0], _DISPLAYED_PERCENTILES).tolist()
+        sections.append(f"<p><b>{escape(advice)}</b></p>")
+        for caption, (raw, denoised) in zip(captions, pairs, strict=True):
+            sections.append(_row(picture(raw, limits, "Raw"), picture(denoised, limits, caption)))
+    return _page("How little light would do?", sections)
+
+
+def _page(title: str, sections: list[str]) -> str:
+    head = f'<meta charset="utf-8"><title>{title}</title><style>{_STYLE}</style>'
+    body = f"<h1>{title}</h1>{''.join(sections)}"
+    return f'<!doctype html><html lang="en">{head}<body>{body}</body></html>'
 
 
 def diagnostics(model: Model, report: Report) -> list[str]:
@@ -137,7 +155,7 @@ def _row(*figures: str) -> str:
     return f'<div class="row">{"".join(figures)}</div>'
 
 
-def _before_and_after(pair: tuple[np.ndarray, np.ndarray], image: Image) -> list[str]:
+def _before_and_after(pair: Pair, image: Image) -> list[str]:
     starts = (max(length - _LARGEST_SIDE, 0) // 2 for length in pair[0].shape)
     middle = tuple(slice(start, start + _LARGEST_SIDE) for start in starts)
     raw, denoised = (np.nan_to_num(it[middle].astype(float), posinf=0, neginf=0) for it in pair)
