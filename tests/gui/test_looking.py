@@ -100,6 +100,21 @@ def test_strength_acts_on_every_channel_layer(quick, two_channels):
     np.testing.assert_allclose([layer.data for _, layer in two_channels], expected, rtol=1e-5)
 
 
+def test_the_purpose_changes_the_same_layer_and_travels(quick, noisy, answer, tmp_path):
+    raw, box = quick.viewer.add_image(noisy()).data, quick.panel.results
+    (layer,) = quick.denoise()
+    assert layer.metadata["napari-hush"]["purpose"] == "measuring"
+    assert quick.press(box.purpose.viewing) == []
+    expected = quick.panel.result.model.predict(raw)
+    np.testing.assert_allclose(layer.data, expected, atol=0.05)
+    answer(tmp_path / "a.tif")
+    quick.press(box.save)
+    assert '"viewing"' in io.read_provenance(tmp_path / "a.tif")["methods"]
+    answer(tmp_path / "a.safetensors")
+    quick.press(box.save_model)
+    assert hush.load(tmp_path / "a.safetensors").settings["preset"]["purpose"] == "viewing"
+
+
 def test_corrected_axes_turn_the_view(quick, noisy):
     quick.viewer.add_image(noisy(6).transpose(1, 2, 0))
     quick.see_checks()

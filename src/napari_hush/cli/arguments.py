@@ -10,7 +10,7 @@ from natsort import natsorted
 
 from napari_hush import HushError, __version__
 from napari_hush.cli.console import accept_any_text, say
-from napari_hush.data import Choice
+from napari_hush.data import Choice, Purpose
 from napari_hush.io import OUTPUT_FORMATS
 from napari_hush.methods import METHODS
 
@@ -99,6 +99,8 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("--save-model", type=Path, metavar="FILE")
     add("--report", type=Path, metavar="FILE", help="save an HTML report on the training")
     add("--strength", type=float, metavar="S", help="from 0 (raw) to 1 (default)")
+    add("--purpose", choices=get_args(Purpose), help="measuring (default); viewing is smoother")
+    add("--stabilise", action="store_true", default=None, help="hold a moving specimen still")
     add("--merge", action="store_true", default=None, help="write one image that uses all repeats")
     add("--dtype", choices=("float32", "source"), help="float32 by default")
     add("--format", choices=formats, default=formats[0], help="in a folder")

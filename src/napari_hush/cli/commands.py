@@ -37,6 +37,8 @@ def denoise(options: Namespace) -> int:
     model = options.model and load(options.model, options.device)
     preset = preset_of(model).overruled(
         strength=options.strength,
+        purpose=options.purpose,
+        stabilise=options.stabilise,
         merge=options.merge,
         source_type=options.dtype and options.dtype == "source",
     )
@@ -86,7 +88,7 @@ def denoise(options: Namespace) -> int:
             )
             say(f"Device: {training.model.device}")
             if options.report and training is run.trainings[0]:
-                page = html_report(training, assess(training))
+                page = html_report(training, assess(training, preset), preset)
                 io.write_text(options.report, page, overwrite=True)
         trained = len(run.trainings)
         say_news()

@@ -32,7 +32,7 @@ from napari_hush.gui.reopening import Reopened, reopen
 from napari_hush.gui.results import RESULTS, Result
 from napari_hush.gui.saving import IMAGE_KINDS
 from napari_hush.gui.session import load_model
-from napari_hush.gui.settings_box import PathEdit, SettingsBox
+from napari_hush.gui.settings_box import PathEdit, PurposeBox, SettingsBox
 from napari_hush.gui.updates import Device, Held, StatusLine
 from napari_hush.gui.worker import Worker
 from napari_hush.methods import METHODS
@@ -78,7 +78,7 @@ class BatchPanel(QWidget):
         self.axes.setToolTip("A letter for each axis, such as TYX; R for repeats.")
         self.merge = QCheckBox("Merge repeats into one image")
         self.overwrite = QCheckBox("Replace earlier results")
-        self.strength = QSpinBox()
+        self.strength, self.purpose = QSpinBox(), PurposeBox()
         self.strength.setRange(0, 100)
         self.strength.setSuffix("%")
         self.settings = SettingsBox({"Axes": self.axes})
@@ -95,7 +95,7 @@ class BatchPanel(QWidget):
         fields = {"Images": self.folder, "Results": self.output, "Format": self.format}
         self._inputs = column(
             form({**fields, "Method": self.method, "Model": self.model}),
-            *(self.reuse, self._reused, form({"Strength": self.strength})),
+            *(self.reuse, self._reused, form({"Strength": self.strength}), self.purpose),
             *(self.subfolders, self.watch),
         )
         self._expert = Fold("Expert", column(self.settings, self.merge, self.overwrite))
@@ -133,6 +133,8 @@ class BatchPanel(QWidget):
     def _choices(self) -> dict[str, Any]:
         return {
             "strength": self.strength.value() / 100,
+            "purpose": self.purpose.purpose,
+            "stabilise": self.purpose.stabilise.isChecked(),
             "merge": self.merge.isChecked(),
             "source_type": self.settings.source_type.isChecked(),
         }
@@ -140,6 +142,7 @@ class BatchPanel(QWidget):
     def _fill(self, preset: Preset) -> None:
         """Only what the user changes afterwards overrules a model's own settings."""
         self.strength.setValue(round(100 * preset.strength))
+        self.purpose.show_preset(preset)
         self.merge.setChecked(preset.merge)
         self.settings.source_type.setChecked(preset.source_type)
         self._filled = self._choices()

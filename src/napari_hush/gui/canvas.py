@@ -70,6 +70,18 @@ class Canvas:
             layer.metadata[RECORD] = result.record
         self._follow()
 
+    def hand_over(self, earlier: Result, result: Result) -> None:
+        """Its layers keep their names and their look. The earlier one's maps no longer hold."""
+        self._was_final[result] = True
+        for layer in self.layers():
+            if RESULTS[layer] is earlier:
+                RESULTS[layer] = result
+                for level in self._levels[layer]:
+                    level.result = result
+                self._draw(layer)
+            elif RESULTS[layer].parent is earlier:
+                self._viewer.layers.remove(layer)
+
     def reopen(self, reopened: Reopened) -> None:
         self.show(reopened.result)
         for layer in reopened.replaced:

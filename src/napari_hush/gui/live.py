@@ -105,7 +105,7 @@ class LivePixels:
         beneath = partial(result.draft.draw, inner, raw) if result.draft else raw
         pixels = result.pixels.draw(inner, beneath) if result.pixels else raw()
         if result.strength != 1:
-            noisy = result.mean.draw(inner, raw) if result.mean else raw()
+            noisy = result.undenoised.draw(inner, raw) if result.undenoised else raw()
             pixels = mixed(noisy, pixels, result.strength)
         pixels = self._shaped(pixels, box)
         if cut := self.cut:

@@ -247,6 +247,9 @@ class Panel(QWidget):
 
     def _show_result(self, shown: Shown) -> None:
         result = shown.result
+        if shown.replaces:
+            self.result = result if self.result is shown.replaces else self.result
+            self.canvas.hand_over(shown.replaces, result)
         if self._preview is not result:
             self._drop_preview()
         self._preview = None if result.is_final else result

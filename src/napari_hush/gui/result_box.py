@@ -27,7 +27,8 @@ from napari_hush.gui.parts import (
 from napari_hush.gui.plots import CurvesBox
 from napari_hush.gui.reopening import SavedResult
 from napari_hush.gui.results import MERGED, NOISE_LEVEL, REMOVED, UNCERTAINTY, Result
-from napari_hush.gui.session import add_map, curves, other_form
+from napari_hush.gui.session import add_map, curves, other_form, remake
+from napari_hush.gui.settings_box import PurposeBox
 from napari_hush.gui.updates import Curves
 from napari_hush.gui.wipe import FLIP_KEY
 from napari_hush.gui.worker import Task
@@ -80,7 +81,9 @@ class ResultBox(QWidget):
         self.measure_fold = Fold("Measure", self.measure)
         self.evidence_fold = Fold("Evidence", self.evidence)
         self._outputs = row(self.save, self.figure, self.report, self.more)
-        self._finished = column(self._outputs, self.measure_fold, self.evidence_fold)
+        self.purpose = PurposeBox()
+        self.purpose.changed.connect(self._on_purpose)
+        self._finished = column(self.purpose, self._outputs, self.measure_fold, self.evidence_fold)
         strength = field("Strength", self.strength, self.percent)
         fill(
             self,
@@ -133,6 +136,10 @@ class ResultBox(QWidget):
         # A result that was opened from its file has its pixels, but not its model.
         has_model = not isinstance(picture, SavedResult)
         self.strength.setEnabled(has_model)
+        self.purpose.setEnabled(has_model and is_free)
+        self.purpose.stabilise.setVisible(picture.is_movie)
+        if is_free:
+            self.purpose.show_preset(picture.preset)
         for action in self.uncertainty, self.noise_level, self.hold, self.save_model:
             action.setVisible(has_model)
         self._finished.setVisible(picture.is_final)
@@ -185,6 +192,11 @@ class ResultBox(QWidget):
     def _add_other_form(self) -> None:
         assert self.result
         self._start(partial(other_form, self.result))
+
+    def _on_purpose(self) -> None:
+        chosen = self.purpose.purpose, self.purpose.stabilise.isChecked()
+        if self.result and chosen != (self.result.purpose, self.result.stabilise):
+            self._start(partial(remake, self.result, *chosen))
 
     def _on_strength(self, percent: int) -> None:
         if self.result:

@@ -10,7 +10,7 @@ import numpy as np
 from napari.layers import Image as Layer
 
 from napari_hush import io
-from napari_hush.data import Image, Preset, lengths, resolve, slices
+from napari_hush.data import Image, Preset, Purpose, lengths, resolve, slices
 from napari_hush.gui import arrays
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.sources import LayerImage
@@ -56,9 +56,11 @@ class Result:
     """At full strength. None until there is a model."""
     draft: ChunkCache | None = None
     """For a long movie: what to draw while scrolling, since its finished frames take longer."""
-    mean: ChunkCache | None = None
-    """The pixels of `noisy`, if it is the mean of repeats."""
+    undenoised: ChunkCache | None = None
+    """The pixels at no strength, where they are not the source's: merged or stabilised ones."""
     strength: float = 1.0
+    purpose: Purpose = "measuring"
+    stabilise: bool = False
     is_final: bool = False
     training: "Training | None" = None
     """What made the model, for as long as it has not trained on."""
@@ -81,13 +83,20 @@ class Result:
         """A result that has no model yet. The first repeat stands in for their mean till then."""
         is_merged = preset.merge and source.image.size("R") > 1
         noisy = arrays.part(source.image, "R", 0) if is_merged else source.image
-        return cls(MERGED if is_merged else DENOISED, source, noisy, strength=preset.strength)
+        result = cls(MERGED if is_merged else DENOISED, source, noisy, strength=preset.strength)
+        result.purpose, result.stabilise = preset.purpose, preset.stabilise and result.is_movie
+        return result
+
+    @property
+    def is_movie(self) -> bool:
+        return self.noisy.size("T") > 1 and "T" not in self.noisy.plane_axes
 
     @property
     def preset(self) -> Preset:
         as_read = self.source.axes_as_read
         renamed = as_read, self.source.layer_axes if as_read else ""
-        return Preset(self.strength, self.picture.kind == MERGED, renamed_axes=renamed)
+        is_merged = self.picture.kind == MERGED
+        return Preset(self.strength, is_merged, False, renamed, self.purpose, self.stabilise)
 
     @property
     def name(self) -> str:
@@ -126,7 +135,10 @@ class Result:
             return np.full(lengths(box), np.nan, self.dtype)[finish]
         if self.strength == 1:
             return self.pixels[index]
-        return mixed(self.noisy.data[slices(box)], self.pixels[slices(box)], self.strength)[finish]
+        return mixed(self._before(slices(box)), self.pixels[slices(box)], self.strength)[finish]
+
+    def _before(self, index: tuple[slice, ...]) -> np.ndarray:
+        return (self.undenoised or self.noisy.data)[index]
 
     def use(self, model: "Model") -> None:
         """Take on a model, or a better one."""
@@ -135,10 +147,13 @@ class Result:
 
         with heavy_work():
             run = self.run.using(model) if self.run else model.on(self.source.image)
-            if self.kind == MERGED and self.mean is None:
+            if self.kind == MERGED and run.exposures == 1:
                 run = run.merged(self._cached)
-            predictor = run.predictor(quantity=self.quantity)
-            quick = run.draft_predictor() if self.is_picture else None
+            predictor = run.predictor(replace(self.preset, strength=1), self.quantity)
+            quick = run.draft_predictor() if self.is_picture and not self.stabilise else None
+            if self.stabilise and self.is_picture:
+                moved = run.predictor(replace(self.preset, strength=0))
+                self.undenoised = ChunkCache(self.noisy, Prediction(moved))
         pixels = ChunkCache(self.noisy, Prediction(predictor))
         pixels.succeed(self.pixels)
         draft = ChunkCache(self.noisy, Prediction(quick)) if quick else None
@@ -149,19 +164,27 @@ class Result:
         self.draft, self.pixels = draft, pixels
 
     def _cached(self, mean: Image) -> Image:
-        self.mean = ChunkCache(mean, mean.data.__getitem__)
-        self.noisy = replace(mean, data=self.mean)
+        self.undenoised = ChunkCache(mean, mean.data.__getitem__)
+        self.noisy = replace(mean, data=self.undenoised)
         return self.noisy
+
+    def remade(self, purpose: Purpose, stabilise: bool) -> "Result":
+        """The same model's result for another purpose, or with the frames held still."""
+        assert self.model
+        made = replace(self, purpose=purpose, stabilise=stabilise, _lock=RLock())
+        made.verdict, made.failure, made.finished = None, "", None
+        made.undenoised = self.noisy.data if self.kind == MERGED else None
+        made.use(self.model)
+        return made
 
     def map(self, kind: str) -> "Result":
         """A map that goes with this picture at full strength."""
         pixels = self.pixels
         assert pixels
         made = Result(kind, self.source, self.noisy, parent=self, model=self.model, is_final=True)
+        made.purpose, made.stabilise = self.purpose, self.stabilise
         if kind == REMOVED:
-            made.pixels = ChunkCache(
-                self.noisy, lambda at: removed(self.noisy.data[at], pixels[at])
-            )
+            made.pixels = ChunkCache(self.noisy, lambda at: removed(self._before(at), pixels[at]))
         else:
             assert self.model
             made.run = self.run
@@ -201,7 +224,7 @@ class Result:
         with self._lock:
             if self.verdict is None and not self.failure:
                 try:
-                    verdict = self.run.assess()
+                    verdict = self.run.assess(replace(self.preset, strength=1))
                     # Its probes hold planes on the device, and nothing here plants more spots.
                     self.verdict = replace(verdict, probes=())
                 except Exception as error:

@@ -55,12 +55,12 @@ def save(
 
 def _write(result: Result, sink: io.ImageWriter) -> Generator[float, None, None]:
     assert result.pixels
-    if result.pixels.fits or result.model is None:
+    if result.pixels.fits or result.run is None:
         for index, pixels in io.bands(result.image):
             sink[index] = pixels
             yield sink.pixels_written / math.prod(result.shape)
     else:  # The model's own blocks read each plane once, and leave the screen's chunks alone.
-        yield from result.model.write(result.noisy, sink, strength=result.strength)
+        yield from result.run.write(sink, result.preset)
 
 
 def write_layers(path: str, layer_data: list[tuple[Any, dict[str, Any], str]]) -> list[str]:

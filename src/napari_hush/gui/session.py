@@ -9,13 +9,13 @@ from threading import Event
 from typing import TYPE_CHECKING, Any
 
 from napari_hush import io
-from napari_hush.data import Preset
+from napari_hush.data import Preset, Purpose
 from napari_hush.errors import HushError
 from napari_hush.gui import arrays, offers
 from napari_hush.gui.canvas import places
 from napari_hush.gui.loading import load_engine
 from napari_hush.gui.reopening import reopen
-from napari_hush.gui.results import MERGED, RESULTS, Result, mixed
+from napari_hush.gui.results import MERGED, RESULTS, Result
 from napari_hush.gui.sources import Choice, LayerImage
 from napari_hush.gui.updates import (
     Assessed,
@@ -245,10 +245,16 @@ def other_form(picture: Result, stop: Event) -> Iterator[Any]:
     yield from _finished(result, "Done")
 
 
+def remake(picture: Result, purpose: Purpose, stabilise: bool, stop: Event) -> Iterator[Any]:
+    yield StatusLine("Denoising", 0)
+    yield Shown(picture.remade(purpose, stabilise), replaces=picture)
+    yield StatusLine("")
+
+
 def save_report(result: Result, path: Path, overwrite: bool) -> Iterator[StatusLine]:
     yield StatusLine("Writing the report", 0)
     load_engine()
-    from napari_hush.review import diagnostics, result_report
+    from napari_hush.review import diagnostics, excerpts, result_report
 
     io.check_output(path, overwrite, protect=result.noisy.sources)
     result.assess()
@@ -256,10 +262,7 @@ def save_report(result: Result, path: Path, overwrite: bool) -> Iterator[StatusL
         raise HushError(f"There is no verdict to report. {result.failure}")
     if result.fitted and result.verdict:
         details = diagnostics(result.fitted, result.checks() or result.verdict.report)
-        planes = [
-            (it.noisy, mixed(it.noisy, it.denoised, result.strength))
-            for it in result.verdict.excerpts
-        ]
+        planes = excerpts(result.verdict, result.strength)
     else:
         region, axes = arrays.middle(result.noisy, _REPORTED_SIDE), "C" + result.noisy.plane_axes
         raw, denoised = (it.read(region, axes) for it in (result.noisy, result.image))

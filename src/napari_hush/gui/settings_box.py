@@ -9,6 +9,7 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QSignalBlocker, Signal
 from qtpy.QtWidgets import QButtonGroup, QCheckBox, QDoubleSpinBox, QRadioButton, QSpinBox, QWidget
 
+from napari_hush.data import Preset, Purpose
 from napari_hush.gui.data_box import LayerCombo
 from napari_hush.gui.parts import MUTED, Combo, Text, column, field, fill, form, row
 from napari_hush.gui.sources import Choice, channels_of
@@ -45,6 +46,31 @@ class PathEdit(QWidget):
     @path.setter
     def path(self, path: Path) -> None:
         self._edit.line_edit.value = str(path)
+
+
+class PurposeBox(QWidget):
+    """What the result is for, and whether a movie is held still."""
+
+    changed = Signal()
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.measuring, self.viewing = QRadioButton("Measuring"), QRadioButton("Viewing")
+        self.measuring.setToolTip("Brightness and position follow the raw pixels.")
+        self.viewing.setToolTip("The smoothest picture, but not one for statistics.")
+        self.stabilise = QCheckBox("Stabilise the movie")
+        self.stabilise.setToolTip("Moves each frame so that the specimen stands still.")
+        fill(self, field("For", self.measuring, self.viewing), self.stabilise)
+        for control in self.measuring, self.viewing, self.stabilise:
+            control.clicked.connect(lambda: self.changed.emit())
+
+    @property
+    def purpose(self) -> Purpose:
+        return "viewing" if self.viewing.isChecked() else "measuring"
+
+    def show_preset(self, preset: Preset) -> None:
+        (self.viewing if preset.purpose == "viewing" else self.measuring).setChecked(True)
+        self.stabilise.setChecked(preset.stabilise)
 
 
 class SettingsBox(QWidget):

@@ -59,6 +59,8 @@ class Shown:
     result: Result
     contrasts: list[tuple[float, float]] | None = None
     """For each layer of a map. A picture takes its source's."""
+    replaces: Result | None = None
+    """The result whose layers it takes over."""
 
 
 @dataclass(frozen=True)

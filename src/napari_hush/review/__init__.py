@@ -6,7 +6,13 @@ from napari_hush.review.comparison import Comparison
 from napari_hush.review.figures import bar_length
 from napari_hush.review.methods_text import methods_paragraph, references
 from napari_hush.review.record import result_record
-from napari_hush.review.report import diagnostics, html_report, light_report, result_report
+from napari_hush.review.report import (
+    diagnostics,
+    excerpts,
+    html_report,
+    light_report,
+    result_report,
+)
 from napari_hush.review.verdict import assess
 from napari_hush.review.wording import (
     CURVE_NAMES,
@@ -22,6 +28,7 @@ __all__ = [
     "bar_length",
     "curve_words",
     "diagnostics",
+    "excerpts",
     "export_model",
     "html_report",
     "light_report",

@@ -14,6 +14,16 @@ _U_NET = (
     "Ronneberger O, Fischer P, Brox T (2015). U-Net: convolutional networks for biomedical "
     "image segmentation. MICCAI. arXiv:1505.04597",
 )
+_PURPOSES = {
+    "measuring": (
+        'The purpose was set to "measuring": the brightness and position of the structures that '
+        "were found were refitted to the raw pixels of each plane, in the input's units."
+    ),
+    "viewing": (
+        'The purpose was set to "viewing", which gives the least error in the input\'s units, but '
+        "biases faint structures towards their surroundings in space and time."
+    ),
+}
 
 
 def methods_paragraph(records: Sequence[Mapping[str, Any]]) -> str:
@@ -55,11 +65,11 @@ def how_it_was_made(model: Model, preset: Preset, plans: Sequence[Plan], repeats
     else:
         sentences += [f"Channel {n} was processed with {it}." for n, it in enumerate(how, 1)]
     unclipped = any((it := plan.correction(Clipping)) and it.unclipping for plan in plans)
-    bias = ", and then corrected for the bias of clipped values" if unclipped else ""
-    sentences.append(
-        "Results were kept in the input's units, with their local mean intensity constrained to "
-        f"the input's{bias}."
-    )
+    sentences.append(_PURPOSES[preset.purpose])
+    if unclipped:
+        sentences.append("Results were corrected for the bias of clipped values.")
+    if preset.stabilise:
+        sentences.append("In movies, each frame was registered to the recording's mean image.")
     if strength != 1:
         sentences.append(
             f"The final image is a mix of {strength:.0%} of this result and {1 - strength:.0%} of "

@@ -54,11 +54,12 @@ _FULL_CORRELATION = 0.5
 """Is drawn white, so that the faint correlations of real cameras show."""
 
 
-def html_report(training: Training, verdict: Verdict) -> str:
-    """The page on a training run, and on its result at full strength."""
+def html_report(training: Training, verdict: Verdict, preset: Preset | None = None) -> str:
+    """The page on a training run. `preset` says how its result is made, if not by default."""
     model, images, report = training.model, training.data.images, training.report
-    record = result_record(model, Preset(), report, verdict, images[0].size("R"))
-    planes = [(it.noisy, it.denoised) for it in verdict.excerpts]
+    preset = preset or Preset()
+    record = result_record(model, preset, report, verdict, images[0].size("R"))
+    planes = excerpts(verdict, preset.strength)
     return result_report(record, images, planes, diagnostics(model, report))
 
 
@@ -113,6 +114,11 @@ def _page(title: str, sections: list[str]) -> str:
     return f'<!doctype html><html lang="en">{head}<body>{body}</body></html>'
 
 
+def excerpts(verdict: Verdict, strength: float) -> list[Pair]:
+    """The planes that were judged, at a strength."""
+    return [(it.noisy, it.noisy + strength * (it.denoised - it.noisy)) for it in verdict.excerpts]
+
+
 def diagnostics(model: Model, report: Report) -> list[str]:
     """For each channel, as HTML: its method, its noise and its training."""
     parts = []
@@ -132,7 +138,11 @@ def _facts(record: Mapping[str, Any], images: Sequence[Image]) -> str:
         "Software": [record["software"]],
         "Image": [f"{image.name or 'unnamed'}: {described(image)}" for image in images],
         "File": list(files),
-        "Result": ["repeats merged, " * record["merge"] + f"strength {record['strength']:.0%}"],
+        "Result": [
+            f"for {record['purpose']}, strength {record['strength']:.0%}"
+            + ", repeats merged" * record["merge"]
+            + ", stabilised" * record["stabilise"]
+        ],
     }
     rows = (
         f"<tr><th>{name}</th><td>{'<br>'.join(map(escape, _shortened(lines)))}</td></tr>"
