@@ -20,3 +20,7 @@ jobs:
       - name: The README's links lead to this tag, and so the repository's address is set
         run: unzip -p dist/*.whl '*/METADATA' | grep -F "/blob/$GITHUB_REF_NAME/"
       - uses: pypa/gh-action-pypi-publish@release/v1
+      - uses: actions/upload-artifact@v4
+        with:
+          name: conda-forge recipe
+          path: build/recipe.yaml

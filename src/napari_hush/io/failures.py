@@ -95,6 +95,9 @@ def _why_unreadable(error: Exception) -> str:
             return "you have no permission to read it, or another program has locked it."
         case MemoryError():
             return "the part that was asked for does not fit in memory."
+        case ModuleNotFoundError(name=str(name)):
+            library = name.partition(".")[0]
+            return f"its format needs {library}. Run `pip install {library}`, and start again."
         case ImportError():
             return f"a library that it needs does not load ({error}). Install napari-hush again."
         case OSError() if error.errno not in _BAD_OFFSET:
