@@ -1,5 +1,6 @@
 // Prints what Bio-Formats and ImageJ see in files, for fiji.py. Each line of standard input is a
 // path; each line of output is one of its facts: number of the file, program, key, value.
+// With any argument, the facts are each series' axes, steps and planes, as Bio-Formats reads them.
 import ij.CompositeImage;
 import ij.ImagePlus;
 import ij.io.Opener;
@@ -10,7 +11,9 @@ import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.nio.charset.StandardCharsets;
 import java.util.zip.CRC32;
+import loci.formats.ChannelSeparator;
 import loci.formats.FormatTools;
+import loci.formats.IFormatReader;
 import loci.formats.ImageReader;
 import loci.formats.MetadataTools;
 import ome.units.UNITS;
@@ -26,9 +29,14 @@ class FijiView {
         int number = 0;
         for (String path : input.lines().toList()) {
             prefix = number + "\tBio-Formats\t";
-            bioFormats(path);
-            prefix = number++ + "\tImageJ\t";
-            imageJ(path);
+            if (arguments.length > 0) {
+                everySeries(path);
+            } else {
+                bioFormats(path);
+                prefix = number + "\tImageJ\t";
+                imageJ(path);
+            }
+            number++;
         }
     }
 
@@ -70,19 +78,51 @@ class FijiView {
             var sum = new CRC32();
             for (int series = 0; series < reader.getSeriesCount(); series++) {
                 reader.setSeries(series);
-                for (int i = 0; i < frames * slices * channels; i++) {
-                    int plane = reader.getIndex(i / channels % slices, i % channels, i / channels / slices);
-                    var bytes = ByteBuffer.wrap(reader.openBytes(plane));
-                    bytes.order(reader.isLittleEndian() ? ByteOrder.LITTLE_ENDIAN : ByteOrder.BIG_ENDIAN);
-                    while (bytes.hasRemaining()) add(sum, next(bytes, reader.getPixelType()));
-                }
+                for (int i = 0; i < frames * slices * channels; i++) addPlane(sum, reader, i);
             }
             say("pixels", sum.getValue());
         }
     }
 
+    static void everySeries(String path) {
+        try (var reader = new ChannelSeparator()) {
+            var header = MetadataTools.createOMEXMLMetadata();
+            reader.setMetadataStore(header);
+            reader.setId(path);
+            for (int series = 0; series < reader.getSeriesCount(); series++) {
+                reader.setSeries(series);
+                int frames = reader.getSizeT(), slices = reader.getSizeZ(), channels = reader.getSizeC();
+                say(series + " shape", frames + " " + slices + " " + channels);
+                say(series + " X", micrometres(header.getPixelsPhysicalSizeX(series)));
+                say(series + " Y", micrometres(header.getPixelsPhysicalSizeY(series)));
+                say(series + " Z", micrometres(header.getPixelsPhysicalSizeZ(series)));
+                var interval = header.getPixelsTimeIncrement(series);
+                say(series + " T", interval == null ? null : interval.value(UNITS.SECOND));
+                var sums = new StringBuilder();
+                for (int i = 0; i < frames * slices * channels; i++) {
+                    var sum = new CRC32();
+                    addPlane(sum, reader, i);
+                    sums.append(sum.getValue()).append(" ");
+                }
+                say(series + " planes", sums);
+            }
+        } catch (Exception error) {
+            say("refusal", error);
+        }
+    }
+
+    /** Planes are counted with channels fastest, then slices. */
+    static void addPlane(CRC32 sum, IFormatReader reader, int i) throws Exception {
+        int slices = reader.getSizeZ(), channels = reader.getSizeC();
+        int plane = reader.getIndex(i / channels % slices, i % channels, i / channels / slices);
+        var bytes = ByteBuffer.wrap(reader.openBytes(plane));
+        bytes.order(reader.isLittleEndian() ? ByteOrder.LITTLE_ENDIAN : ByteOrder.BIG_ENDIAN);
+        while (bytes.hasRemaining()) add(sum, next(bytes, reader.getPixelType()));
+    }
+
     static double next(ByteBuffer bytes, int type) {
         return switch (type) {
+            case FormatTools.INT8 -> bytes.get();
             case FormatTools.UINT8 -> bytes.get() & 0xFF;
             case FormatTools.UINT16 -> bytes.getShort() & 0xFFFF;
             case FormatTools.INT16 -> bytes.getShort();
