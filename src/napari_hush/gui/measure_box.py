@@ -220,7 +220,7 @@ class MeasureBox(QWidget):
             f"{a:.{n}f} ± {b:.{n}f}" for a, b, n in pairs
         ]
         if "dff" in rows:
-            cells["ΔF/F"] = [f"{it:.2f}" for it in rows["dff"]]
+            cells["ΔF/F"] = [f"{it:.2f}" if np.isfinite(it) else "none" for it in rows["dff"]]
         elif measured.is_profile:
             cells["Denoised"] = [f"{it:.{n}f}" for it, n in zip(denoised, digits, strict=True)]
         else:

@@ -219,6 +219,8 @@ class Panel(QWidget):
             case Checked() | Curves() if self._preview and self._preview is not self.result:
                 pass  # The user has turned to something else meanwhile.
             case Checked() | SameScene() | Readings():
+                if isinstance(update, Readings):  # The question needs the room.
+                    self.results.training_fold.unfold(False)
                 self._advisor.show(update)
             case Curves():
                 self.results.show_curves(update, unfold=True)

@@ -165,6 +165,8 @@ class ResultBox(QWidget):
         self.training_fold.hide()
         if picture.fitted and picture.is_final:
             self.show_curves(curves(picture.fitted, 0))
+            if not picture.trained_on:
+                self.training_fold.unfold(False)
         if "verdict" in record:
             mark, colour = ("✓", GOOD) if record["is_trusted"] else ("⚠", WARNING)
             self.summary.say(f"{mark} {record['verdict']}", colour)

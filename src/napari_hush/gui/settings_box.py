@@ -17,6 +17,7 @@ from napari_hush.gui.updates import Held
 from napari_hush.methods import METHODS
 
 _DEVICES = {"auto": "Automatic", "cpu": "CPU", "cuda": "NVIDIA GPU", "mps": "Apple GPU"}
+_RADIO_WIDTH = 24
 _IN_VIEW = "auto", "noise2noise", "blind-spot"
 _READINGS = {
     "auto": "Decide from the data",
@@ -148,7 +149,7 @@ class MethodBox(QWidget):
         for radio in *self.buttons.values(), self.use_model:
             self._group.addButton(radio)
         self.use_model.clicked.connect(self._on_use_model)
-        self.use_model.setFixedWidth(self.use_model.sizeHint().width())
+        self.use_model.setFixedWidth(_RADIO_WIDTH)
         self._model_row = row(self.use_model, self._model_name)
         fill(self, row(*self.buttons.values()), self._other, self._model_row)
         self._model_row.hide()
