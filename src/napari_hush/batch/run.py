@@ -5,7 +5,7 @@ import time
 from collections import defaultdict
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from threading import Event
 from typing import Any, Literal
@@ -100,6 +100,10 @@ class BatchRun:
         recipe = [model and model.fingerprint(), options | {"device": None}, axes, series]
         self._results.recipe = digest([*recipe, self._results.preset])
         self._as_before = as_before
+        if model:  # A copy, whose file will hold this run's preset.
+            model = replace(
+                model, settings=model.settings | {"preset": asdict(self._results.preset)}
+            )
         self._given, self._options, self._scheduler = model, options, scheduler
         self._axes, self._series, self._subfolders = axes, series, subfolders
         self._watcher = Watcher(quiet_seconds) if watch else None

@@ -3,6 +3,7 @@
 import argparse
 import glob
 import sys
+from argparse import BooleanOptionalAction
 from pathlib import Path
 from typing import Any, get_args
 
@@ -100,8 +101,8 @@ def _parser() -> tuple[argparse.ArgumentParser, list[str]]:
     add("--report", type=Path, metavar="FILE", help="save an HTML report on the training")
     add("--strength", type=float, metavar="S", help="from 0 (raw) to 1 (default)")
     add("--purpose", choices=get_args(Purpose), help="measuring (default); viewing is smoother")
-    add("--stabilise", action="store_true", default=None, help="hold a moving specimen still")
-    add("--merge", action="store_true", default=None, help="write one image that uses all repeats")
+    add("--stabilise", action=BooleanOptionalAction, help="hold a moving specimen still")
+    add("--merge", action=BooleanOptionalAction, help="write one image that uses all repeats")
     add("--dtype", choices=("float32", "source"), help="float32 by default")
     add("--format", choices=formats, default=formats[0], help="in a folder")
     add("--watch", action="store_true", help="denoise new files as they are finished, until Ctrl-C")
