@@ -56,9 +56,17 @@ def test_dimming_keeps_the_offset_and_the_read_noise(lab, background, read):
 
 
 def test_the_command_gives_advice_and_pictures(expose, lab, tmp_path, capsys):
-    tifffile.imwrite(path := tmp_path / "spots.tif", expose(1)[:110, :110])
-    assert main(["light", str(path), "--offset", "100", "-o", str(tmp_path / "a.html")]) == 0
-    assert "of the light keeps" in capsys.readouterr().out
+    tifffile.imwrite(
+        path := tmp_path / "spots.tif", np.stack([expose(1)[:110, :110], np.ones((110, 110), "f4")])
+    )
+    assert (
+        main(
+            ["light", str(path), "--axes", "CYX", "--offset", "100", "-o", str(tmp_path / "a.html")]
+        )
+        == 0
+    )
+    printed = capsys.readouterr()
+    assert "of the light keeps" in printed.out and "channel 2: The noise does not" in printed.err
     assert (tmp_path / "a.html").read_text("utf-8").count("<img") == 12
     with pytest.raises(hush.HushError, match="does not grow"):
         hush.light_budget(lab.rng.normal(100, 3, (64, 64)))

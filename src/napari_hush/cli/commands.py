@@ -147,6 +147,8 @@ def light(options: Namespace) -> int:
     for _, image in opened:
         budget = LightBudget(image, options.offset, options.device)
         list(with_progress(BatchProgress("Denoising", image.name, it) for it in budget.run()))
+        for failure in budget.failures:
+            say(f"{image.name}: {failure}", is_error=True)
         for it in budget.channels:
             channels.append((f"{image.name}: {it.advice}", it.captions, it.pictures))
             say(channels[-1][0], *(f"  {caption}" for caption in it.captions))

@@ -184,8 +184,11 @@ class MeasureBox(QWidget):
 
     def _draw_edges(self, edges: list[np.ndarray]) -> None:
         earlier, self._edges = self._edges, None
-        if earlier in self._viewer.layers:
-            self._viewer.layers.remove(earlier)
+        layers = self._viewer.layers
+        if earlier in layers and edges:
+            layers.remove(earlier)
+        elif earlier:  # Not now: napari may be in the midst of removing other layers.
+            QTimer.singleShot(0, lambda: earlier in layers and layers.remove(earlier))
         if edges and self._result:
             self._edges = add_edges(self._viewer, self._result.source, edges)
 

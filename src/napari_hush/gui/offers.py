@@ -117,7 +117,7 @@ def less_light(
             return
         yield StatusLine("Simulating less light", fraction)
     yield Budgeted(source, budget.channels)
-    yield StatusLine("")
+    yield StatusLine("\n".join(budget.failures))
 
 
 def window_around(image: Image, position: Mapping[str, int], side: int) -> dict[str, int | slice]:

@@ -32,6 +32,7 @@ _FEWEST_FEATURES = 10
 
 @dataclass
 class ChannelBudget:
+    index: int
     name: str
     """Empty if the image has one channel."""
     detector: Detector
@@ -86,19 +87,28 @@ class LightBudget:
     def __init__(self, image: Image, offset: float | None = None, device: str = "auto") -> None:
         self._image, self._offset, self._device = image, offset, device
         self.channels: list[ChannelBudget] = []
+        self.failures: list[str] = []
+        """Why channels were left out, such as one of transmitted light."""
 
     def run(self) -> Iterator[float]:
         """Yields the fraction done."""
         count = self._image.size("C")
         for channel in range(count):
-            for step, _ in enumerate(self._try(channel), 1):
-                yield (channel + step / (1 + len(LIGHTS))) / count
+            try:
+                for step, _ in enumerate(self._try(channel), 1):
+                    yield (channel + step / (1 + len(LIGHTS))) / count
+            except HushError as error:
+                self.failures.append(
+                    f"{channel_name(self._image, channel)}: " * (count > 1) + str(error)
+                )
+        if not self.channels:
+            raise HushError("\n".join(self.failures))
 
     @property
     def table(self) -> Table:
         rows = [
-            (channel, light, *shares, it.features, it.detector.offset, it.detector.needs_offset)
-            for channel, it in enumerate(self.channels)
+            (it.index, light, *shares, it.features, it.detector.offset, it.detector.needs_offset)
+            for it in self.channels
             for light, shares in zip(LIGHTS, it.shares, strict=True)
         ]
         names = "C", "light", "found", "invented", "features", "offset", "needs_offset"
@@ -124,7 +134,7 @@ class LightBudget:
         features = Features.of(raw[counted], good, noise)
         name = channel_name(image, channel) if image.size("C") > 1 else ""
         pictures = [(raw[counted[middle]], good[middle])]
-        budget = ChannelBudget(name, detector, len(features.peaks), pictures)
+        budget = ChannelBudget(channel, name, detector, len(features.peaks), pictures)
         yield
         for light in LIGHTS:
             dim = detector.dimmed(raw, light, rng)
@@ -153,10 +163,10 @@ def light_budget(source: ImageLike, axes: str | None = None, offset: float | Non
     Returns
     -------
     dict of str to ndarray
-        Columns, with a row for each share of the ``light`` from 1/2 to 1/32, in each channel
-        ``C``: the share of the ``features`` that are ``found``; the share of all that are seen
-        which are ``invented``; the ``offset`` that was used; and ``needs_offset``, if that was a
-        guess.
+        Columns, with a row for each share of the ``light`` from 1/2 to 1/32, in each channel ``C``
+        whose noise grows with its light: the share of the ``features`` that are ``found``; the
+        share of all that are seen which are ``invented``; the ``offset`` that was used; and
+        ``needs_offset``, if that is in doubt.
     """
     image, *others = as_images(source, axes)
     if others:
