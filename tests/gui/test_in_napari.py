@@ -174,21 +174,22 @@ def test_long_names_do_not_widen_the_panel(in_napari, noisy):
 
 def test_leaving_during_a_verdict_is_silent():
     code = """
-import threading
+import os, threading
+os.environ["OMP_NUM_THREADS"] = "2"  # With one, the verdict would ask for no threads.
 from napari.components import ViewerModel
 from qtpy.QtWidgets import QApplication
 from napari_hush.gui import samples
 from napari_hush.gui.panel import Panel
-from napari_hush.model import Model
-assess, began = Model.assess, threading.Event()
+from napari_hush.model import Run
+assess, began = Run.assess, threading.Event()
 def late(*arguments, **options):
     began.set()
     threading.main_thread().join()
     return assess(*arguments, **options)
-Model.assess = late
+Run.assess = late
 QApplication.setDesktopSettingsAware(False)
 application, viewer = QApplication([]), ViewerModel()
-viewer.add_image(samples.cells()[0][0][:128, :128])
+viewer.add_image(samples.cells()[0][0])
 panel = Panel(viewer)
 panel.method.choose("pretrained")
 panel.denoise()
