@@ -5,9 +5,9 @@ from .data import Image
 from .errors import HushError
 from .io import read, write
 from .measuring import light_budget, measure
-from .model import Model, load
+from .model import Model
 from .noise import NoiseModel
-from .pipeline import Training
+from .pipeline import Training, load
 
 __version__: str
 __all__ = [

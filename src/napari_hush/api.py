@@ -1,6 +1,7 @@
 """Check, train and denoise, each in one call."""
 
 from collections import defaultdict
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,8 +20,8 @@ from napari_hush.data import (
 )
 from napari_hush.model import Model
 from napari_hush.noise import NoiseModel
-from napari_hush.pipeline import Dataset, Training, kind_of
-from napari_hush.training import choose_device
+from napari_hush.pipeline import Dataset, Training, choose_device, kind_of
+from napari_hush.runtime import CPU, gives_way, heavy_work
 
 
 def denoise(
@@ -194,8 +195,15 @@ def check(
     >>> report.findings, round(report.noise[0].read_noise)
     ((), 3)
     """
-    images = Dataset.of(source, axes).images
-    return checks.examine(images, choose_device(device), choices=checked_choices(grain, stripes))
+    images, chosen = Dataset.of(source, axes).images, choose_device(device)
+    examine = partial(checks.examine, images, choices=checked_choices(grain, stripes))
+    try:
+        with heavy_work():
+            return examine(chosen)
+    except Exception as error:
+        if not gives_way(chosen, error):
+            raise
+    return examine(CPU)
 
 
 def _train(training: Training, progress: bool) -> None:

@@ -18,9 +18,10 @@ from napari_hush.nets import (
     shipped_file,
     weights_of,
 )
+from napari_hush.pipeline import choose_device
 from napari_hush.runtime import heavy_work
 from napari_hush.simulate import Rng
-from napari_hush.training import choose_device, descend, pretraining_loss, simulated_batches
+from napari_hush.training import descend, pretraining_loss, simulated_batches
 
 _STEPS_PER_CHECKPOINT = 500
 

@@ -1,79 +1,42 @@
-"""What happens on a GPU, shown on a stand-in: a second name for the CPU, given faults."""
+"""What happens on a GPU, shown without one."""
 
-import logging
+import copy
+import os
+import subprocess
+import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from pathlib import Path
 from threading import Barrier
 from unittest.mock import MagicMock
 
 import numpy as np
 import pytest
-import tifffile
 import torch
 from torch.overrides import TorchFunctionMode, wrap_torch_function
 
 from napari_hush import api
-from napari_hush.cli import main
-from napari_hush.nets.weights import pretrained
-from napari_hush.runtime import device, turns
-from napari_hush.training import loop, self_test
+from napari_hush.runtime import turns
+from napari_hush.training import loop
 from napari_hush.training.batch import Batch
 
-CPU, GPU = torch.device("cpu"), torch.device("cpu", 1)
+
+@pytest.mark.parametrize("kind", ["cuda", "mps"])
+def test_runs_on_a_stand_in(kind):
+    tests = Path(__file__).parents[1] / "gpu" / "on_stand_in.py"
+    # What follows a fault is the same for both kinds.
+    chosen = [] if kind == "cuda" else ["-k", "moving_movies or verdict"]
+    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", tests, *chosen]
+    run = subprocess.run(command, env=os.environ | {"HUSH_STAND_IN": kind}, capture_output=True)
+    assert run.returncode == 0, run.stdout.decode(errors="replace")[-4000:]
 
 
 @pytest.fixture
-def gpu(monkeypatch):
-    """One of the stand-in's networks, to put faults into."""
-    monkeypatch.setattr(self_test, "find_device", lambda name: CPU if name == "cpu" else GPU)
-    yield pretrained(GPU, "guided")
-    self_test._passes.cache_clear()
-    pretrained.cache_clear()
-    device.failed_gpus.clear()
+def gpu():
+    turns.gpu_in_use.set()
+    yield
     turns.gpu_in_use.clear()
-
-
-def no_kernel(*_):
-    raise RuntimeError("CUDA error: no kernel image is available\nCompile with TORCH_USE_CUDA_DSA")
-
-
-def no_kernel_for_training(module, inputs, output):
-    if output.requires_grad:
-        output.register_hook(no_kernel)
-
-
-FAULTS = {
-    "fails": (no_kernel, "no kernel image is available)"),
-    "fails in training": (no_kernel_for_training, "no kernel image is available)"),
-    "misreads": (lambda _, __, output: output.flip(-1), "differed from the CPU's"),
-    "gives NaN": (lambda _, __, output: output * torch.nan, "differed from the CPU's"),
-}
-
-
-@pytest.mark.parametrize("fault", FAULTS)
-def test_a_faulty_gpu_gives_way_to_the_cpu_and_the_user_hears_why(gpu, lab, caplog, fault):
-    hook, reason = FAULTS[fault]
-    gpu.head.register_forward_hook(hook)
-    noisy = lab.expose(lab.scene(64))
-    expected = api.denoise(noisy, method="pretrained", device="cpu")
-    np.testing.assert_array_equal(api.denoise(noisy, method="pretrained"), expected)
-    assert reason in caplog.text
-    assert reason in device.idle_gpu_advice()
-
-
-def test_the_command_says_why_it_uses_the_cpu(gpu, lab, tmp_path, capsys, monkeypatch):
-    monkeypatch.setattr(logging.root, "handlers", [])  # As outside pytest.
-    gpu.head.register_forward_hook(no_kernel)
-    tifffile.imwrite(source := tmp_path / "in.tif", lab.expose(lab.scene(64)))
-    assert main(["denoise", str(source), "-o", str(tmp_path / "out.tif"), "--steps", "0"]) == 0
-    assert "The CPU is used in place of the GPU" in capsys.readouterr().err
-
-
-def test_a_sound_gpu_is_used_whatever_its_precision(gpu):
-    gpu.precision = torch.float32 if gpu.precision == torch.bfloat16 else torch.bfloat16
-    assert self_test.choose_device() == GPU
-    assert not device.failed_gpus
 
 
 def test_two_jobs_never_call_the_gpu_at_once_and_neither_waits_for_the_other_to_end(gpu, lab):
@@ -91,7 +54,7 @@ def test_two_jobs_never_call_the_gpu_at_once_and_neither_waits_for_the_other_to_
         kernel(output)
 
     noisy = lab.expose(lab.scene(64))
-    model = api.train(noisy, method="pretrained")
+    model = copy.deepcopy(api.train(noisy, method="pretrained"))
     expected = model.predict(noisy)
     model.channels[0].network.head.register_forward_hook(hook)
     with ThreadPoolExecutor(2) as pool:

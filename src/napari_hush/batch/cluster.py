@@ -11,7 +11,8 @@ from typing import Any
 
 from napari_hush.data import Preset
 from napari_hush.errors import HushError
-from napari_hush.model import Run, encode, load
+from napari_hush.model import Run, encode
+from napari_hush.pipeline import load
 from napari_hush.predict import Block, Piece, Predictor, Writable
 from napari_hush.runtime import heavy_work
 

@@ -10,8 +10,8 @@ from napari_hush import io
 from napari_hush.batch.jobs import Job, digest
 from napari_hush.data import Image, Preset
 from napari_hush.errors import HushError
-from napari_hush.model import Model, Run, load
-from napari_hush.pipeline import Training
+from napari_hush.model import Model, Run
+from napari_hush.pipeline import Training, load
 
 _NAME_DIGITS = 6
 """Of the digest that tells apart the models in one folder."""

@@ -23,8 +23,9 @@ from napari_hush.data import Image, Preset
 from napari_hush.errors import HushError
 from napari_hush.measuring import LightBudget
 from napari_hush.methods import METHODS
-from napari_hush.model import load, require_replaceable
+from napari_hush.model import require_replaceable
 from napari_hush.noise import NoiseModel
+from napari_hush.pipeline import load
 from napari_hush.review import Comparison, assess, export_model, html_report, light_report
 from napari_hush.runtime import idle_gpu_advice
 

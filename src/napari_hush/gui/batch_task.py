@@ -52,9 +52,8 @@ def denoise_folder(request: FolderRequest, stop: Event) -> Iterator[Any]:
         raise HushError("Choose the folder that holds your images.")
     load_engine()
     from napari_hush.batch import BatchRun, counts, preset_of
-    from napari_hush.model import load
+    from napari_hush.pipeline import choose_device, load
     from napari_hush.runtime import describe
-    from napari_hush.training import choose_device
 
     device, model, preset = request.options["device"], request.model, request.preset
     yield with_advice(describe(choose_device(device)))

@@ -1,6 +1,7 @@
 """A result, with its own record: the model, the findings and the verdict behind it."""
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from threading import RLock
 from typing import TYPE_CHECKING, Any
@@ -149,14 +150,16 @@ class Result:
             run = self.run.using(model) if self.run else model.on(self.source.image)
             if self.kind == MERGED and run.exposures == 1:
                 run = run.merged(self._cached)
-            predictor = run.predictor(replace(self.preset, strength=1), self.quantity)
-            quick = run.draft_predictor() if self.is_picture and not self.stabilise else None
+            full, none = (replace(self.preset, strength=it) for it in (1, 0))
+            prediction = Prediction(run, partial(run.predictor, full, self.quantity))
+            has_draft = self.is_picture and not self.stabilise and run.draft_predictor()
+            quick = Prediction(run, run.draft_predictor) if has_draft else None
             if self.stabilise and self.is_picture:
-                moved = run.predictor(replace(self.preset, strength=0))
-                self.undenoised = ChunkCache(self.noisy, Prediction(moved))
-        pixels = ChunkCache(self.noisy, Prediction(predictor))
+                moved = Prediction(run, partial(run.predictor, none))
+                self.undenoised = ChunkCache(self.noisy, moved)
+        pixels = ChunkCache(self.noisy, prediction)
         pixels.succeed(self.pixels)
-        draft = ChunkCache(self.noisy, Prediction(quick)) if quick else None
+        draft = ChunkCache(self.noisy, quick) if quick else None
         if draft:
             draft.capacity = min(draft.capacity, _DRAFT_CHUNKS)
             draft.succeed(self.draft)

@@ -164,13 +164,10 @@ class _Previews:
         return time.perf_counter() > self._due
 
     def refresh(self) -> Iterator[Shown]:
-        from napari_hush.runtime import heavy_work
-
         state = [(it.history.kept_step, it.network) for it in self._model.channels]
         if state != self._state:
             began, self._state = time.perf_counter(), state
-            with heavy_work():
-                self._result.use(copy.deepcopy(self._model))
+            self._result.use(self._model.copy())
             now = time.perf_counter()
             self._due = now + max(_PREVIEW_SECONDS, _REST * (now - began))
             yield Shown(self._result)
@@ -186,7 +183,7 @@ def load_model(path: Path, device: str) -> Iterator[Any]:
     yield StatusLine("Loading the model", 0)
     load_engine()
     from napari_hush.batch import preset_of
-    from napari_hush.model import load
+    from napari_hush.pipeline import load
 
     model = load(path, device)
     yield with_advice(model.device)
@@ -210,6 +207,8 @@ def export_model(model: "Model", path: Path, overwrite: bool) -> Iterator[Status
 
 def _finished(result: Result, ending: str) -> Iterator[Any]:
     result.is_final = True
+    if result.model:  # It may have fallen back to the CPU.
+        yield with_advice(result.model.device)
     yield Shown(result)
     yield StatusLine(f"{ending}: {result.name}.")
 
@@ -218,6 +217,8 @@ def assess(result: Result, stop: Event) -> Iterator[Any]:
     """The verdict follows by itself, so that nothing has to wait for it."""
     result.assess()
     yield Assessed(result)
+    if result.model:
+        yield with_advice(result.model.device)
 
 
 def add_map(picture: Result, kind: str, stop: Event) -> Iterator[Any]:

@@ -1,7 +1,7 @@
 from .channel import Channel
-from .file import encode, require_replaceable
+from .file import encode, read_model, require_replaceable
 from .lazy import Prediction
-from .model import Model, load
+from .model import Model
 from .precedent import normalisation_of, precedent_of
 from .run import Run
 
@@ -11,8 +11,8 @@ __all__ = [
     "Prediction",
     "Run",
     "encode",
-    "load",
     "normalisation_of",
     "precedent_of",
+    "read_model",
     "require_replaceable",
 ]

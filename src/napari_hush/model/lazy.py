@@ -1,5 +1,7 @@
 """A prediction as an array whose parts are worked out when they are read."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 from uuid import uuid4
 
@@ -7,19 +9,29 @@ import dask.array as da
 import numpy as np
 from dask.utils import SerializableLock
 
-from napari_hush.data import chunk_shape
+from napari_hush.data import Preset, chunk_shape
+from napari_hush.model.run import Run
 from napari_hush.predict import Predictor
-from napari_hush.runtime import heavy_work
+from napari_hush.runtime import CPU, falls_back, heavy_work
 
 
 class Prediction:
     """A predictor's result, a box at a time. Any thread may ask."""
 
-    def __init__(self, predictor: Predictor) -> None:
-        self._predictor = predictor
+    def __init__(self, run: Run, make_predictor: Callable[[], Any]) -> None:
+        """`make_predictor` is one of the run's methods. It is called again if the GPU fails."""
+        self._run, self._make_predictor = run, make_predictor
+        self._predictor: Predictor = make_predictor()
+        self.torch_device = run.torch_device
         # torch uses every core already, so a second box would only cost memory.
         self._lock = SerializableLock()
 
+    def move_to_cpu(self) -> None:
+        with self._lock, heavy_work():
+            self._run.move_to_cpu()
+            self._predictor, self.torch_device = self._make_predictor(), CPU
+
+    @falls_back
     def __call__(self, index: tuple[slice, ...]) -> np.ndarray:
         """The result in a box. Along the plane's axes, it must start where a chunk does."""
         result = np.empty([part.stop - part.start for part in index], np.float32)
@@ -37,8 +49,8 @@ def _within(part: int | slice, box: slice) -> int | slice:
     return part - box.start
 
 
-def lazy_prediction(predictor: Predictor) -> da.Array:
-    prediction, image = Prediction(predictor), predictor.image
+def lazy_prediction(run: Run, preset: Preset) -> da.Array:
+    prediction, image = Prediction(run, partial(run.predictor, preset)), run.image
 
     def chunk(block_info: dict[Any, Any]) -> np.ndarray:
         return prediction(tuple(slice(*ends) for ends in block_info[None]["array-location"]))

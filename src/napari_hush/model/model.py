@@ -2,7 +2,8 @@
 
 import hashlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from copy import deepcopy
+from dataclasses import dataclass, replace
 from os import PathLike
 from pathlib import Path
 from statistics import mode
@@ -16,14 +17,13 @@ from napari_hush.checks import Report
 from napari_hush.data import Arrays, Choices, Image, ImageLike, Preset, as_images, gives_list
 from napari_hush.errors import HushError
 from napari_hush.model.channel import Channel
-from napari_hush.model.file import encode, read_model, write_model
+from napari_hush.model.file import encode, write_model
 from napari_hush.model.run import Run
 from napari_hush.predict import (
     Quantity,
     Writable,
 )
-from napari_hush.runtime import describe, heavy_work
-from napari_hush.training import choose_device
+from napari_hush.runtime import CPU, describe, gives_way, heavy_work
 
 _DECIDING_SETTINGS = *Choices._fields, "context", "repeat_axis"
 """Those that act when the model is used, and not only when it is trained."""
@@ -62,7 +62,8 @@ class Model:
             for it in self.channels
         ]
         settings = {name: value for name, value in self.settings.items() if name != "inputs"}
-        return {"software": f"napari-hush {__version__}", **settings, "channels": channels}
+        software = f"napari-hush {__version__}"
+        return {"software": software, **settings, "device": self.device, "channels": channels}
 
     def fingerprint(self) -> str:
         """The same for two models only if they give the same results."""
@@ -113,7 +114,7 @@ class Model:
         """`predict`'s result as a dask array, whose parts are denoised when they are read."""
         from napari_hush.model.lazy import lazy_prediction  # Only this needs dask.
 
-        return self._each(source, axes, lambda run: lazy_prediction(run.predictor()))
+        return self._each(source, axes, lambda run: lazy_prediction(run, Preset()))
 
     def noise_map(self, source: ImageLike, axes: str | None = None) -> Arrays:
         """The estimated standard deviation of each pixel's noise."""
@@ -146,6 +147,26 @@ class Model:
     def choices(self) -> Choices:
         return Choices(*(self.settings.get(name, "auto") for name in Choices._fields))
 
+    def copy(self) -> "Model":
+        """One that further training does not change."""
+        try:
+            with heavy_work():
+                return deepcopy(self)
+        except Exception as error:
+            if not gives_way(self.torch_device, error):
+                raise
+        return deepcopy(self.on_cpu())
+
+    def on_cpu(self) -> "Model":
+        channels = [replace(it, history=deepcopy(it.history)) for it in self.channels]
+        (model := replace(self, channels=channels)).move_to_cpu()
+        return model
+
+    def move_to_cpu(self) -> None:
+        for channel in self.channels:
+            channel.move_to_cpu()
+        self.torch_device = CPU
+
     def channels_for(self, image: Image) -> list[Channel]:
         """One for each of the image's channels."""
         if len(self.channels) not in (1, image.size("C")):
@@ -159,9 +180,3 @@ class Model:
         with heavy_work():
             results = [result(self.on(image)) for image in as_images(source, axes)]
         return results if gives_list(source, axes) else results[0]
-
-
-def load(path: str | PathLike[str], device: str = "auto") -> Model:
-    """Read a model that `Model.save` wrote."""
-    chosen = choose_device(device)
-    return Model(*read_model(Path(path), chosen), chosen)

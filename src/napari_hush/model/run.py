@@ -27,7 +27,7 @@ from napari_hush.predict import (
     is_recording,
     noise_deviation,
 )
-from napari_hush.runtime import heavy_steps, heavy_work
+from napari_hush.runtime import CPU, falls_back, heavy_steps, heavy_work
 
 if TYPE_CHECKING:
     from napari_hush.model.model import Model
@@ -58,15 +58,30 @@ class Run:
         self.model, self.image = model, image
         self.exposures = 1
         """If the image is a mean of repeats, their number."""
+        self.torch_device = model.torch_device
+        self.scenes: list[Scene] = []
+        self._study(report, normalisations)
+
+    @falls_back
+    def _study(self, report: checks.Report | None, scales: Sequence[Normalisation]) -> None:
         with heavy_work():
-            self.report = report or _examine(model, image)
-            scales = normalisations or map(self._normalisation, range(image.size("C")))
+            self.report = report or _examine(self.model, self.image)
+            scales = scales or [self._normalisation(it) for it in range(self.image.size("C"))]
             self.scenes = [self._scene(*it) for it in enumerate(scales)]
+
+    def move_to_cpu(self) -> None:
+        self.model.move_to_cpu()
+        if self.torch_device != CPU:
+            self.torch_device = CPU
+            if self.scenes:
+                self._study(self.report, [it.denoiser.normalisation for it in self.scenes])
 
     def using(self, model: "Model") -> "Run":
         """The same run with later weights of its model. The image is not studied again."""
         run = copy.copy(self)
         run.model = model
+        if model.torch_device != run.torch_device:  # The GPU has failed one of them.
+            run.move_to_cpu()
         return run
 
     @property
@@ -97,12 +112,14 @@ class Run:
         return result
 
     @heavy_steps
+    @falls_back
     def write(
         self, sink: Writable, preset: Preset = _DEFAULT, quantity: Quantity = "denoised"
     ) -> Iterator[float]:
         """Stream the result into an array or an open file, yielding the fraction done."""
         yield from self.predictor(preset, quantity).write(sink)
 
+    @falls_back
     def preview(self, region: Mapping[str, int | slice]) -> np.ndarray:
         """The result in one plane, or a window of it, with axes `image.plane_axes`.
 
@@ -111,11 +128,13 @@ class Run:
         with heavy_work():
             return self.predictor().plane(region)
 
+    @falls_back
     def assess(self, preset: Preset = _DEFAULT) -> Verdict:
         with heavy_work():
             histories = [channel.history for channel in self.channels]
             return assess_result(self.scenes, self.denoisers, histories, self.report)
 
+    @falls_back
     def merged(self, cached: Callable[[Image], Image] = lambda mean: mean) -> "Run":
         """The run on the lazy, aligned mean of this image's repeats."""
         axis = "R" if "R" in self.image.axes else self.model.settings.get("repeat_axis")
@@ -134,6 +153,7 @@ class Run:
         run.exposures = count
         return run
 
+    @falls_back
     def predictor(self, preset: Preset = _DEFAULT, quantity: Quantity = "denoised") -> Predictor:
         """What works out one quantity, for the whole image or for parts of it."""
         computations: list[Computation]

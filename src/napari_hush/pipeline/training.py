@@ -15,9 +15,10 @@ from napari_hush.model import Channel, Model, Run, normalisation_of, precedent_o
 from napari_hush.nets import Network
 from napari_hush.noise import NoiseModel
 from napari_hush.pipeline.dataset import Dataset
+from napari_hush.pipeline.self_test import choose_device
 from napari_hush.predict import Denoiser, Scene
-from napari_hush.runtime import heavy_steps, heavy_work
-from napari_hush.training import adapt, choose_device
+from napari_hush.runtime import CPU, falls_back, heavy_steps, heavy_work
+from napari_hush.training import adapt
 
 
 @dataclass(frozen=True)
@@ -70,25 +71,42 @@ class Training:
             raise HushError(f"The method {method} uses no noise model. Choose synthetic.")
         self._choices = checked_choices(grain, stripes)
         self.steps, self._seed, self._noise = steps, int(seed), noise
-        self._device = choose_device(device)
+        self.torch_device = choose_device(device)
+        self._denoisers: list[Denoiser] = []
+        self._run: Run | None = None
         self._latest: tuple[int, Method] | None = None
         self.data = data = Dataset.of(source, axes, method, target, clean)
-
-        with heavy_work():
-            self.report = checks.examine(
-                data.images,
-                self._device,
-                "synthetic" if noise else method,
-                repeat_axis=data.repeat_axis,
-                has_targets=bool(data.targets),
-                has_clean=bool(data.clean),
-                choices=self._choices,
-                context=context,
-                data_sheet=noise,
-            )
+        self.report = self._examine("synthetic" if noise else method, context)
         settings = {"method": method, "seed": self._seed, "axes": data.images[0].axes}
         settings |= {"context": context, "repeat_axis": data.repeat_axis}
         self._start({**settings, **self._choices._asdict(), "noise": noise and asdict(noise)})
+
+    @falls_back
+    def _examine(self, method: str, context: bool) -> checks.Report:
+        with heavy_work():
+            return checks.examine(
+                self.data.images,
+                self.torch_device,
+                method,
+                repeat_axis=self.data.repeat_axis,
+                has_targets=bool(self.data.targets),
+                has_clean=bool(self.data.clean),
+                choices=self._choices,
+                context=context,
+                data_sheet=self._noise,
+            )
+
+    def move_to_cpu(self) -> None:
+        """Training goes on from the weights that were last kept."""
+        self.torch_device, self._latest = CPU, None
+        self._denoisers = [
+            Denoiser.untrained(it.plan, it.normalisation, CPU) for it in self._denoisers
+        ]
+        if self._denoisers:
+            (self._run or self.model).move_to_cpu()
+            for channel, denoiser in zip(self.model.channels, self._denoisers, strict=True):
+                # A denoiser tells its network the noise.
+                channel.network = replace(denoiser, network=channel.network).network
 
     def with_method(self, method: str) -> "Training":
         """A fresh run of another method on the same data, which is not checked again."""
@@ -116,6 +134,8 @@ class Training:
     def run(self, stop: Event | None = None) -> Iterator[Progress]:
         """Train until done, or until `stop` is set. Calling it again trains on."""
         stop = stop or Event()
+        if self.model.torch_device != self.torch_device:  # The GPU failed it in a prediction.
+            self.move_to_cpu()
         channels = self.model.channels
         for index, channel in enumerate(channels):
             if stop.is_set():
@@ -150,15 +170,16 @@ class Training:
         pixels, beside = [it.pixels for it in stacks], self.data.beside(stacks, denoiser)
         return TrainingData(denoiser, pixels, targets, clean, self._noise, beside=beside)
 
+    @falls_back
     def _start(self, settings: dict[str, Any]) -> None:
         """Make the model: for each channel, the pretrained network that suits its plan."""
-        images, plans = self.data.images, self.report.plans
+        self._denoisers = []
+        images, plans, device = self.data.images, self.report.plans, self.torch_device
         with heavy_work():
             scales = [normalisation_of(images, *it) for it in enumerate(plans)]
-            self._denoisers = [
-                Denoiser.untrained(*it, self._device) for it in zip(plans, scales, strict=True)
-            ]
-            self.model = Model(list(map(self._untrained, self._denoisers)), settings, self._device)
+            denoisers = [Denoiser.untrained(*it, device) for it in zip(plans, scales, strict=True)]
+            self.model = Model(list(map(self._untrained, denoisers)), settings, device)
+        self._denoisers = denoisers
         self._run = Run(self.model, images[0], self.report, scales) if len(images) == 1 else None
         self._note_findings()
 
@@ -167,8 +188,11 @@ class Training:
         if METHODS[plan.method].trainer:
             network = copy.deepcopy(network)  # The shipped one is shared.
         precedent = precedent_of(denoiser, self.data.images)
-        return Channel(plan.method, network, precedent, reason=plan.reason)
+        channel = Channel(plan.method, network, precedent, reason=plan.reason)
+        channel.back_up()
+        return channel
 
+    @falls_back
     def _train(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
         """Yields the steps done, and those planned so far."""
         if channel.method == "classical":
@@ -176,9 +200,10 @@ class Training:
         elif METHODS[channel.method].trainer and self.steps != 0:
             assert isinstance(channel.network, Network)
             objective = self.objective(index)
-            yield from adapt(
-                channel.network, objective, channel.history, self._seed, self.steps, stop
-            )
+            history = channel.history
+            for done in adapt(channel.network, objective, history, self._seed, self.steps, stop):
+                channel.back_up()
+                yield done
 
     def _tune_filters(self, index: int, channel: Channel, stop: Event) -> Iterator[tuple[int, int]]:
         channel.trials = []

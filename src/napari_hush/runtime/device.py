@@ -6,12 +6,15 @@ import torch
 
 from napari_hush.errors import HushError
 
+CPU = torch.device("cpu")
 failed_gpus: dict[torch.device, str] = {}
-"""The GPUs that failed their self-test, each with the reason in words for the user."""
+"""The GPUs that failed their self-test or a run, each with the reason in words for the user."""
+tested_gpus: dict[torch.device, bool] = {}
+"""Whether each passed its self-test."""
 
 
 def find_device(name: str) -> torch.device:
-    """The device of this name, untested. Work asks `train.self_test.choose_device` instead."""
+    """The device of this name, untested. Work asks `pipeline.choose_device` instead."""
     if name == "auto":
         name = "cuda" if torch.cuda.is_available() else "mps" if _has_mps() else "cpu"
     try:
@@ -69,7 +72,7 @@ def memory_format(device: torch.device) -> torch.memory_format:
 
 def batch_device(device: torch.device) -> torch.device:
     """Where batches are made. Apple's GPU lacks some operations, and shares the CPU's memory."""
-    return device if device.type == "cuda" else torch.device("cpu")
+    return device if device.type == "cuda" else CPU
 
 
 def _has_mps() -> bool:

@@ -64,8 +64,7 @@ def _job() -> Iterator[None]:
         if not is_out_of_memory(error):
             raise
         raise HushError(
-            "The computer or its graphics card ran out of memory. Close other programs or "
-            "layers and try again, or choose the CPU as the device."
+            "The computer ran out of memory. Close other programs or layers, and try again."
         ) from error
     finally:
         _jobs.remove(job)

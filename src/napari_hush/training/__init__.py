@@ -8,7 +8,6 @@ from napari_hush.training.loop import descend
 from napari_hush.training.masks import USUAL_DENSITY, with_holes
 from napari_hush.training.patches import Part, PatchSource
 from napari_hush.training.pretraining import asymmetric_error, pretraining_loss
-from napari_hush.training.self_test import choose_device
 from napari_hush.training.stein import SteinEstimate
 from napari_hush.training.validation import GLANCED_PATCHES, Validator, improvement
 
@@ -27,7 +26,6 @@ __all__ = [
     "Validator",
     "adapt",
     "asymmetric_error",
-    "choose_device",
     "descend",
     "improvement",
     "pretraining_loss",
