@@ -120,7 +120,8 @@ def pixel_grid(like: Tensor) -> Tensor:
 def sampled(images: Tensor, places: Tensor, mode: str) -> Tensor:
     """Images (count, maps, Y, X) at rows and columns (count, 2, ...); their edges beyond them."""
     if images.device.type == "mps" and mode == "bicubic":
-        mode = "bilinear"  # torch has no bicubic sampling for Apple's GPU.
+        # torch has no bicubic sampling for Apple's GPU, and bilinear sampling blurs.
+        return sampled(images.cpu(), places.cpu(), mode).to(images.device)
     sizes = images.shape[-2:]
     rows, columns = (
         (2 * it.clamp(0, n - 1) + 1) / n - 1 for it, n in zip(places.unbind(1), sizes, strict=True)
