@@ -199,3 +199,14 @@ def test_other_settings_do_not_finish_a_folder_but_its_model_file_does(folder, s
     assert model.name in capsys.readouterr().err
     assert denoise(folder, "--model", str(model))[0] == 0
     assert io.read_provenance(folder / "out/treated_denoised.ome.tif")["strength"] == 0.5
+
+
+def test_a_watched_plate_has_a_row_and_a_result_for_each_well(folder, save):
+    def well(name):
+        return lambda: [save(f"p_{name}_w{channel}.tif") for channel in "12"]
+
+    assert set(watch(folder, well("B02"), well("B03"))) == {
+        "p_B02_denoised.ome.tif",
+        "p_B03_denoised.ome.tif",
+    }
+    assert set(table(folder)) == {"p_B02", "p_B03"}

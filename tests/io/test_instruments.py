@@ -221,6 +221,14 @@ def test_scanimage_loses_no_volume_between_files(tmp_path, noise, per_file):
     np.testing.assert_array_equal(np.concatenate(each), volumes)
 
 
+def test_a_volume_is_completed_from_a_file_that_is_still_being_written(tmp_path, noise):
+    pages = noise(20, 32, 32)
+    first = scanimage(tmp_path / "a_00001_00001.tif", pages[:7], VOLUMES)
+    second = scanimage(tmp_path / "a_00001_00002.tif", pages[7:], VOLUMES, 8)
+    second.write_bytes(second.read_bytes()[:-3000])
+    np.testing.assert_array_equal(io.read(first).data, pages[:9].reshape(3, 3, 32, 32))
+
+
 def test_scanimages_acquisitions_are_not_joined(lab, tmp_path):
     for number, movie in enumerate(np.split(lab.expose(lab.scene(32), 60), 2), 1):
         scanimage(tmp_path / f"a_{number:05}.tif", movie, "SI.hChannels.channelSave = 1")

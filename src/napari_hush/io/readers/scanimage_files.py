@@ -9,6 +9,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -47,9 +48,8 @@ def open_file(path: Path, tif: Any) -> Series:
     own = _from_tiff(path, tif)
     lacking = -own.frames.stop % scanimage.volume(own.settings)[2]
     lacking *= scanimage.channel_count(own.settings)
-    parts, following = [own.pages], _following(own)
-    # The next file may be in the making. A note then says that the last volume is left out.
-    with suppress(HushError):
+    parts, following = [own.pages], _following(own, lacking)
+    with suppress(HushError):  # A note then says that the last volume is left out.
         while lacking and (file := next(following, None)):
             parts.append(rearrange(file.pages, np.arange(min(lacking, len(file.pages)))))
             lacking -= len(parts[-1])
@@ -61,10 +61,10 @@ def open_recording(folder: Path, files: list[Path]) -> Series | None:
     if len(files) < 2 or _next_name(files[0]) != files[1] or not _settings(files[0]):
         return None
     first = _open(files[0])
-    chain = [first, *_following(first)]
-    if [file.pages.path for file in chain] != files:
+    parts = [file.pages for file in (first, *_following(first))]
+    if [part.path for part in parts] != files:
         return None
-    return _series(first, concatenate(folder, [file.pages for file in chain]), files)
+    return _series(first, concatenate(folder, parts), files)
 
 
 def numbers_its_frames(path: Path) -> bool:
@@ -90,11 +90,11 @@ def _next_name(path: Path) -> Path:
     return path.with_name(f"{name[1]}{int(name[2]) + 1:0{len(name[2])}}{name[3]}")
 
 
-def _following(file: _File) -> Iterator[_File]:
+def _following(file: _File, most_pages: int | None = None) -> Iterator[_File]:
     while (path := _next_name(file.pages.path)).is_file() and (settings := _settings(path)):
         if scanimage.first_frame(settings) != file.frames.stop:
             return
-        yield (file := _open(path))
+        yield (file := _open(path, most_pages))
 
 
 def _settings(path: Path) -> dict[str, Any]:
@@ -106,14 +106,17 @@ def _settings(path: Path) -> dict[str, Any]:
             return (tif.pages and scanimage.settings_of(tif.pages.first)) or {}
 
 
-def _open(path: Path) -> _File:
+def _open(path: Path, most_pages: int | None = None) -> _File:
+    """The first pages of a file can be read while the microscope is still writing it."""
     with reading(path), tifffile.TiffFile(path, is_scanimage=False) as tif:
-        check_page_chain(tif)
-        return _from_tiff(path, tif)
+        if most_pages is None:
+            check_page_chain(tif)
+        return _from_tiff(path, tif, most_pages)
 
 
-def _from_tiff(path: Path, tif: Any) -> _File:
-    pages, key = [page for series in tif.series for page in series], tif.pages.first
+def _from_tiff(path: Path, tif: Any, most_pages: int | None = None) -> _File:
+    key = tif.pages.first
+    pages = list(islice(tif.pages, most_pages) if most_pages else chain(*tif.series))
     array = from_planes(path, [len(pages)], key.shape, key.dtype, page_reader(pages, key.shape)[0])
     settings = scanimage.settings_of(key) or {}
     return _File(settings, array, tiff_metadata.resolution(key), key.tags.valueof("Artist", ""))
