@@ -20,9 +20,10 @@ from scoring import data_folder, psnr
 
 from napari_hush.checks import Report, examine
 from napari_hush.corrections import HotPixels
+from napari_hush.data import Plan
 from napari_hush.data.image import Image
 from napari_hush.data.sampling import sample
-from napari_hush.nets.weights import pretrained
+from napari_hush.noise import measure_noise
 from napari_hush.noise.scaling import Normalisation
 from napari_hush.predict.denoiser import Denoiser
 from napari_hush.simulate.rng import Rng as TorchRng
@@ -217,8 +218,9 @@ def unchecked_score(case: Case, photons: np.ndarray) -> float:
     """PSNR with no check acting: the pretrained network on the first frame or the mean repeat."""
     frames = case.image(photons).data.reshape(photons.shape).astype(np.float32)
     plane = frames.mean(0) if case.axes == "RYX" else frames[0]
-    scaling = Normalisation.of(sample([Image(plane, "YX")], 0, plane.size))
-    result = Denoiser(pretrained(CPU), CPU, scaling)(plane[None]).denoised[0].numpy()
+    plan = Plan(noise=measure_noise([plane], grain="specimen").lower)
+    scaling = Normalisation.of(sample([Image(plane, "YX")], 0, plane.size), plan.noise_curve)
+    result = Denoiser.untrained(plan, scaling, CPU)(plane[None]).denoised[0].numpy()
     return float(psnr(result, case.light[0] * case.gain + case.offset))
 
 

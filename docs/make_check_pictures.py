@@ -10,9 +10,10 @@ from scipy import ndimage
 
 import napari_hush as hush
 from napari_hush.checks import examine
+from napari_hush.data import Plan
 from napari_hush.data.image import Image
 from napari_hush.data.sampling import sample
-from napari_hush.nets.weights import pretrained
+from napari_hush.noise import measure_noise
 from napari_hush.noise.scaling import Normalisation
 from napari_hush.predict.denoiser import Denoiser
 from napari_hush.simulate.rng import Rng
@@ -28,8 +29,9 @@ def denoised(pixels: np.ndarray, checked: bool = True) -> np.ndarray:
         model = hush.train(pixels, "RYX"[-pixels.ndim :], method="pretrained")
         return model.merge(pixels, "RYX") if pixels.ndim > 2 else model.predict(pixels)
     plane = pixels.reshape(-1, SIZE, SIZE).mean(0).astype(np.float32)
-    scaling = Normalisation.of(sample([Image(plane, "YX")], 0, plane.size))
-    return Denoiser(pretrained(CPU), CPU, scaling)(plane[None]).denoised[0].numpy()
+    plan = Plan(noise=measure_noise([plane], grain="specimen").lower)
+    scaling = Normalisation.of(sample([Image(plane, "YX")], 0, plane.size), plan.noise_curve)
+    return Denoiser.untrained(plan, scaling, CPU)(plane[None]).denoised[0].numpy()
 
 
 def autocorrelation(pixels: np.ndarray) -> np.ndarray:

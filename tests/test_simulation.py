@@ -17,7 +17,7 @@ from napari_hush.training.loop import descend
 
 @pytest.mark.parametrize("frames", [1, 5])
 def test_simulated_noise_has_mean_zero_and_the_stated_deviation(frames):
-    noisy, truth, deviation, *_ = acquire(Rng(0), 40, frames, 64)
+    noisy, truth, deviation, *_ = acquire(Rng(0), 40, frames, 64, white_share=0.2)
     error = noisy[:, frames // 2, None] - truth
     scale = deviation.square().mean((1, 2, 3)).sqrt()
     assert abs((error.mean((1, 2, 3)) / scale).mean()) < 0.02
@@ -43,7 +43,7 @@ def test_calibrated_noise_has_the_variance_and_correlation_that_were_measured():
     assert lag[0] == pytest.approx(lag[1], abs=0.03) and lag[1] > 0.5
 
 
-@pytest.mark.parametrize("name", ["estimating", "movie"])
+@pytest.mark.parametrize("name", ["conditioned", "movie"])
 def test_the_pretraining_command_makes_a_network_that_has_learned(tmp_path, name):
     output = tmp_path / "weights.safetensors"
     pretrain.main(

@@ -3,9 +3,11 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from napari_hush.data import Noise
 from napari_hush.data.plan import WHOLE_LINE
 from napari_hush.nets import ACTIVITY, around, binned, far_from, summarise_movies
 from napari_hush.nets.weights import pretrained
+from napari_hush.noise import Normalisation
 from napari_hush.simulate.rng import Rng
 from napari_hush.training.masks import random_holes
 
@@ -16,7 +18,8 @@ holes = st.one_of(
     st.tuples(st.just(WHOLE_LINE), extents),
 )
 sides = st.sampled_from([8, 16, 40])
-network = pretrained(torch.device("cpu"))
+striped = Normalisation(0, 1).correlation(Noise(rows=0.2, columns=0.1), torch.device("cpu"))
+network = pretrained(torch.device("cpu"), "conditioned").told(torch.ones_like, striped)
 
 
 @given(holes, sides, sides, st.integers(0, 99), st.booleans(), st.sampled_from([1e6, torch.nan]))

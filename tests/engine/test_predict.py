@@ -5,6 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_hush.corrections import Clipping, HotPixels, masked
+from napari_hush.data import Noise
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Plan
 from napari_hush.nets.weights import build, pretrained, weights_of
@@ -15,12 +16,14 @@ from napari_hush.predict.predictor import Predictor
 from napari_hush.predict.quantities import DenoisedValue
 
 CPU = torch.device("cpu")
-exact = build(weights_of(pretrained(CPU)), CPU)
+NOISE = Noise(((0, 1), (1000, 1001)), rows=0.5, columns=0.5)
+exact = build(weights_of(pretrained(CPU, "conditioned")), CPU, "conditioned")
+exact = Denoiser(exact, CPU, Normalisation(20, 4), Plan(noise=NOISE)).network
 exact.precision = torch.float32
 
 
 def predictor(image, network=exact, **plan):
-    denoiser = Denoiser(network, CPU, Normalisation(20, 4), Plan(**plan))
+    denoiser = Denoiser(network, CPU, Normalisation(20, 4), Plan(noise=NOISE, **plan))
     scenes = [Scene(image, index, denoiser) for index in range(image.size("C"))]
     return Predictor(scenes, [denoiser] * len(scenes), [DenoisedValue()] * len(scenes))
 
@@ -36,7 +39,7 @@ def run(predictor, image):
 @given(st.integers(449, 700), st.integers(449, 700), st.booleans())
 def test_tiled_equals_untiled(lab, height, width, in_float32):
     image = Image(lab.expose(lab.scene((height, width))), "YX")
-    network = exact if in_float32 else pretrained(CPU)
+    network = exact if in_float32 else pretrained(CPU, "conditioned")
     whole, tiled = predictor(image, network), predictor(image, network)
     tiled.side = 256
     assert len(whole.blocks()) == 1 and len(tiled.blocks()) >= 4
@@ -120,7 +123,7 @@ def test_a_hot_pixel_is_read_neither_in_its_plane_nor_in_the_context(lab):
 
 @given(st.integers(0, 40), st.integers(22, 26), st.sampled_from([0.0, 50.0]))
 def test_a_lit_constant_stretch_of_24_pixels_is_set_aside(lab, start, length, value):
-    plan = Plan(noise_curve=((5, 6), (65, 66)))
+    plan = Plan(noise=Noise(((5, 6), (65, 66))))
     planes = torch.from_numpy(lab.expose(lab.scene((3, 66)), 2))
     planes[1, 1, start : start + length] = value
     kept = masked(planes, plan).kept

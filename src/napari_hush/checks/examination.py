@@ -26,14 +26,14 @@ from napari_hush.checks.sharing import (
 from napari_hush.checks.survey import Run, Survey
 from napari_hush.checks.volumes import with_both_axes
 from napari_hush.corrections import Blinks
-from napari_hush.data import LARGEST_VALUE, Choice, Choices, Finding, Image, Plan, has_run
+from napari_hush.data import LARGEST_VALUE, Choice, Choices, Finding, Image, Noise, Plan, has_run
 from napari_hush.errors import HushError
 from napari_hush.noise import NoiseMeasurement, NoiseModel, Precedent, Stripes
 
 Check = Callable[[Survey, Plan], tuple[Plan, list[Finding]]]
 """It gets the plan so far, and gives it back with its own decisions."""
 NOISE_CHECKS: tuple[Check, ...] = check_ripples, check_noise, check_stripes
-"""These need no network. They say what the noise is, and so which network the others use."""
+"""These need no network. They say what the noise is, which the others' network is given."""
 SENSOR_CHECKS: tuple[Check, ...] = check_hot_pixels, check_clipping
 STACK_CHECKS: tuple[Check, ...] = check_alternation, check_blinking, check_motion
 
@@ -107,9 +107,10 @@ def _as_given(
     """A data sheet, or clean references, know more about the noise than any measurement."""
     if measured and data_sheet:
         curve = data_sheet.curve(float(measured.levels[-1]))
-        return replace(plan, noise_curve=curve, unmeasured=(), is_white=True, is_given=True)
-    if measured and has_targets and (measured.is_bounded or measured.grain != "none"):
-        return replace(plan, noise_curve=(), is_white=False, is_given=True).without(Blinks)
+        return replace(plan, noise=Noise(curve), unmeasured=(), is_given=True)
+    if measured and has_targets and (measured.is_bounded or not measured.upper.is_white):
+        noise = replace(measured.upper, rows=plan.noise.rows, columns=plan.noise.columns)
+        return replace(plan, noise=noise, unmeasured=(), is_given=True).without(Blinks)
     return plan
 
 
@@ -137,7 +138,7 @@ class _Channel:
                 self._check_planes(survey, context)
         else:
             # Too little to find faults in, but the network is still held to the noise.
-            self.plan = replace(self.plan, noise_curve=noise.curve, is_white=True)
+            self.plan = replace(self.plan, noise=noise.lower, unmeasured=noise.unmeasured)
         self._run(survey, [check_precedent])
 
     def _run(self, survey: Survey, checks: Sequence[Check]) -> None:
@@ -151,7 +152,7 @@ class _Channel:
         before, known = (self.plan, list(self.findings)), survey.precedent
         self._run(survey, NOISE_CHECKS)
         undecided = Report(tuple(self.findings), (), ()).undecided
-        if undecided and known and known.curve and not known.is_white:
+        if undecided and known and known.noise.curve and not known.is_white:
             settled: dict[str, Choice] = dict.fromkeys(undecided, "noise")
             survey = survey.with_choices(survey.choices._replace(**settled))
             self.plan, self.findings = before

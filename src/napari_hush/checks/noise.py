@@ -15,16 +15,12 @@ _ISOTROPIC = 0.1
 """Correlations along rows and columns that differ by less may be swapped."""
 _STRONG_STRIPES = 0.06
 """Of the variance. A line that keeps all of its light keeps 2% of its noise too."""
-_STRIPE_ALLOWANCE = 2
-"""A small window holds few stripes, so their power there is often twice its mean."""
 _ASSUMED = (
     "{} removed because you chose so. The image does not show that this is noise, so look at what "
     "was removed for features of your specimen."
 )
-_BOUNDED = (
-    "The specimen has detail down to single pixels nearly everywhere, so the noise cannot be "
-    "measured, and little is removed. A second exposure, or a stack, would show the noise."
-)
+_SHARP = "The specimen has detail down to single pixels nearly everywhere"
+_SMOOTH = "The image is smooth from pixel to pixel, as after filtering, enlarging or denoising"
 _UNDECIDED_GRAIN = (
     "The whole image is grainy, and nothing shows whether that is specimen or noise. It is kept. "
     "If you know that it is noise, set Grain to noise."
@@ -36,17 +32,16 @@ def check_noise(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     assert noise is not None
     plan = replace(
         plan,
-        noise_curve=noise.curve,
+        noise=noise.lower,
         unmeasured=noise.unmeasured,
-        is_white=noise.is_white,
         is_sharp=noise.has_fine_specimen,
     )
-    findings = [Finding("noise-bounded", _BOUNDED)] if noise.is_bounded else []
-    if noise.grain == "undecided":
+    findings = [_bounded_finding(noise, is_stack=bool(survey.axis))] if noise.is_bounded else []
+    if noise.has_undecided_grain:
         findings.append(Finding("undecided-grain", _UNDECIDED_GRAIN))
     if noise.origin == "choice":
         findings.append(Finding("assumed-noise", _ASSUMED.format("The grain is")))
-    if not noise.is_white:
+    if not plan.is_white:
         table, hole = noise.autocorrelation, covering_hole(noise)
         is_isotropic = hole[0] == hole[1] and np.abs(table - table.T).max() < _ISOTROPIC
         plan = replace(plan, hole=hole, isotropic=bool(is_isotropic))
@@ -90,11 +85,11 @@ def check_stripes(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
         findings.append(Finding("stripes", message))
         if any(stripes.is_assumed for stripes in noise):
             findings.append(Finding("assumed-noise", _ASSUMED.format("The stripes are")))
-        extra = _STRIPE_ALLOWANCE * sum(stripes.variance for stripes in noise)
-        curve = tuple((level, variance + extra) for level, variance in plan.noise_curve)
+        variances = {it.along: it.variance for it in noise}
+        striped = replace(plan.noise, rows=variances.get(1, 0), columns=variances.get(0, 0))
         # Hiding whole rows and whole columns at once would hide everything.
         hole = noise[0].widened(plan.hole)
-        plan = replace(plan, noise_curve=curve, is_white=False, hole=hole, isotropic=False)
+        plan = replace(plan, noise=striped, hole=hole, isotropic=False)
     return plan, findings
 
 
@@ -104,7 +99,7 @@ def _lines(found: list[Stripes]) -> str:
 
 def covering_hole(noise: NoiseMeasurement) -> Hole:
     """The smallest odd rectangle that holds every lag at which the noise is correlated."""
-    if noise.is_white:
+    if noise.lower.is_white:
         return 1, 1
     table = noise.autocorrelation
     middle = len(table) // 2
@@ -112,6 +107,17 @@ def covering_hole(noise: NoiseMeasurement) -> Hole:
     limit = min(_WORTH_HIDING, max(line[0] for line in lines))
     height, width = (2 * int(np.cumprod(line >= limit).sum()) + 1 for line in lines)
     return height, width
+
+
+def _bounded_finding(noise: NoiseMeasurement, is_stack: bool) -> Finding:
+    if not noise.has_fine_specimen:
+        cause, advice = _SMOOTH, " Use the raw image, if you have it."
+    elif is_stack:
+        cause, advice = f"{_SHARP}, and it differs from plane to plane", " Repeats would show it."
+    else:
+        cause, advice = _SHARP, " A second exposure, or a stack, would show the noise."
+    message = f"{cause}, so the noise cannot be measured, and little is removed.{advice}"
+    return Finding("noise-bounded", message)
 
 
 def _correlation_finding(noise: NoiseMeasurement, hole: Hole) -> Finding:

@@ -27,26 +27,30 @@ def check_precedent(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     # A long movie shows its noise better than any data but another long movie.
     if not (known and noise) or (survey.movie and known.uses_movie_network is None):
         return plan, []
-    if known.curve and not known.is_given:
-        is_same = known.is_white == plan.is_white and _explains(known, plan, survey)
+    is_same_kind = known.is_white == plan.is_white
+    if known.noise.curve and not known.is_given:
+        is_same = is_same_kind and _explains(known, plan, survey)
     else:
-        ratio = Normalisation.of(survey.stacks, known.curve).unit / known.normalisation.unit
+        ratio = Normalisation.of(survey.stacks, known.noise.total).unit / known.normalisation.unit
         is_same = 1 / _UNIT_TOLERANCE < ratio < _UNIT_TOLERANCE
         # Model formats 1 and 2 hold no measurement, and took any sharp specimen for noise.
-        is_same &= known.is_given or (known.is_white == plan.is_white and not noise.is_bounded)
+        is_same &= known.is_given or (is_same_kind and not noise.is_bounded)
     if not is_same:
         return plan, []
-    plan = replace(plan, noise_curve=known.curve, unmeasured=known.unmeasured)
-    is_white = known.is_white and bool(known.curve)
-    return replace(plan, is_white=is_white, is_given=known.is_given, has_known_noise=True), []
+    # This image supplies whatever an older format does not hold.
+    own = noise.upper if known.is_given else plan.noise
+    correlations = known.noise.correlations or (() if known.is_white else own.correlations)
+    shared = replace(known.noise, correlations=correlations) if known.noise.curve else own
+    plan = replace(plan, noise=shared, unmeasured=known.unmeasured)
+    return replace(plan, is_given=known.is_given, has_known_noise=True), []
 
 
 def _explains(known: Precedent, plan: Plan, survey: Survey) -> bool:
     """Whether the model's noise lies between what is surely this image's and its upper limit."""
     assert survey.noise is not None
     levels = survey.noise.levels
-    expected, least = (variance_at(it, levels) for it in (known.curve, plan.noise_curve))
-    most = np.maximum(least, survey.noise.variances)
+    expected, least = (variance_at(it, levels) for it in (known.noise.total, plan.noise_curve))
+    most = np.maximum(least, survey.noise.upper.variance(levels))
     if known.unmeasured and survey.noise.is_bounded:
         # Next to nothing is sure on either side, so the two upper limits are compared.
         expected, least = expected + variance_at(known.unmeasured, levels), most

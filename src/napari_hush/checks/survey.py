@@ -189,6 +189,7 @@ class Survey:
             list(map(without_padding, self.frames)),
             axis,
             self.choices.grain,
+            is_temporal=axis == "T" and self.images[0].size("T") >= FEWEST_FRAMES,
         )
 
     @cached_property
@@ -198,7 +199,7 @@ class Survey:
         found = find_stripes(planes, self.frames, self.noise, "T" in self.images[0].plane_axes)
         choice = self.choices.stripes
         if choice == "auto":
-            # The network that removes stripes would take a sharp specimen with them.
+            # Stripes are judged against the noise, so that must be known.
             return [] if self.noise.is_bounded else found
         return [replace(it, reading=choice, is_assumed=it.reading != choice) for it in found]
 
@@ -236,9 +237,8 @@ class Survey:
 
     @cached_property
     def denoiser(self) -> Denoiser:
-        curve = self.plan.noise_curve
-        plan = Plan(noise_curve=curve, is_white=self.plan.is_white)
-        return Denoiser.untrained(plan, Normalisation.of(self.stacks, curve), self._device)
+        scaling = Normalisation.of(self.stacks, self.plan.noise_curve)
+        return Denoiser.untrained(Plan(noise=self.plan.noise), scaling, self._device)
 
     def runs(
         self,

@@ -19,13 +19,15 @@ from .correction import Correction, Finding, Masked, Window
 from .description import channel_name, described, spacing
 from .image import AXIS_NAMES, CHANNEL_FIELDS, Image, Objective, guess_axes
 from .inputs import Arrays, ImageLike, as_images, gives_list, require_same_shape, stack
-from .plan import WHOLE_LINE, Choice, Choices, Curve, Hole, Plan, Ripple, checked_choices
+from .noise import LAGS, Curve, Noise
+from .plan import WHOLE_LINE, Choice, Choices, Hole, Plan, Ripple, checked_choices
 from .preset import Preset, Purpose
 from .sampling import LARGEST_VALUE, Stack, binned, has_run, read_stack, sample, spread_runs
 
 __all__ = [
     "AXIS_NAMES",
     "CHANNEL_FIELDS",
+    "LAGS",
     "LARGEST_VALUE",
     "TINY",
     "WHOLE_LINE",
@@ -40,6 +42,7 @@ __all__ = [
     "Image",
     "ImageLike",
     "Masked",
+    "Noise",
     "Objective",
     "Plan",
     "Preset",

@@ -1,9 +1,10 @@
 """What the checks decided for one channel of one image. Training and prediction act on it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, TypeVar, get_args
 
 from napari_hush.data.correction import Correction
+from napari_hush.data.noise import Curve, Noise
 from napari_hush.errors import HushError
 
 Hole = tuple[int, int]
@@ -11,9 +12,6 @@ Hole = tuple[int, int]
 
 WHOLE_LINE = 0
 """A hole's height or width that hides the entire column or row."""
-
-Curve = tuple[tuple[float, float], ...]
-"""Pairs of a rising brightness and a value. It is linear between them, and level beyond."""
 
 Ripple = tuple[float, float, float]
 """Cycles a pixel down and across, and the amplitude, of a wave of interference."""
@@ -60,12 +58,10 @@ class Plan:
     corrections: tuple[Correction, ...] = ()
     """In the order in which they are made."""
 
-    noise_curve: Curve = ()
-    """The measured variance of the noise. What is removed never exceeds what it explains."""
+    noise: Noise = field(default_factory=Noise)
+    """What is surely noise. The network is given this, and removes no more."""
     unmeasured: Curve = ()
     """Variance that may be noise too. It stays in the result, so it counts in the uncertainty."""
-    is_white: bool = False
-    """Whether pixels share no noise, so that the guided network can be told its level."""
     kept_lines: tuple[int, ...] = ()
     """Lines along these axes of a plane (1 for rows) are specimen, and each keeps its light."""
     is_sharp: bool = False
@@ -82,6 +78,14 @@ class Plan:
     is_shaking: bool = False
     is_warping: bool = False
     """Whether parts of a shaking movie's frames move apart, too."""
+
+    @property
+    def noise_curve(self) -> Curve:
+        return self.noise.total
+
+    @property
+    def is_white(self) -> bool:
+        return self.noise.is_white
 
     def correction(self, kind: type[Kind]) -> Kind | None:
         return next((it for it in self.corrections if isinstance(it, kind)), None)

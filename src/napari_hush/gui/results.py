@@ -11,12 +11,12 @@ import numpy as np
 from napari.layers import Image as Layer
 
 from napari_hush import io
-from napari_hush.data import Image, Preset, Purpose, lengths, resolve, slices
+from napari_hush.data import Image, Noise, Preset, Purpose, lengths, resolve, slices
 from napari_hush.gui import arrays
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.sources import LayerImage
 from napari_hush.gui.worker import in_words
-from napari_hush.measuring import RawNoise, raw_noise
+from napari_hush.measuring import raw_noise
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
@@ -74,7 +74,7 @@ class Result:
     """Why it could not be given a verdict."""
     finished: tuple[float, np.ndarray] | None = None
     """A strength, and all the pixels at that strength."""
-    _noise: list[RawNoise | None] | None = None
+    _noise: list[Noise | None] | None = None
     _lock: Any = field(default_factory=RLock)
 
     dtype = np.dtype(np.float32)
@@ -206,7 +206,7 @@ class Result:
         finished = self.finished
         return finished[1] if finished and finished[0] == self.strength else None
 
-    def noise(self) -> list[RawNoise | None]:
+    def noise(self) -> list[Noise | None]:
         """That of the pixels which are measured, by the user's reading of grain and stripes."""
         if self._noise is None:
             # A model from elsewhere brings the choices that were made for another image.

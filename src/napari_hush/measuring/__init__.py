@@ -7,7 +7,6 @@ from napari_hush.measuring.noise import raw_noise
 from napari_hush.measuring.regions import Region, Regions, labelled
 from napari_hush.measuring.support import REACH, Support, support
 from napari_hush.measuring.table import measure
-from napari_hush.noise import RawNoise
 
 __all__ = [
     "REACH",
@@ -16,7 +15,6 @@ __all__ = [
     "ChannelBudget",
     "LightBudget",
     "Meter",
-    "RawNoise",
     "Region",
     "Regions",
     "Support",

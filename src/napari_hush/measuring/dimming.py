@@ -9,8 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 
+from napari_hush.data import Noise
 from napari_hush.errors import HushError
-from napari_hush.noise import RawNoise
 
 _DARKEST, _BRIGHT = 0.01, 0.99
 """Quantiles of the denoised image. The noise's slope is taken between them."""
@@ -35,7 +35,7 @@ class Detector:
 
     @classmethod
     def measured(
-        cls, raw: np.ndarray, denoised: np.ndarray, noise: RawNoise | None, offset: float | None
+        cls, raw: np.ndarray, denoised: np.ndarray, noise: Noise | None, offset: float | None
     ) -> "Detector":
         dark, bright = np.nanquantile(denoised, [_DARKEST, _BRIGHT]).tolist()
         least, most = map(float, noise.variance(np.array([dark, bright]))) if noise else (0, 0)
@@ -83,7 +83,7 @@ class Detector:
 
 
 def _light_by_skew(
-    raw: np.ndarray, denoised: np.ndarray, dark: float, gain: float, noise: RawNoise
+    raw: np.ndarray, denoised: np.ndarray, dark: float, gain: float, noise: Noise
 ) -> float:
     """How far the level `dark` lies above the offset at the least, judging by the darker half.
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy import ndimage, signal
 from scipy.spatial import KDTree
 
-from napari_hush.noise import RawNoise
+from napari_hush.data import Noise
 
 _SCALES = np.array([1.4, 2, 2.8, 4, 5.6])
 """The Gaussians' standard deviations, in pixels."""
@@ -32,7 +32,7 @@ class Features:
     """A row of indices into `responses` for each feature that the raw pixels prove."""
 
     @classmethod
-    def of(cls, raw: np.ndarray, denoised: np.ndarray, noise: RawNoise) -> "Features":
+    def of(cls, raw: np.ndarray, denoised: np.ndarray, noise: Noise) -> "Features":
         responses = _responses(denoised)
         peaks = _peaks(responses, 0)
         plane, scale, row, column = peaks.T

@@ -6,13 +6,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_hush.data import Choice, Image, ImageLike, as_images, channel_name, window
+from napari_hush.data import Choice, Image, ImageLike, Noise, as_images, channel_name, window
 from napari_hush.errors import HushError
 from napari_hush.measuring.dimming import Detector
 from napari_hush.measuring.features import Features
 from napari_hush.measuring.meter import Table
 from napari_hush.measuring.noise import is_shared, raw_noise
-from napari_hush.noise import RawNoise
 
 LIGHTS = {
     1 / 2: "Half",
@@ -178,7 +177,7 @@ def light_budget(source: ImageLike, axes: str | None = None, offset: float | Non
 
 
 def quickly_denoised(
-    pixels: np.ndarray, axes: str, noise: RawNoise | None, device: str = "auto"
+    pixels: np.ndarray, axes: str, noise: Noise | None, device: str = "auto"
 ) -> np.ndarray:
     """Without training. Grain that was dimmed as noise is removed as noise."""
     from napari_hush.api import denoise

@@ -6,10 +6,9 @@ from itertools import product
 
 import numpy as np
 
-from napari_hush.data import Image
+from napari_hush.data import Image, Noise
 from napari_hush.measuring.regions import Region, Regions
 from napari_hush.measuring.surroundings import surroundings
-from napari_hush.noise import RawNoise
 
 Table = dict[str, np.ndarray]
 """Columns of equal length, by name."""
@@ -23,7 +22,7 @@ _LARGEST_WINDOW, _FEW = 2**22, 64
 @dataclass(frozen=True)
 class Meter:
     image: Image
-    noise: Sequence[RawNoise | None]
+    noise: Sequence[Noise | None]
     """For each channel."""
     has_surroundings: bool = False
     shifts: np.ndarray | None = None

@@ -7,16 +7,13 @@ whatever may be noise counts as noise.
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from napari_hush.data import Choice, Image, checked_choices
-from napari_hush.noise import RawNoise, grain_as_noise
+from napari_hush.data import Choice, Image, Noise, checked_choices
 
 if TYPE_CHECKING:
     from napari_hush.checks import Survey
 
 
-def raw_noise(
-    image: Image, grain: Choice = "auto", stripes: Choice = "auto"
-) -> list[RawNoise | None]:
+def raw_noise(image: Image, grain: Choice = "auto", stripes: Choice = "auto") -> list[Noise | None]:
     """For each channel; None where it is constant, or too small to measure."""
     import torch
 
@@ -26,20 +23,13 @@ def raw_noise(
     return [_of_channel(Survey([image], at, cpu, choices)) for at in range(image.size("C"))]
 
 
-def is_shared(noise: RawNoise) -> bool:
+def is_shared(noise: Noise) -> bool:
     """Whether neighbouring pixels share enough of it to widen an error by 5%."""
     return bool(noise.autocorrelation.sum() > 1.1)
 
 
-def _of_channel(survey: "Survey") -> RawNoise | None:
+def _of_channel(survey: "Survey") -> Noise | None:
     if (measured := survey.noise) is None:
         return None
-    noise = RawNoise(measured.variance, measured.autocorrelation)
-    # Grain that is specimen leaves a white floor to be seen. Without one, it could be anything.
-    is_white = measured.grain == "none" or (
-        measured.grain == "specimen" and not measured.is_bounded
-    )
-    if not is_white and survey.choices.grain != "specimen":
-        noise = grain_as_noise(survey.planes, survey.frames) or noise
     lines = {it.along: it.variance for it in survey.stripes if it.reading != "specimen"}
-    return replace(noise, rows=lines.get(1, 0), columns=lines.get(0, 0))
+    return replace(measured.upper, rows=lines.get(1, 0), columns=lines.get(0, 0))

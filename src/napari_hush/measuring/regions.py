@@ -14,9 +14,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, sparse
 
-from napari_hush.data import Image
+from napari_hush.data import Image, Noise
 from napari_hush.errors import HushError
-from napari_hush.noise import RawNoise
 
 NOT_LABELS = "Labels must be whole numbers or a mask. Give the image first, and then its labels."
 _LEAST_INFLATION = 0.25
@@ -39,7 +38,7 @@ class Region:
         shared = ndimage.correlate(mask, autocorrelation, mode="constant")[rows, columns]
         return max(float(shared.mean(dtype=float)), _LEAST_INFLATION)
 
-    def stripe_variance(self, noise: RawNoise) -> float:
+    def stripe_variance(self, noise: Noise) -> float:
         """What the offsets of whole lines add to the variance of its mean."""
         rows, columns = (np.bincount(lines) / len(lines) for lines in (self.rows, self.columns))
         return float(noise.rows * rows @ rows + noise.columns * columns @ columns)
@@ -72,7 +71,7 @@ class Regions:
             (np.ones(len(rows)), (owners, (rows - top) * width + columns - left)),
             (len(regions), height * width),
         )
-        self._by_shape: dict[RawNoise, np.ndarray] = {}
+        self._by_shape: dict[Noise, np.ndarray] = {}
 
     def read(self, image: Image, place: Mapping[str, int], shift: Iterable[int]) -> np.ndarray:
         """The window in one of an image's planes, moved by `shift`. It is NaN beyond the edge."""
@@ -94,7 +93,7 @@ class Regions:
         sums = self._members @ np.where(is_known, pixels, 0)
         return areas.astype(int), sums / np.where(areas > 0, areas, np.nan)
 
-    def errors(self, areas: np.ndarray, means: np.ndarray, noise: RawNoise | None) -> np.ndarray:
+    def errors(self, areas: np.ndarray, means: np.ndarray, noise: Noise | None) -> np.ndarray:
         """The standard errors of `means`; NaN where the noise could not be measured."""
         if noise is None:
             return np.full(len(means), np.nan)

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
+from napari_hush.data import Noise
 from napari_hush.measuring.noise import is_shared
 from napari_hush.measuring.regions import Region, Regions
 from napari_hush.measuring.surroundings import surroundings
-from napari_hush.noise import RawNoise
 
 REACH = 32
 """How many pixels around the click `support` needs to see."""
@@ -75,7 +75,7 @@ def support(
     raw: np.ndarray,
     denoised: np.ndarray,
     click: tuple[int, int],
-    noise: RawNoise | None,
+    noise: Noise | None,
     searched: int,
 ) -> Support | None:
     """Outline the structure at half its height in `denoised`, and measure it in `raw`.

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from napari_hush.data import Noise
 from napari_hush.methods import ClassicalFilter
 from napari_hush.model.channel import Channel
 from napari_hush.nets import Network
@@ -28,7 +29,9 @@ def entry_of(channel: Channel) -> Entry:
         else None,
         "normalisation": {"mean": known.normalisation.mean, "unit": known.normalisation.unit},
         "noise": {
-            "curve": known.curve,
+            "curve": known.noise.curve,
+            "correlations": known.noise.correlations,
+            "stripes": {"rows": known.noise.rows, "columns": known.noise.columns},
             "unmeasured": known.unmeasured,
             "is_white": known.is_white,
             "is_given": known.is_given,
@@ -60,14 +63,14 @@ def channel_from(entry: Entry, network: NetworkLike) -> Channel:
     scale, noise, history = entry["normalisation"], entry["noise"], entry["history"]
     if not (scale["unit"] > 0 and math.isfinite(scale["mean"] + scale["unit"])):
         raise ValueError("its numbers are not finite")
-    if isinstance(network, Network) and network.is_told and not noise["curve"]:
-        raise ValueError("its network lacks the noise that it was told")
+    curve, correlations = _frozen(noise["curve"]), _frozen(noise.get("correlations", []))
+    stripes = noise.get("stripes", {"rows": 0.0, "columns": 0.0})
     return Channel(
         entry["method"],
         network,
         Precedent(
             Normalisation(scale["mean"], scale["unit"]),
-            _frozen(noise["curve"]),
+            Noise(curve, correlations, stripes["rows"], stripes["columns"]),
             _frozen(noise["unmeasured"]),
             noise["is_white"],
             noise["is_given"],

@@ -23,7 +23,7 @@ def precedent_of(denoiser: Denoiser, images: Sequence[Image]) -> Precedent:
     is_movie = any(is_recording(image, plan) for image in images)
     return Precedent(
         denoiser.normalisation,
-        plan.noise_curve,
+        plan.noise,
         plan.unmeasured,
         plan.is_white,
         plan.is_given,

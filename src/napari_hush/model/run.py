@@ -33,6 +33,8 @@ if TYPE_CHECKING:
     from napari_hush.model.model import Model
 
 _DEFAULT = Preset()
+_ALIKE_COLOURS = 0.25
+"""Weights for a `Noise.colour` that is further off lose more than adaptation gained."""
 
 
 class Run:
@@ -145,7 +147,7 @@ class Run:
         plans, count = self.report.plans, self.image.size(axis)
         mean = cached(merged(self.image, axis, plans))
         # The noise of a mean follows from that of its repeats, unless they share a pattern.
-        if any(plan.shared_hole and plan.is_white for plan in plans):
+        if any(plan.shared_hole for plan in plans):
             run = Run(self.model, mean)
         else:
             report = replace(self.report, plans=tuple(_for_mean_of(count, it) for it in plans))
@@ -210,13 +212,9 @@ def _examine(model: "Model", image: Image) -> checks.Report:
 
 
 def _for_mean_of(exposures: int, plan: Plan) -> Plan:
-    """Divide white noise by the number of repeats. For other noise the network estimates it."""
-    share = 1 / exposures if plan.is_white else 1
-    curve, unmeasured = (
-        tuple((level, share * value) for level, value in it)
-        for it in (plan.noise_curve, plan.unmeasured)
-    )
-    return replace(plan, noise_curve=curve, unmeasured=unmeasured, repeat_axis=None)
+    unmeasured = tuple((level, value / exposures) for level, value in plan.unmeasured)
+    noise = plan.noise.scaled(1 / exposures)
+    return replace(plan, noise=noise, unmeasured=unmeasured, repeat_axis=None)
 
 
 def _suits(channel: Channel, plan: Plan) -> bool:
@@ -226,4 +224,5 @@ def _suits(channel: Channel, plan: Plan) -> bool:
         return True  # A filter suits any noise.
     if isinstance(network, MovieNetwork) != plan.uses_movie_network:
         return False
-    return plan.has_known_noise or (known.is_white == plan.is_white and bool(known.curve))
+    is_alike = abs(known.noise.colour - plan.noise.colour) < _ALIKE_COLOURS
+    return plan.has_known_noise or (network.is_told and is_alike)

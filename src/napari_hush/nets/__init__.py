@@ -7,6 +7,8 @@ from napari_hush.nets.activity import (
     normalised,
     summarise_movies,
 )
+from napari_hush.nets.bounds import BoundsNetwork, pretrained_bounds
+from napari_hush.nets.conditioned import ConditionedNetwork
 from napari_hush.nets.context import (
     BIN,
     FAR,
@@ -28,15 +30,23 @@ from napari_hush.nets.filters import (
     padded,
     tents,
 )
-from napari_hush.nets.guided import GuidedNetwork, sharpness_gate
+from napari_hush.nets.guided import GuidedNetwork
 from napari_hush.nets.movie import MovieNetwork
 from napari_hush.nets.network import (
     INTERVAL_IN_DEVIATIONS,
+    Correlation,
     Estimate,
     Network,
     Variance,
 )
-from napari_hush.nets.weights import NETWORKS, build, pretrained, shipped_file, weights_of
+from napari_hush.nets.weights import (
+    NETWORKS,
+    build,
+    pretrained,
+    pretrained_for,
+    shipped_file,
+    weights_of,
+)
 
 __all__ = [
     "ACTIVITY",
@@ -48,7 +58,10 @@ __all__ = [
     "REACH",
     "RUN",
     "WINDOW",
+    "BoundsNetwork",
+    "ConditionedNetwork",
     "Context",
+    "Correlation",
     "Estimate",
     "EstimatingNetwork",
     "GuidedNetwork",
@@ -66,7 +79,8 @@ __all__ = [
     "normalised",
     "padded",
     "pretrained",
-    "sharpness_gate",
+    "pretrained_bounds",
+    "pretrained_for",
     "shipped_file",
     "summarise",
     "summarise_movies",

@@ -17,7 +17,7 @@ _PLAIN_INPUTS = 8
 
 
 class EstimatingNetwork(Network):
-    """It guesses the noise, which may be correlated or striped."""
+    """It guesses the noise. Stored models hold it, and the newer networks extend it."""
 
     name = "estimating"
 

@@ -66,10 +66,5 @@ class GuidedNetwork(EstimatingNetwork):
         for frame, side in enumerate(bands.sides if bands.changes else []):
             motion = mean3x3(bands.changes[0][:, frame, None].square()) / (2 * variance)
             sharpness = torch.where(side > 0, sharpness.minimum(motion), sharpness)
-        closing = sharpness_gate(sharpness) + outputs[0]
+        closing = 2 * (sharpness / _SHARP + 1e-3).log() + outputs[0]
         return change * (1 - torch.sigmoid(closing) * (1 - bands.holes))
-
-
-def sharpness_gate(sharpness: Tensor) -> Tensor:
-    """The logit of how far a pixel is left alone, from its fine detail in noise variances."""
-    return 2 * (sharpness / _SHARP + 1e-3).log()

@@ -25,6 +25,15 @@ _LARGEST_INPUT = 24
 """In noise deviations. Larger inputs would swamp the others in half precision."""
 
 
+class Correlation(NamedTuple):
+    """What pixels share of their noise, in normalised units. `count` may be 1."""
+
+    autocorrelation: Tensor
+    """(count, 1, 2 LAGS + 1, 2 LAGS + 1), with lag 0 in the middle. It leaves out the stripes."""
+    stripes: Tensor
+    """(count, 2, 1, 1): the variance of the offsets that whole rows, and whole columns, share."""
+
+
 class Estimate(NamedTuple):
     image: Tensor
     log_deviation: Tensor
@@ -37,7 +46,7 @@ class Network(nn.Module):
     name: ClassVar[str]
     """In model files, and of its shipped weights."""
     is_told: ClassVar[bool] = False
-    """Whether it must be `told` the noise's level. Such a network suits only white noise."""
+    """Whether it must be `told` the noise. Only the estimating network guesses it."""
     stride: ClassVar[int] = 8
     """Heights and widths must be multiples of this."""
     halo: ClassVar[int] = 96
@@ -46,16 +55,17 @@ class Network(nn.Module):
     """It reads the pixels of so many planes on each side."""
 
     variance: Variance
+    correlation: Correlation | None = None
     precision = torch.float32
 
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
-    def told(self, variance: Variance) -> Self:
-        """This network for one noise level. The two share their weights."""
+    def told(self, variance: Variance, correlation: Correlation | None = None) -> Self:
+        """This network for one image's noise. The two share their weights."""
         network = copy.copy(self)
-        network.variance = variance
+        network.variance, network.correlation = variance, correlation
         return network
 
     def forward(

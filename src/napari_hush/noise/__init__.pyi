@@ -5,20 +5,24 @@ from .precedent import Precedent
 from .ripple import find_ripples, without_ripples
 from .scaling import Normalisation, PiecewiseLinear
 from .sensor import is_lone, is_noiseless, without_padding
+from .spectra import FINEST, MIDDLE, SHARES, Origin, Spectra, block_spectra
 from .stripes import Stripes, find_stripes
-from .upper_limit import RawNoise, grain_as_noise
 
 __all__ = [
+    "FINEST",
+    "MIDDLE",
+    "SHARES",
     "NoiseMeasurement",
     "NoiseModel",
     "Normalisation",
+    "Origin",
     "PiecewiseLinear",
     "Precedent",
-    "RawNoise",
+    "Spectra",
     "Stripes",
+    "block_spectra",
     "find_ripples",
     "find_stripes",
-    "grain_as_noise",
     "is_lone",
     "is_noiseless",
     "measure_noise",

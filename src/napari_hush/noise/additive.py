@@ -1,12 +1,13 @@
 """Whether a pattern adds to the light, as a camera's does, or scales with it, as a specimen's."""
 
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import ndimage
 
-from napari_hush.noise.grain import Reading
 from napari_hush.noise.measurement import NoiseMeasurement
+
+Reading = Literal["noise", "specimen", "undecided"]
 
 _LEAST_CONTRAST = 1.5
 """Areas with less than this many times the light of the darkest are too alike to compare."""

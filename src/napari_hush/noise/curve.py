@@ -1,10 +1,8 @@
-"""One curve of variance against brightness through the bins that were measured."""
+"""The one fit of variance against brightness."""
 
 import numpy as np
 
 from napari_hush.data import Curve
-from napari_hush.noise.floor import Floor
-from napari_hush.noise.spectra import Spectra
 
 FARTHEST = 100
 """A line is followed for this many times the measured range beyond it, to the brightest spots."""
@@ -14,70 +12,39 @@ _LEAST_SHARE = 1e-3
 """Of the mean variance. No level gets less, since the network divides by the deviation."""
 _DARKEST_SHARE = 0.5
 """Below the darkest bin the line is followed down to this share of it. Read noise may stop it."""
-_MOST_OVER_BOUND = 1.5
-"""Times a bin's upper bound. The line may exceed that, since the bound is itself uncertain."""
-
-# Bending the line towards single bins.
-_BEND_ERRORS, _BEND_MISFIT = 3, 0.1
-"""The line goes halfway to a bin that is off by so many standard errors, plus this share."""
-
-# Fitting the line.
-_REWEIGHTINGS = 4
-"""The weights depend on the fit, so it is repeated. A line through eight bins settles quickly."""
-_SYSTEMATIC_ERROR = 0.05
-"""Added to each bin's relative error, so that a large bin cannot decide alone."""
-ERROR_FLOOR = 0.1
+_ERROR_FLOOR = 0.1
 """Of the mean variance. Errors are relative, so a nearly noise-free bin would outweigh the rest."""
-_OUTLIER = 2
-"""In standard errors. A bin further above the line probably holds specimen, and loses weight."""
+_CHANCE_RANGE = 0.3
+"""In noise deviations. Noise alone spreads the bins' levels this far, which shows no slope."""
 
 
-def fit_curve(spectra: Spectra, floor: Floor) -> Curve:
-    """A straight line as for shot and read noise, bent where a bin clearly lies off it.
+def fit_line(levels: np.ndarray, variances: np.ndarray, shares: np.ndarray) -> tuple[float, float]:
+    """The gain, which is never negative, and the variance at the first level.
 
-    Where the specimen hides the floor, the variance stays at that of the nearest clear bin.
+    It is weighted least squares on relative errors. `shares` says how much each bin counts.
     """
-    levels, errors = spectra.levels, spectra.standard_errors
-    used = floor.is_clear if floor.is_clear.any() else np.ones_like(floor.is_clear)
-    scale = float(np.average(floor.variances[used], weights=spectra.shares[used]))
-    slope, intercept = _line(levels[used], floor.variances[used], errors[used], scale)
+    mean = float(np.average(variances, weights=shares))
+    weights = shares / (variances + _ERROR_FLOOR * mean) ** 2
+    weights = weights / weights.sum()
+    light = levels - weights @ levels
+    spread, by_chance = weights @ light**2, _CHANCE_RANGE**2 * mean
+    # The least-squares slope, which fades out where the levels hardly differ.
+    gain = max(float((weights * light) @ variances * spread / (spread**2 + by_chance**2)), 0.0)
+    return gain, float(weights @ variances + gain * light[0])
 
-    least = max(FEWEST_PHOTONS * slope**2, _LEAST_SHARE * scale)
-    least = min(least, float(floor.variances[used].max()))
-    line = np.maximum(slope * levels.clip(*levels[used][[0, -1]]) + intercept, least)
-    misfit = np.log(np.maximum(floor.variances, least) / line)
-    # Specimen only ever adds power. So a bin lifts the line only if its spectrum is flat.
-    is_believed = used & ((misfit < 0) | floor.is_flat)
-    tolerance = _BEND_ERRORS * errors + _BEND_MISFIT
-    variances = line * np.exp(is_believed * misfit**3 / (misfit**2 + tolerance**2))
-    variances = np.minimum(variances, _MOST_OVER_BOUND * np.maximum(floor.bounds, least))
 
+def fit_curve(levels: np.ndarray, variances: np.ndarray, shares: np.ndarray) -> Curve:
+    """Through the bins, and beyond them along the line of shot and read noise."""
+    gain = fit_line(levels, variances, shares)[0]
+    least = max(FEWEST_PHOTONS * gain**2, _LEAST_SHARE * float(np.average(variances, None, shares)))
+    variances = np.maximum(variances, min(least, variances.max()))
     knots = dict(zip(levels.tolist(), variances.tolist(), strict=True))
-    if slope > 0 and used[0]:
-        darkest = max(_DARKEST_SHARE * variances[0], least)
-        knots.setdefault(levels[0] - max(variances[0] - darkest, 0) / slope, darkest)
-    if slope > 0 and floor.is_clear[-1]:
-        reach = FARTHEST * (levels[-1] - levels[0])
-        knots[levels[-1] + reach] = variances[-1] + slope * reach
-    if len(knots) == 1:
-        knots[levels[0] + 1 + abs(levels[0])] = variances[0]
+    if gain > 0:
+        darkest = min(max(_DARKEST_SHARE * variances[0], least), variances[0])
+        knots.setdefault(levels[0] - (variances[0] - darkest) / gain, darkest)
+    reach = FARTHEST * max(levels[-1] - levels[0], np.sqrt(variances[-1]), 1e-6 * abs(levels[-1]))
+    knots[levels[-1] + reach] = variances[-1] + gain * reach
     return tuple(sorted((float(level), float(value)) for level, value in knots.items()))
-
-
-def _line(
-    levels: np.ndarray, variances: np.ndarray, errors: np.ndarray, scale: float
-) -> tuple[float, float]:
-    """Slope and intercept, by relative errors. Bins that lie far above the line count little."""
-    if len(levels) < 2 or np.ptp(levels) == 0:
-        return 0.0, scale
-    expected, centred = variances, levels - levels.mean()
-    for _ in range(_REWEIGHTINGS):
-        spread = (errors + _SYSTEMATIC_ERROR) * (expected + ERROR_FLOOR * scale)
-        above = np.maximum(variances - expected, 0) / spread
-        weights = 1 / spread / np.hypot(1, above / _OUTLIER)
-        slope, middle = np.polyfit(centred, variances, 1, w=weights)
-        expected = np.maximum(slope * centred + middle, 0)
-    return float(slope), float(middle - slope * levels.mean())
 
 
 def variance_at(curve: Curve, levels: np.ndarray | float) -> np.ndarray:

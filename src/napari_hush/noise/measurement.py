@@ -1,38 +1,34 @@
-"""The noise of one channel, measured without a network, and how sure that measurement is."""
+"""The noise of one channel: a lower and an upper bound, and what they mean for the user."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal, NamedTuple
+from typing import Literal
 
 import numpy as np
 
-from napari_hush.data import Choice, Curve
-from napari_hush.noise.curve import ERROR_FLOOR, fit_curve, variance_at
-from napari_hush.noise.floor import MOSTLY_CLEAR, Floor, white_floor
-from napari_hush.noise.grain import Grain, Reading, read_grain
-from napari_hush.noise.spectra import SIDE, Spectra, block_spectra
+from napari_hush.data import Choice, Curve, Noise
+from napari_hush.noise.bounds import Bound, Bounds, all_grain
+from napari_hush.noise.curve import fit_line
+from napari_hush.noise.spectra import FINEST, MIDDLE, SHARES, Origin, Spectra, block_spectra
 
-Origin = Literal["repeats", "frames", "spectrum", "choice"]
 Pair = tuple[np.ndarray, np.ndarray]
 
-_LAGS = 4
-"""Of the autocorrelation: half a block, which is as far as its spectrum can tell."""
+_ORIGINS: dict[str, Origin] = {"R": "repeats", "T": "frames", "Z": "slices"}
 _MOST_PAIRS = 4
 """Of each run of frames, whose first five are consecutive."""
-_SHARP = 0.9
-"""If under this share of the blocks shows a floor, the specimen reaches the finest scale."""
-_TOO_FEW, _CAUTION = 0.25, 0.1
-"""If under this share of a sharp image shows a floor, that may be its finest texture. So only a
-tenth of it counts as noise. If none does, next to nothing is removed."""
-_LARGEST_PATTERN = 2
-"""A sensor's fixed pattern at most doubles the noise. What lasts beyond that is specimen."""
-_LEAST_PATTERN = 1.1
-"""Single planes must show this many times the noise of differences for a pattern to be certain."""
-_ALL_CLEAR = 0.99
-"""Of the blocks. If any showed no floor, specimen could pass for that pattern."""
-_LEAST_RANGE = 4
-"""In deviations of a block's mean. Levels that differ by less show no slope."""
+_LARGEST_PATTERN = 1.8, 2.4
+"""A sensor's fixed pattern about doubles the noise at most. Between these ratios, what lasts from
+frame to frame goes from being that pattern to being specimen."""
+_CLOSE, _FAR_APART = 1.5, 2.5
+"""The upper bound over the lower. Up to the first they differ by the error of measuring; from the
+second, the user is told that noise may stay."""
+_SHARP = 1.3
+"""If the finest band has this many times the noise's power, the specimen reaches that scale."""
+_SMOOTH = 100
+"""The middle band's power over the finest's. A Gaussian blur of 0.8 px gives about this."""
+_BEYOND_DOUBT = 0.97
+"""Grain that is removed at a lower chance of being noise is in doubt."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,51 +44,35 @@ class NoiseMeasurement:
     read_noise: float
     levels: np.ndarray
     variances: np.ndarray
-    """At each of the `levels`: the most that the noise can be."""
-    autocorrelation: np.ndarray
-    """Square, with lag 0 in the middle."""
-    curve: Curve
-    """What is surely noise, against brightness. The network is held to this."""
-    unmeasured: Curve
-    """How much more there may be, where the specimen hides it."""
-    origin: Origin
+    """At each of the `levels`. Where the noise `is_bounded`, they are its upper bound."""
+    lower: Noise
+    """What is surely noise. No more than this is removed."""
+    upper: Noise
+    """All that may be noise. Error bars allow for this."""
+    origin: Literal["repeats", "frames", "spectrum", "choice"]
     is_bounded: bool
-    """Whether the specimen hides the noise over most of the image, so only its limit is known."""
-    grain: Reading
-    """What the grain was taken for, if all of the image has some."""
+    """Whether the specimen hides even the finest noise, so that only its limit is known."""
+    has_undecided_grain: bool
+    """Whether there is grain that may be noise, but is not surely so."""
     is_doubtful: bool
-    """Whether the grain was taken for noise on evidence that some specimens give too."""
+    """Whether grain is taken for noise on evidence that some specimens give too."""
     has_fine_specimen: bool
-    """Whether the specimen reaches the finest scale, so that only frames show the noise."""
+    """Whether the specimen has detail down to single pixels."""
 
     def variance(self, level: np.ndarray | float) -> np.ndarray:
         return self.gain * np.maximum(level - self.offset, 0) + self.read_noise**2
 
     @property
-    def is_white(self) -> bool:
-        return self.grain != "noise"
-
-
-class _View(NamedTuple):
-    """The noise as single planes, or the differences between planes, show it."""
-
-    spectra: Spectra
-    floor: Floor
-    grain: Grain
-    origin: Origin
-
-    @classmethod
-    def of(cls, spectra: Spectra, axis: str | None = None) -> "_View":
-        origin: Origin = "spectrum" if axis is None else "repeats" if axis == "R" else "frames"
-        return cls(spectra, white_floor(spectra), read_grain(spectra, axis), origin)
+    def unmeasured(self) -> Curve:
+        """How much more variance there may be, where the bounds are far apart."""
+        least, most = (it.variance(self.levels) for it in (self.lower, self.upper))
+        excess = (most - least) * np.interp(most / least, (_CLOSE, _FAR_APART), (0, 1))
+        return tuple(zip(self.levels.tolist(), excess.tolist(), strict=True)) * bool(excess.any())
 
     @property
-    def clear_share(self) -> float:
-        return float(self.spectra.shares[self.floor.is_clear].sum())
-
-    @property
-    def typical(self) -> float:
-        return float(self.floor.variances @ self.spectra.shares)
+    def autocorrelation(self) -> np.ndarray:
+        """Square, with lag 0 in the middle."""
+        return self.lower.autocorrelation
 
 
 def measure_noise(
@@ -100,114 +80,72 @@ def measure_noise(
     runs: Sequence[np.ndarray] = (),
     axis: str | None = None,
     grain: Choice = "auto",
+    is_temporal: bool = False,
 ) -> NoiseMeasurement | None:
     """From `planes` (Y, X), and from `runs` (count, Y, X) along `axis`. None if they are too small.
 
-    A run begins with consecutive planes, and ends with one that is far from them.
+    A run begins with consecutive planes, and ends with one that is far from them. If the noise
+    `is_temporal`, whatever lasts from frame to frame is left out.
     """
-    if (spectra := block_spectra(planes)) is None:
+    if (single := block_spectra(planes)) is None:
         return None
-    single = view = _View.of(spectra)
-    is_sharp = single.clear_share < _SHARP
-    between = _differences(neighbouring_pairs(runs), axis)
-    is_seen_to_differ = bool(
-        between and between.grain.reading == "noise" and not between.grain.is_doubtful
-    )
-    if between:
-        far = _differences(_distinct((run[0], run[-1]) for run in runs), axis) or between
-        view = _surer(single, between, far)
-        is_sharp |= single.typical > _LARGEST_PATTERN * far.typical
+    origin = _ORIGINS.get(axis or "", "slices")
+    neighbours = (pair for run in runs for pair in pairwise(run[: _MOST_PAIRS + 1]))
+    spectra = _differences(neighbours, origin) or single
+    bounds = Bounds.of(spectra)
+    lower, upper = bounds.lower, bounds.upper
+    if spectra is not single and not is_temporal:
+        far = _differences(((run[0], run[-1]) for run in runs), origin) or spectra
+        lower = _with_lasting_noise(lower, Bounds.of(single).lower, Bounds.of(far).lower)
+        upper = Bound.of(
+            upper.levels, np.maximum(*(it.power_at(upper.levels) for it in (lower, upper)))
+        )
 
-    spectra, floor, reading = view.spectra, view.floor, view.grain.reading
-    if grain == "noise" and reading != "noise":
-        everything = spectra.typical.mean((1, 2)) + spectra.tiny
-        floor = Floor(everything, everything, everything > 0)
-        floor = view.grain.floor if reading == "undecided" else floor
-        view, reading = view._replace(origin="choice"), "noise"
-    elif reading == "noise" and grain != "specimen":
-        floor = view.grain.floor
-    elif grain == "specimen" and reading != "none":
-        reading = "specimen"
+    is_assumed = False
+    if grain == "specimen":
+        lower, upper = lower.white_part, upper.white_part
+    elif grain == "noise" and (everything := all_grain(spectra)).over(lower) > _CLOSE:
+        lower, upper, is_assumed = everything, everything, True
 
-    is_bounded = reading != "noise" and view.clear_share < MOSTLY_CLEAR
-    curve = fit_curve(spectra, floor)
-    if is_bounded and view.clear_share < _TOO_FEW:
-        caution = _CAUTION if view.clear_share else _CAUTION**4
-        curve = tuple((level, variance * caution) for level, variance in curve)
-    is_grainy = reading == "noise"
-    hidden = (floor.bounds - variance_at(curve, spectra.levels)).clip(0)
-    hidden = hidden * (is_bounded | ~floor.is_clear) * (not is_grainy)
-    unmeasured = tuple(zip(spectra.levels.tolist(), hidden.tolist(), strict=True))
-    line = Floor(floor.bounds, floor.bounds, floor.bounds > 0) if is_bounded else floor
-    gain, offset, read_noise = _gain_offset_and_read_noise(spectra, line)
-    spectrum = view.grain.spectrum if is_grainy else np.ones((SIDE, SIDE))
+    # Filtering leaves next to nothing in the finest band, whether of specimen or of noise.
+    is_smooth = bool(np.median(single.band(MIDDLE) / single.band(FINEST)) > _SMOOTH)
+    finest = Bound(single.levels, single.band(FINEST), np.ones_like(lower.spectrum))
+    is_fine = finest.over(lower) > _SHARP * float(lower.spectrum[FINEST].mean())
+    is_bounded = is_fine and upper.white_part.over(lower.white_part) > _FAR_APART
+    shown = upper if is_bounded else lower
+    gain, darkest = fit_line(shown.levels, shown.variances, SHARES)
     return NoiseMeasurement(
         gain=gain,
-        offset=offset,
-        read_noise=read_noise,
-        levels=spectra.levels,
-        variances=floor.bounds,
-        autocorrelation=_autocorrelation(spectrum),
-        curve=curve,
-        unmeasured=unmeasured if hidden.any() else (),
-        origin=view.origin,
+        offset=float(shown.levels[0]) + (max(-darkest / gain, 0) if gain else 0),
+        read_noise=max(darkest, 0) ** 0.5,
+        levels=shown.levels,
+        variances=shown.variances,
+        lower=lower.noise,
+        upper=upper.noise,
+        origin="choice"
+        if is_assumed
+        else "frames"
+        if spectra.origin == "slices"
+        else spectra.origin,
         is_bounded=is_bounded,
-        grain=reading,
-        is_doubtful=is_grainy and view.grain.is_doubtful and not is_seen_to_differ,
-        has_fine_specimen=is_sharp and not is_grainy,
+        has_undecided_grain=upper.over(lower) > _FAR_APART and not upper.noise.is_white,
+        is_doubtful=bounds.chance < _BEYOND_DOUBT and grain == "auto" and not lower.noise.is_white,
+        has_fine_specimen=is_fine and not is_smooth,
     )
 
 
-def neighbouring_pairs(runs: Sequence[np.ndarray]) -> list[Pair]:
-    return _distinct(pair for run in runs for pair in pairwise(run[: _MOST_PAIRS + 1]))
+def _differences(pairs: Iterable[Pair], origin: Origin) -> Spectra | None:
+    # A copy of a plane has the same noise, so their difference shows none.
+    distinct = [pair for pair in pairs if not np.array_equal(*pair, equal_nan=True)]
+    planes, others = ([pair[it] for pair in distinct] for it in (0, 1))
+    return block_spectra(planes, others, origin)
 
 
-def _distinct(pairs: Iterable[Pair]) -> list[Pair]:
-    """A copy of a plane has the same noise, so their difference shows none."""
-    return [pair for pair in pairs if not np.array_equal(*pair, equal_nan=True)]
+def _with_lasting_noise(near: Bound, single: Bound, far: Bound) -> Bound:
+    """Neighbours share a fixed pattern or a running average, so their differences hide some noise.
 
-
-def _differences(pairs: Sequence[Pair], axis: str | None) -> _View | None:
-    spectra = block_spectra(*zip(*pairs, strict=True)) if pairs else None
-    return _View.of(spectra, axis) if spectra else None
-
-
-def _surer(single: _View, near: _View, far: _View) -> _View:
-    """The view to believe: single planes, or the differences between neighbours.
-
-    What differs between planes is noise. But a fixed pattern or a running average hides some.
+    Single planes show it, but they cannot overrule what even distant planes have in common.
     """
-    if near.grain.reading == "noise":
-        return single if single.grain.reading == "noise" else near
-    if single.grain.reading == "noise" and near.grain.reading != "none":
-        return single
-    is_flat = single.grain.reading == "none" and single.clear_share > _ALL_CLEAR
-    is_flat &= bool(single.floor.is_flat.all())
-    if is_flat and _LEAST_PATTERN * near.typical < single.typical < _LARGEST_PATTERN * far.typical:
-        return single
-    return near if near.clear_share >= single.clear_share else single
-
-
-def _gain_offset_and_read_noise(spectra: Spectra, floor: Floor) -> tuple[float, float, float]:
-    used = floor.is_clear if floor.is_clear.any() else ~floor.is_clear
-    levels = spectra.levels[used]
-    variances = variance_at(fit_curve(spectra, floor), levels)
-    mean = float(np.average(variances, weights=spectra.shares[used]))
-    if np.ptp(levels) <= _LEAST_RANGE * np.sqrt(mean) / SIDE:
-        return 0.0, float(levels[0]), mean**0.5
-    weights = np.sqrt(spectra.shares[used]) / (variances + ERROR_FLOOR * mean)
-    gain, darkest = np.polyfit(levels - levels[0], variances, 1, w=weights)
-    if gain <= 0:
-        return 0.0, float(levels[0]), mean**0.5
-    return float(gain), float(levels[0] + max(-darkest / gain, 0)), max(float(darkest), 0) ** 0.5
-
-
-def _autocorrelation(spectrum: np.ndarray) -> np.ndarray:
-    """The inverse transform of the power of a block's cosine coefficients."""
-    lags = np.abs(np.arange(-_LAGS, _LAGS + 1))[:, None]
-    cosines = np.cos(np.pi / SIDE * lags * np.arange(SIDE))
-    # A full period counts each frequency twice but zero and the highest, which a block lacks.
-    cosines[:, 0] /= 2
-    cosines[:, -1] += (-1.0) ** lags[:, 0] / 2
-    table = cosines @ spectrum @ cosines.T
-    return table / table[_LAGS, _LAGS]
+    belief = np.interp(single.over(far), _LARGEST_PATTERN, (1, 0))
+    power = near.power_at(near.levels)
+    return Bound.of(near.levels, power + belief * (single.power_at(near.levels) - power).clip(0))

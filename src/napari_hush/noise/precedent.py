@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from napari_hush.data import Curve
+from napari_hush.data import Curve, Noise
 from napari_hush.noise.scaling import Normalisation
 
 
@@ -11,7 +11,7 @@ class Precedent:
     """The checks weigh it as evidence about the next image. It decides nothing by itself."""
 
     normalisation: Normalisation
-    curve: Curve = ()
+    noise: Noise
     unmeasured: Curve = ()
     is_white: bool = False
     is_given: bool = False

@@ -7,8 +7,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.data import Curve, Stack
-from napari_hush.nets import Context, mean3x3
+from napari_hush.data import Curve, Noise, Stack
+from napari_hush.nets import Context, Correlation, mean3x3
 from napari_hush.noise.curve import variance_at
 
 _MOST_PIXELS = 2**21
@@ -21,6 +21,8 @@ _ROUNDING = 1e-9
 """Of the mean. Smaller detail is the rounding error of a constant area."""
 _MOST_OVER_MEDIAN = 20
 """Times the median detail. Outliers raise the root mean square without limit."""
+_NO_NOISE = 1e-12
+"""A normalised variance that the networks can still divide by."""
 _MOST_DEVIATIONS = 2
 """Of the measured noise. Detail beyond that is specimen."""
 
@@ -65,10 +67,14 @@ class Normalisation:
         return context._replace(means=self(context.means), still=still, far=far)
 
     def variance(self, curve: Curve) -> "PiecewiseLinear":
-        """The noise curve, from and to normalised units."""
-        return PiecewiseLinear(
-            tuple(((level - self.mean) / self.unit, value / self.unit**2) for level, value in curve)
-        )
+        """The noise curve, from and to normalised units. Without one, nothing is removed."""
+        knots = (((level - self.mean) / self.unit, value / self.unit**2) for level, value in curve)
+        return PiecewiseLinear(tuple(knots) or ((0, _NO_NOISE),))
+
+    def correlation(self, noise: Noise, device: torch.device) -> Correlation:
+        stripes = np.array([noise.rows, noise.columns])[:, None, None] / self.unit**2
+        parts = noise.autocorrelation[None], stripes
+        return Correlation(*(torch.from_numpy(it[None]).float().to(device) for it in parts))
 
 
 @dataclass(frozen=True)

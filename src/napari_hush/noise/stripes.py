@@ -6,8 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from napari_hush.data import TINY, WHOLE_LINE, Hole, average, correlation, known
-from napari_hush.noise.additive import Areas, local_level
-from napari_hush.noise.grain import Reading
+from napari_hush.noise.additive import Areas, Reading, local_level
 from napari_hush.noise.measurement import NoiseMeasurement
 
 _SEGMENTS = 4

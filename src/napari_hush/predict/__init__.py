@@ -11,7 +11,7 @@ from napari_hush.predict.quantities import (
     noise_deviation,
 )
 from napari_hush.predict.recording import FEWEST_FRAMES, is_recording, overview_of
-from napari_hush.predict.restraint import restrained, spared_where_sharp
+from napari_hush.predict.restraint import restrained
 from napari_hush.predict.scene import Scene
 from napari_hush.predict.spreading import NetworkLike, spread
 from napari_hush.predict.tiling import Block
@@ -45,7 +45,6 @@ __all__ = [
     "overview_of",
     "restrained",
     "runs_beside",
-    "spared_where_sharp",
     "spread",
     "summarise_without_gaps",
     "window_steps",

@@ -14,22 +14,20 @@ from napari_hush.nets import (
     INTERVAL_IN_DEVIATIONS,
     Context,
     Estimate,
-    EstimatingNetwork,
-    GuidedNetwork,
     MovieNetwork,
     Network,
     around,
     conserve,
-    fill,
     padded,
     pretrained,
+    pretrained_for,
 )
 from napari_hush.noise import (
     Normalisation,
     PiecewiseLinear,
 )
 from napari_hush.predict.lines import with_lines_restored
-from napari_hush.predict.restraint import restrained, spared_where_sharp
+from napari_hush.predict.restraint import restrained
 from napari_hush.predict.spreading import NetworkLike, spread
 
 
@@ -44,16 +42,17 @@ class Denoiser:
 
     def __post_init__(self) -> None:
         if isinstance(self.network, Network) and self.network.is_told:
-            self.network = self.network.told(self.variance)
+            correlation = self.normalisation.correlation(self.plan.noise, self.device)
+            self.network = self.network.told(self.variance, correlation)
 
     @classmethod
     def untrained(
         cls, plan: Plan, normalisation: Normalisation, device: torch.device
     ) -> "Denoiser":
         """With the shipped network that suits the noise. It is shared: train a copy."""
-        for_white_noise = MovieNetwork if plan.uses_movie_network else GuidedNetwork
-        name = (for_white_noise if plan.is_white else EstimatingNetwork).name
-        return cls(pretrained(device, name), device, normalisation, plan)
+        if plan.uses_movie_network:
+            return cls(pretrained(device, MovieNetwork.name), device, normalisation, plan)
+        return cls(pretrained_for(device, plan.noise.colour), device, normalisation, plan)
 
     @property
     def for_stills(self) -> "Denoiser":
@@ -154,10 +153,9 @@ class Denoised:
         # Where stripes are noise, only lines that are known to be specimen get light back.
         axes = (1, 0) if plan.is_white else plan.kept_lines
         image = with_lines_restored(image, source, deviation, hidden, plan.kept_lines, axes)
-        if not isinstance(denoiser.network, GuidedNetwork | MovieNetwork) and self._context is None:
-            filled = source if hidden is None else fill(source, hidden)
-            image = spared_where_sharp(image, filled, denoiser.variance)
-        return restrained(image, source, hidden, denoiser.variance, plan.is_white, self._has_still)
+        return restrained(
+            image, source, hidden, denoiser.variance, plan.noise.colour, self._has_still
+        )
 
     def _in_units(self, logarithm: Tensor, deviations: float = 1.0) -> Tensor:
         size, recorded = (

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from napari_hush.align import FARTHEST
 from napari_hush.corrections import masked
-from napari_hush.data import Image, Plan, has_run, spread_runs
+from napari_hush.data import Image, Noise, Plan, has_run, spread_runs
 from napari_hush.nets import (
     ACTIVITY,
     BIN,
@@ -63,7 +63,7 @@ def overview_of(summary: Summary, denoiser: Denoiser) -> Tensor:
     if denoiser.plan.is_white:
         curve = tuple((level, value / count) for level, value in denoiser.plan.noise_curve)
         of_mean = replace(scaling, unit=scaling.unit / count**0.5)
-        plan = Plan(noise_curve=curve, is_white=True)
+        plan = Plan(noise=Noise(curve))
         mean = Denoiser.untrained(plan, of_mean, denoiser.device)(mean[0]).denoised[None]
     still, statistics = mean.nan_to_num(scaling.mean), normalised(statistics, scaling.unit)
     parts = [still, statistics[:, :ACTIVITY]]

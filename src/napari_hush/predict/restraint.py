@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from napari_hush.nets import Variance, mean3x3, sharpness_gate
+from napari_hush.nets import Variance, mean3x3
 
 _ALLOWANCE = 1.5
 """Over 9 x 9 pixels, white noise has more than this times its variance once in 300."""
@@ -20,10 +20,13 @@ def restrained(
     source: Tensor,
     hidden: Tensor | None,
     variance: Variance,
-    is_white: bool,
+    colour: float,
     has_still: bool = False,
 ) -> Tensor:
-    """`result`, moved back towards `source` wherever more than noise was taken. All normalised."""
+    """`result`, moved back towards `source` wherever more than noise was taken.
+
+    All are in normalised units. `colour` is that of the `Noise`.
+    """
     if hidden is not None:
         source = torch.where(hidden, result, source)
     removed = source - result
@@ -32,17 +35,11 @@ def restrained(
     # One outlier is no reason to bring back the noise all around it.
     taken = _window(removed.square().minimum(_OUTLIER**2 * noise))
     if_white = _ALLOWANCE_IN_A_MOVIE if has_still else _ALLOWANCE
-    allowance = if_white if is_white else _ALLOWANCE_IF_CORRELATED
+    allowance = if_white + colour * (_ALLOWANCE_IF_CORRELATED - if_white)
     excess = (taken / (allowance * _window(noise))).clamp_min(1)
     excess = excess.maximum(removed.square() / (_BEYOND_NOISE**2 * noise))
-    # Specimen was taken there, so the allowance is withdrawn too.
+    # An excess shows that specimen was removed. Squaring it gives back more than the excess alone.
     return source - removed / excess.square()
-
-
-def spared_where_sharp(result: Tensor, source: Tensor, variance: Variance) -> Tensor:
-    """For what cannot be told the noise: leave detail alone that stands far above it."""
-    sharpness = mean3x3((source - mean3x3(source)).square()) / variance(mean3x3(source))
-    return torch.lerp(result, source, torch.sigmoid(sharpness_gate(sharpness)))
 
 
 def _window(values: Tensor) -> Tensor:

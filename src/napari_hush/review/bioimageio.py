@@ -19,13 +19,12 @@ from napari_hush.errors import HushError
 from napari_hush.model import Model
 from napari_hush.nets import (
     CONSERVATION_SPACING,
-    GuidedNetwork,
     Network,
     build,
     conserve,
     weights_of,
 )
-from napari_hush.predict import Denoiser, restrained, spared_where_sharp
+from napari_hush.predict import Denoiser, restrained
 from napari_hush.review.methods_text import methods_paragraph
 from napari_hush.review.record import result_record
 from napari_hush.simulate import Rng, specimens
@@ -42,9 +41,7 @@ class _Standalone(nn.Module):
         self.denoisers = []
         for channel in model.channels:
             known, cpu = channel.precedent, torch.device("cpu")
-            plan = Plan(
-                noise_curve=known.curve, is_white=known.is_white, kept_lines=known.kept_lines
-            )
+            plan = Plan(noise=known.noise, kept_lines=known.kept_lines)
             denoiser = Denoiser(channel.network, cpu, known.normalisation, plan).for_stills
             if not isinstance(trained := denoiser.network, Network):
                 raise HushError("A classical filter is no network, so it cannot be exported.")
@@ -61,9 +58,7 @@ class _Standalone(nn.Module):
             source = (images[:, index, None] - scaling.mean) / scaling.unit
             image, log_deviation, _ = network(source)
             if plan.noise_curve:
-                if not isinstance(network, GuidedNetwork):
-                    image = spared_where_sharp(image, source, denoiser.variance)
-                image = restrained(image, source, None, denoiser.variance, plan.is_white)
+                image = restrained(image, source, None, denoiser.variance, plan.noise.colour)
             kept = conserve(image, source, log_deviation.exp(), None)
             results.append(kept * scaling.unit + scaling.mean)
         return torch.cat(results, 1)

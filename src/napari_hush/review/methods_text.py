@@ -93,7 +93,7 @@ def _how(channel: Channel, plan: Plan) -> str:
     how = f"a U-Net ({_U_NET[0]}) pretrained on simulated images only"
     if steps := channel.history.kept_step:
         how += f" and adapted by {steps} steps of {method.description}{cited}"
-    if channel.precedent.curve:
+    if channel.precedent.noise.curve:
         how += ", removing no more than the measured noise explains"
     if plan.context_axis and plan.mixes_axes:
         how += ", using neighbouring slices and frames"

@@ -3,10 +3,12 @@
 from napari_hush.simulate.acquisitions import (
     Acquisitions,
     acquire,
-    acquire_white,
+    record,
     record_movies,
 )
 from napari_hush.simulate.calibrated import CalibratedNoise
+from napari_hush.simulate.fields import gaussian
+from napari_hush.simulate.fine_detail import confusing_specimens
 from napari_hush.simulate.rng import Rng
 from napari_hush.simulate.specimens import specimens
 
@@ -15,7 +17,9 @@ __all__ = [
     "CalibratedNoise",
     "Rng",
     "acquire",
-    "acquire_white",
+    "confusing_specimens",
+    "gaussian",
+    "record",
     "record_movies",
     "specimens",
 ]

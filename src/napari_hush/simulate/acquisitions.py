@@ -12,10 +12,11 @@ from napari_hush.simulate.camera import Camera, jpeg, random_camera
 from napari_hush.simulate.fields import filtered, gaussian
 from napari_hush.simulate.fine_detail import demanding_specimens
 from napari_hush.simulate.rng import Rng
-from napari_hush.simulate.specimens import specimens
 from napari_hush.simulate.structures import splat
 
-_EXPOSURES_FOR_TRUTH = 24
+_EXPOSURES_FOR_TRUTH = 16
+_STRIPED = 0.2
+"""Of the acquisitions whose noise is not white."""
 
 
 class Acquisitions(NamedTuple):
@@ -25,6 +26,10 @@ class Acquisitions(NamedTuple):
     deviation: Tensor
     exact: Tensor
     """False where the truth is a mean of exposures, because processing was not linear."""
+    stripes: Tensor
+    """(count, 2, 1, 1): the variance of the rows' offsets, and of the columns'."""
+    offsets: Tensor
+    """What those stripes add to each frame."""
 
 
 class Recordings(NamedTuple):
@@ -36,26 +41,22 @@ class Recordings(NamedTuple):
     summary: Summary
 
 
-def acquire(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
-    """Ordinary specimens under noise of any kind: correlated, striped or compressed too."""
-    scene = specimens(rng, count, frames, size) + _background(rng, count)
-    visibility = rng.log_uniform(count, 0.35, 9)
-    visibility = visibility * torch.where(
-        rng.chance(count, 0.12), rng.log_uniform(count, 0.3, 6), 1
-    )
-    return _record(rng, scene * _exposure(scene, visibility, 1e4), is_white=False)
+def acquire(rng: Rng, count: int, frames: int, size: int, white_share: float) -> Acquisitions:
+    """Specimens of any kind, those that look like noise too."""
+    return record(rng, demanding_specimens(rng, count, frames, size), white_share)
 
 
-def acquire_white(rng: Rng, count: int, frames: int, size: int) -> Acquisitions:
-    """Specimens of any kind, those that look like noise too, under noise that is white."""
-    photons = _exposed(rng, demanding_specimens(rng, count, frames, size))
-    return _record(rng, photons, is_white=True)
+def record(rng: Rng, scenes: Tensor, white_share: float, bright_share: float = 0.2) -> Acquisitions:
+    """The noise of all but the `white_share` of the scenes is correlated or striped."""
+    photons = _exposed(rng, scenes, bright_share)
+    camera = _camera_for(rng, photons, white_share + _STRIPED * (1 - white_share))
+    return _record(rng, photons, camera, 1 - white_share)
 
 
 def record_movies(rng: Rng, count: int, frames: int, size: int, moving: float) -> Recordings:
     """Under white noise. In the share `moving` of the movies, a specimen moves."""
     photons = _exposed(rng, active_movies(rng, count, max(frames, EXCERPT), size, moving))
-    camera = _camera_for(rng, photons, is_white=True)
+    camera = _camera_for(rng, photons, white_share=1)
     first = photons[:, :EXCERPT]
     before = camera.deviation(first[:, :1])
     photons += before * _still_spots(rng, count, size)
@@ -67,18 +68,19 @@ def record_movies(rng: Rng, count: int, frames: int, size: int, moving: float) -
     )
 
 
-def _exposed(rng: Rng, scene: Tensor) -> Tensor:
-    """In photons: mostly dim, and sometimes so bright that the noise hardly shows."""
+def _exposed(rng: Rng, scene: Tensor, bright_share: float = 0.2) -> Tensor:
+    """In photons: mostly dim, but the `bright_share` so bright that the noise hardly shows."""
     count = len(scene)
     scene = scene + _background(rng, count)
     visibility = rng.log_uniform(count, 0.3, 8)
-    visibility = visibility * torch.where(rng.chance(count, 0.2), rng.log_uniform(count, 1, 60), 1)
-    return scene * _exposure(scene, visibility, 1e5)
+    visibility = visibility * rng.log_uniform(count, 1, 60) ** rng.chance(count, bright_share)
+    sparse = rng.log_uniform(count, 0.03, 1) / scene.mean((1, 2, 3), keepdim=True)
+    return scene * torch.where(rng.chance(count, 0.05), sparse, _exposure(scene, visibility, 1e5))
 
 
-def _camera_for(rng: Rng, photons: Tensor, is_white: bool) -> Camera:
+def _camera_for(rng: Rng, photons: Tensor, white_share: float) -> Camera:
     shot_noise = photons.mean((1, 2, 3), keepdim=True).sqrt()
-    return random_camera(rng, photons.shape[-1], shot_noise, is_white)
+    return random_camera(rng, photons.shape[-1], shot_noise, white_share)
 
 
 def _still_spots(rng: Rng, count: int, size: int) -> Tensor:
@@ -97,9 +99,9 @@ def _exposure(scene: Tensor, visibility: Tensor, most_photons: float) -> Tensor:
     return (visibility**2 * mean / contrast).clamp(0.05 / mean, most_photons / mean)
 
 
-def _record(rng: Rng, photons: Tensor, is_white: bool) -> Acquisitions:
+def _record(rng: Rng, photons: Tensor, camera: Camera, faults: float) -> Acquisitions:
+    """`faults`, from 0 to 1, scales how many images get stripes, a fixed pattern or JPEG."""
     count, frames, size, _ = photons.shape
-    camera = _camera_for(rng, photons, is_white)
     before = camera.deviation(photons[:, frames // 2, None])
     photons = photons + before * _still_spots(rng, count, size)
     if frames > 1:
@@ -114,8 +116,8 @@ def _record(rng: Rng, photons: Tensor, is_white: bool) -> Acquisitions:
     typical = deviation.mean((1, 2, 3), keepdim=True)
 
     exact = torch.ones_like(typical, dtype=torch.bool)
-    chosen = rng.subset(count, 0.1 if is_white else 0.17)
-    process = _random_processing(rng, truth[chosen], typical[chosen], is_white)
+    chosen = rng.subset(count, 0.12)
+    process = _random_processing(rng, truth[chosen], typical[chosen], 0.2 * faults)
     again = middle[chosen].expand(-1, _EXPOSURES_FOR_TRUTH, -1, -1)
     exposures = process(camera[chosen].expose(rng, again))
     noisy[chosen] = process(noisy[chosen])
@@ -125,13 +127,13 @@ def _record(rng: Rng, photons: Tensor, is_white: bool) -> Acquisitions:
     )
     deviation[chosen] = variance.clamp_min(0).sqrt() + 0.02 * typical[chosen]
     exact[chosen] = False
-    if is_white:
-        return Acquisitions(noisy, truth, deviation, exact)
 
-    pattern, pattern_variance = _stripes_and_fixed_pattern(
-        rng, noisy, deviation.mean((1, 2, 3), keepdim=True)
-    )
-    return Acquisitions(noisy + pattern, truth, (deviation**2 + pattern_variance).sqrt(), exact)
+    typical = deviation.mean((1, 2, 3), keepdim=True)
+    fixed = typical * rng.log_uniform(count, 0.1, 0.8) * rng.chance(count, 0.08 * faults)
+    offsets, stripes = _stripes(rng, noisy, typical, _STRIPED * faults)
+    noisy = noisy + fixed * rng.normal(count, 1, size, size) + offsets
+    deviation = (deviation**2 + fixed**2 + stripes.sum(1, keepdim=True)).sqrt()
+    return Acquisitions(noisy, truth, deviation, exact, stripes, offsets)
 
 
 def flashes(rng: Rng, count: int, frames: int, size: int) -> Tensor:
@@ -151,7 +153,7 @@ def spots(rng: Rng, count: int, frames: int, size: int, width: Tensor) -> Tensor
 
 
 def _random_processing(
-    rng: Rng, truth: Tensor, typical: Tensor, is_white: bool
+    rng: Rng, truth: Tensor, typical: Tensor, compressed_share: float
 ) -> Callable[[Tensor], Tensor]:
     """Clipping at either end, a response curve, rounding and JPEG, each for some images."""
     count = len(truth)
@@ -165,7 +167,7 @@ def _random_processing(
     gamma = torch.where(curved, rng.uniform(count, 0.4, 0.9), 1)
     step = typical * rng.log_uniform(count, 0.02, 1.2)
     compressed, coarseness = (
-        rng.chance(count, 0 if is_white else 0.25),
+        rng.chance(count, compressed_share),
         typical * rng.log_uniform(count, 0.15, 1),
     )
 
@@ -177,13 +179,12 @@ def _random_processing(
     return process
 
 
-def _stripes_and_fixed_pattern(rng: Rng, noisy: Tensor, typical: Tensor) -> tuple[Tensor, Tensor]:
+def _stripes(rng: Rng, noisy: Tensor, typical: Tensor, share: float) -> tuple[Tensor, Tensor]:
     count, frames, size, _ = noisy.shape
-    fixed = typical * rng.log_uniform(count, 0.1, 0.8) * rng.chance(count, 0.12)
-    pattern, variance = fixed * rng.normal(count, 1, size, size), fixed**2
+    patterns, variances = [], []
     for shape in (size, 1), (1, size):
-        strength = typical * rng.log_uniform(count, 0.08, 1.8) * rng.chance(count, 0.07)
+        strength = typical * rng.log_uniform(count, 0.1, 1.8) * rng.chance(count, 0.6 * share)
         offsets = rng.normal(count, frames, *shape)
-        offsets = torch.where(rng.chance(count, 0.4), offsets[:, :1], offsets)
-        pattern, variance = pattern + strength * offsets, variance + strength**2
-    return pattern, variance
+        patterns.append(strength * torch.where(rng.chance(count, 0.4), offsets[:, :1], offsets))
+        variances.append(strength**2)
+    return patterns[0] + patterns[1], torch.cat(variances, 1)

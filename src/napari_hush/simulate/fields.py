@@ -21,6 +21,18 @@ def gaussian(size: int, width: Tensor) -> Tensor:
     return torch.exp(-0.5 * width**2 * (ky**2 + kx**2))
 
 
+def smoothing(rng: Rng, size: int, width: Tensor) -> Tensor:
+    """As `gaussian`, but most are sampled at whole pixels, which flattens the finest frequencies.
+
+    Specimens and noises share this, so that its exact shape tells neither from the other.
+    """
+    distance = torch.fft.fftfreq(size, 1 / size, device=rng.device)
+    kernel = torch.exp(-0.5 * (distance / width) ** 2)
+    sampled = torch.fft.fft(kernel / kernel.sum(3, keepdim=True)).real
+    sampled = sampled.mT * sampled[..., : size // 2 + 1]
+    return torch.where(rng.chance(len(width), 0.65), sampled, gaussian(size, width))
+
+
 def filtered(images: Tensor, response: Tensor) -> Tensor:
     return torch.fft.irfft2(torch.fft.rfft2(images) * response, s=images.shape[-2:])
 

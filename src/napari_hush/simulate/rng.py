@@ -33,7 +33,7 @@ class Rng:
     def log_uniform(self, count: int, low: float, high: float) -> Tensor:
         return self.uniform(count, math.log(low), math.log(high)).exp()
 
-    def chance(self, count: int, probability: float) -> Tensor:
+    def chance(self, count: int, probability: Tensor | float) -> Tensor:
         return self.unit(count, 1, 1, 1) < probability
 
     def subset(self, count: int, share: float) -> Tensor:

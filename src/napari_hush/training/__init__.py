@@ -2,6 +2,7 @@
 
 from napari_hush.training.adaptation import adapt
 from napari_hush.training.batch import START, Batch, Clock
+from napari_hush.training.bounds import train_bounds
 from napari_hush.training.examples import simulated_batches
 from napari_hush.training.history import History, Points, StartErrors
 from napari_hush.training.loop import descend
@@ -30,5 +31,6 @@ __all__ = [
     "improvement",
     "pretraining_loss",
     "simulated_batches",
+    "train_bounds",
     "with_holes",
 ]

@@ -33,6 +33,9 @@ class Batch(NamedTuple):
     """The true noise deviation, where it is known."""
     noise_line: Tensor | None = None
     """Pretraining: (count, 3, 1, 1), the slope, intercept and floor of variance against level."""
+    autocorrelation: Tensor | None = None
+    stripes: Tensor | None = None
+    """Pretraining: these two make a `Correlation`."""
     is_exact: Tensor | None = None
     """Pretraining: False where the target is only a mean of exposures."""
     events: Tensor | None = None

@@ -7,7 +7,7 @@ from operator import itemgetter, methodcaller
 import torch
 from torch import Tensor
 
-from napari_hush.data import WHOLE_LINE, Hole
+from napari_hush.data import LAGS, WHOLE_LINE, Hole
 from napari_hush.nets import (
     ACTIVITY,
     FAR,
@@ -23,26 +23,24 @@ from napari_hush.nets import (
     summarise,
     without_middle,
 )
-from napari_hush.simulate import Acquisitions, Rng, acquire, acquire_white, record_movies
+from napari_hush.simulate import Acquisitions, Rng, acquire, gaussian, record_movies
 from napari_hush.training.batch import Batch
 from napari_hush.training.masks import random_holes
 
 # Each kind of hole, and the share of the patches that get it. Wide ones suit correlated noise.
 _HOLES = (
-    ((1, 1), 0.2),
-    ((3, 3), 0.03),
-    ((5, 5), 0.03),
-    ((1, 3), 0.015),
-    ((3, 1), 0.015),
-    ((1, 7), 0.015),
-    ((7, 1), 0.015),
+    ((1, 1), 0.06),
+    ((3, 3), 0.015),
+    ((5, 5), 0.015),
+    ((1, 3), 0.01),
+    ((1, 7), 0.01),
     ((1, WHOLE_LINE), 0.008),
-    ((WHOLE_LINE, 1), 0.008),
 )
 _HOLES_IN_WHITE_NOISE = ((1, 1), 0.12), ((5, 5), 0.01), ((1, WHOLE_LINE), 0.005)
 _MEASUREMENT_ERROR = 0.12
 """The spread of the told variance's logarithm: about that of a measurement on a small image."""
-_TURNS = methodcaller("transpose", -1, -2), methodcaller("flip", -1)
+_WHITE_SHARE = 0.2
+"""Of the conditioned network's examples. They keep its weights in line with the guided ones."""
 FRAMES_OF_A_MOVIE = 8
 """In a batch of the movie network: one for each way to turn and mirror it."""
 _DRAWS_FROM_A_MOVIE = 24
@@ -76,17 +74,27 @@ def simulated_batches(
                 activity=frames.context.activity[:, :ACTIVITY], far=None
             )
             kinds = (share(0.55), 1), (share(0.2), WINDOW)
-            parts = [_examples(rng, acquire_white(rng, *kind, size), True) for kind in kinds]
+            parts = [_examples(rng, acquire(rng, *kind, size, white_share=1)) for kind in kinds]
+            parts = [it._replace(autocorrelation=None, stripes=None) for it in parts]
             parts.append(frames._replace(context=context, events=None))
         else:
-            kinds = (share(0.65), 1), (share(0.35), WINDOW)
-            parts = [_examples(rng, acquire(rng, *kind, size), False) for kind in kinds]
+            kinds = (share(0.82), 1), (share(0.18), WINDOW)
+            parts = [_examples(rng, acquire(rng, *kind, size, _WHITE_SHARE)) for kind in kinds]
         pool = reduce(Batch.joined, parts)
         # Simulating costs more than learning, so each example is seen in several orientations.
-        for turn in _TURNS * 3:
-            pool = pool.map(turn)
+        for turn in (_transposed, _mirrored) * 3:
+            pool = turn(pool)
             for chosen in rng.subset(len(pool.image), 1)[:total].split(batch_size):
                 yield pool.map(itemgetter(chosen))
+
+
+def _transposed(batch: Batch) -> Batch:
+    stripes = None if batch.stripes is None else batch.stripes.flip(1)
+    return batch.map(methodcaller("transpose", -1, -2))._replace(stripes=stripes)
+
+
+def _mirrored(batch: Batch) -> Batch:
+    return batch.map(methodcaller("flip", -1))
 
 
 def variance_of(line: Tensor) -> Variance:
@@ -95,10 +103,11 @@ def variance_of(line: Tensor) -> Variance:
     return lambda level: (slope * level + intercept).maximum(least)
 
 
-def _examples(rng: Rng, acquired: Acquisitions, is_white: bool) -> Batch:
-    noisy, truth, deviation, is_exact = acquired
+def _examples(rng: Rng, acquired: Acquisitions) -> Batch:
+    noisy, truth, deviation, is_exact, stripes, offsets = acquired
     count, frames, size, _ = noisy.shape
-    offset, unit = _normalisation(rng, noisy[:, frames // 2, None], deviation, is_white)
+    noise = (noisy - offsets)[:, frames // 2, None] - truth
+    offset, unit = _normalisation(rng, noisy[:, frames // 2, None], deviation)
     noisy, truth, deviation = (noisy - offset) / unit, (truth - offset) / unit, deviation / unit
     present = _present(rng, count, REACH, 2 * REACH + 2 if frames > 1 else 1)
     context = summarise(noisy.expand(-1, WINDOW, -1, -1).unbind(1), present)
@@ -108,10 +117,12 @@ def _examples(rng: Rng, acquired: Acquisitions, is_white: bool) -> Batch:
         noisy[:, frames // 2, None],
         truth,
         torch.ones_like(is_exact),
-        _holes(rng, truth, _HOLES_IN_WHITE_NOISE if is_white else _HOLES),
+        _holes(rng, truth, _HOLES),
         context,
         deviation,
         _measured_line(rng, truth, deviation.square(), unit),
+        _measured_autocorrelation(rng, noise / deviation),
+        stripes / unit**2 * (3 * _MEASUREMENT_ERROR * rng.normal(count, 1, 1, 1)).exp(),
         is_exact,
     )
 
@@ -130,7 +141,7 @@ class _Movies:
             gain = summary.mean.new_full((len(summary.mean), 1, 1, 1), frames**0.5)
             parts.append((*pixels, summary.mean, summary.statistics, gain))
         noisy, truth, deviation, mean, statistics, gain = map(torch.cat, zip(*parts, strict=True))
-        offset, unit = _normalisation(rng, noisy[:, :1], deviation[:, :1], is_white=True)
+        offset, unit = _normalisation(rng, noisy[:, :1], deviation[:, :1])
         self._noisy, self._truth, mean = (it.sub_(offset).div_(unit) for it in (noisy, truth, mean))
         self._deviation, self._binned = deviation.div_(unit), binned(noisy)
         self._line = _measured_line(rng, truth[:, :1], deviation[:, :1].square(), unit)
@@ -168,18 +179,16 @@ class _Movies:
             ),
             self._deviation[movie, frame],
             self._line[movies],
-            everywhere,
+            is_exact=everywhere,
             events=truth - sum(self._truth[movie, frame + step] for step in (-2, -1, 1, 2)) / 4,
         )
 
 
-def _normalisation(
-    rng: Rng, noisy: Tensor, deviation: Tensor, is_white: bool
-) -> tuple[Tensor, Tensor]:
+def _normalisation(rng: Rng, noisy: Tensor, deviation: Tensor) -> tuple[Tensor, Tensor]:
     """Offset and unit. Real data is normalised as a whole, so a patch may be on another scale."""
     count, typical = len(noisy), deviation.mean((1, 2, 3), keepdim=True)
     unit = (noisy - mean3x3(noisy)).std((1, 2, 3), keepdim=True) + 0.05 * typical
-    unit = unit.minimum(2 * typical) if is_white else unit
+    unit = unit.minimum(2 * typical)
     unit = unit * torch.where(
         rng.chance(count, 0.12), rng.log_uniform(count, 0.01, 100), rng.log_uniform(count, 0.4, 3)
     )
@@ -216,3 +225,13 @@ def _measured_line(rng: Rng, truth: Tensor, variance: Tensor, unit: Tensor) -> T
     least = (0.7 * mean3x3(variance).amin((2, 3), keepdim=True)).maximum(0.02 / unit**2)
     error = (_MEASUREMENT_ERROR * rng.normal(len(truth), 1, 1, 1)).exp()
     return torch.cat([slope, intercept, least], 1) * error
+
+
+def _measured_autocorrelation(rng: Rng, noise: Tensor) -> Tensor:
+    """As a measurement would give it: alike in all four quadrants, and a little off."""
+    count, power = len(noise), torch.fft.rfft2(noise).abs().square()
+    # Slow noise is the hardest to tell from the specimen, so its power is the least certain.
+    slow = gaussian(noise.shape[-1], rng.uniform(count, 1, 4))
+    power = power * (2 * _MEASUREMENT_ERROR * rng.normal(count, 1, 1, 1) * slow).exp()
+    table = torch.fft.irfft2(power).roll((LAGS, LAGS), (2, 3))[..., : 2 * LAGS + 1, : 2 * LAGS + 1]
+    return (table + table.flip(3)) / (2 * table[..., LAGS, LAGS, None, None] + 1e-20)

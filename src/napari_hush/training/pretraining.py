@@ -4,7 +4,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from napari_hush.nets import Estimate, MovieNetwork, Network
+from napari_hush.nets import Correlation, Estimate, MovieNetwork, Network
 from napari_hush.training.batch import Batch
 from napari_hush.training.examples import FRAMES_OF_A_MOVIE, variance_of
 
@@ -23,7 +23,11 @@ def pretraining_loss(network: Network, batch: Batch) -> Tensor:
     assert batch.noise_line is not None
     if isinstance(network, MovieNetwork):
         return _movie_loss(network, batch)
-    estimate = network.told(variance_of(batch.noise_line))(batch.image, batch.hidden, batch.context)
+    correlation = None
+    if batch.autocorrelation is not None and batch.stripes is not None:
+        correlation = Correlation(batch.autocorrelation, batch.stripes)
+    network = network.told(variance_of(batch.noise_line), correlation)
+    estimate = network(batch.image, batch.hidden, batch.context)
     assert batch.deviation is not None
     floor = 0.001 * batch.deviation.square().mean((1, 2, 3), keepdim=True)
     asymmetric = asymmetric_error(estimate.log_deviation, batch.deviation, floor).mean()

@@ -1,0 +1,116 @@
+"""The least and the most that the noise can be, from block spectra."""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from napari_hush.data import LAGS, Noise
+from napari_hush.nets import pretrained_bounds
+from napari_hush.noise.curve import fit_curve
+from napari_hush.noise.spectra import COSINES, HIGH, LOW, MIDDLE, QUIET, SHARES, SIDE, Spectra
+
+# A cosine coefficient's power is the noise's autocovariance, summed with the cosine's own.
+_POWER_OF_LAGS = np.array([np.correlate(it, it, "full")[SIDE - 1 :][: LAGS + 1] for it in COSINES])
+_POWER_OF_LAGS[:, 1:] *= 2  # For the negative lags.
+_LAGS_OF_POWER = np.linalg.pinv(_POWER_OF_LAGS)
+
+_AS_ONE, _CLOSE = 1.15, 1.7
+"""The upper bound over the lower. Up to the first ratio they differ by the error of measuring, and
+up to the second the floor is still plain to see."""
+_CONVINCING = 0.62, 0.88
+"""Chances that grain is noise. From the first to the second, ever more of it is removed."""
+_POSSIBLE = 0.005, 0.03
+"""From the first chance to the second, ever more of the grain counts in the upper bound."""
+
+
+class Bound(NamedTuple):
+    levels: np.ndarray
+    variances: np.ndarray
+    """At each of the `levels`."""
+    spectrum: np.ndarray
+    """The power of a block's cosine coefficients, with mean 1. It is the same at every level."""
+
+    @classmethod
+    def of(cls, levels: np.ndarray, power: np.ndarray) -> "Bound":
+        """From the power (bins, SIDE, SIDE) at each level."""
+        variances = power.mean((1, 2))
+        return cls(levels, variances, np.average(power / variances[:, None, None], 0, SHARES))
+
+    def power_at(self, levels: np.ndarray) -> np.ndarray:
+        return np.interp(levels, self.levels, self.variances)[:, None, None] * self.spectrum
+
+    def over(self, other: "Bound") -> float:
+        """The typical ratio of this variance to the other's, at equal brightness."""
+        theirs = np.interp(self.levels, other.levels, other.variances)
+        return float(np.exp(SHARES @ np.log(self.variances / theirs)))
+
+    def towards(self, other: "Bound", share: float | np.floating) -> "Bound":
+        start, end = (it.power_at(self.levels) for it in (self, other))
+        return Bound.of(self.levels, start + share * (end - start))
+
+    @property
+    def white_part(self) -> "Bound":
+        """The flat floor beneath the spectrum."""
+        floor = np.sort(self.spectrum, None)[:SIDE].mean()
+        return Bound(self.levels, floor * self.variances, np.ones_like(self.spectrum))
+
+    @property
+    def noise(self) -> Noise:
+        covariances = _LAGS_OF_POWER @ self.spectrum @ _LAGS_OF_POWER.T
+        correlations = (covariances / covariances[0, 0]).round(4)
+        curve = fit_curve(self.levels, self.variances, SHARES)
+        return Noise(curve, tuple(map(tuple, correlations.tolist())))
+
+
+class Bounds(NamedTuple):
+    """The noise under both readings of the image's grain, and how far that counts as noise."""
+
+    least_white: Bound
+    most_white: Bound
+    grain: Bound
+    chance: float
+    """That the grain is noise."""
+
+    @classmethod
+    def of(cls, spectra: Spectra) -> "Bounds":
+        """Averaged over both orders of the axes, so that turning the image changes nothing."""
+        views = spectra, spectra.transposed
+        inputs = zip(*((it.features(), it.relative_quiet) for it in views), strict=True)
+        guess = pretrained_bounds()(*(torch.tensor(np.array(it)).float() for it in inputs))
+        least, most = guess.floors.mean(0).double().exp().numpy() * spectra.scale
+        grain = ((guess.grain[0] + guess.grain[1].mT) / 2).double().exp().numpy()
+        white = np.ones((SIDE, SIDE))
+        return cls(
+            Bound(spectra.levels, least, white),
+            Bound(spectra.levels, np.maximum(least, most), white),
+            Bound.of(spectra.levels, grain * spectra.scale[:, None, None]),
+            float(guess.evidence.mean().sigmoid()),
+        )
+
+    @property
+    def lower(self) -> Bound:
+        least, most = self.least_white, self.most_white
+        # Bounds that lie far apart, in a bin or overall, are guesses. Little is to be gained there,
+        # since the specimen outweighs the noise, so less is claimed than the lower bound allows.
+        spread = np.maximum(most.variances / least.variances, most.over(least))
+        sure = least._replace(variances=least.variances * np.minimum(_CLOSE / spread, 1) ** 2)
+        return sure.towards(self.grain, np.interp(self.chance, _CONVINCING, (0, 1)))
+
+    @property
+    def upper(self) -> Bound:
+        least, most = self.least_white, self.most_white
+        white = least.towards(most, np.interp(most.over(least), (_AS_ONE, _CLOSE), (0, 1)))
+        return white.towards(self.grain, np.interp(self.chance, _POSSIBLE, (0, 1)))
+
+
+def all_grain(spectra: Spectra) -> Bound:
+    """If all grain is noise. Noise has one spectrum everywhere, which a specimen only adds to."""
+    fine = spectra.band(MIDDLE | HIGH)
+    # The flatter a bin's spectrum, the less specimen it holds.
+    weights = SHARES * (fine / spectra.band(LOW)) ** 4
+    spectrum = np.average(spectra.power[:, QUIET] / fine[:, None, None], 0, weights)
+    # The specimen's gradients lie on the axes.
+    spectrum[0], spectrum[:, 0] = spectrum[1], spectrum[:, 1]
+    spectrum[0, 0] = spectrum[1, 1]
+    return Bound.of(spectra.levels, fine[:, None, None] * spectrum)
