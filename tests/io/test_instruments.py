@@ -78,12 +78,19 @@ def test_rows_and_columns_are_wells(tmp_path, pattern):
 def test_a_plate_in_the_making_has_its_wells_under_their_final_names(tmp_path):
     save_planes(tmp_path, "r02c03f01p0{}-ch0{}t01.tiff", "123", "12")
     (first,) = io.read_fields(tmp_path)
+    save_planes(tmp_path, "r02c04f01p0{}-ch0{}t01.tiff", "1", "1")
+    assert [it.axes for it in io.read_fields(tmp_path)] == ["ZCYX", "YX"]
     save_planes(tmp_path, "r02c04f01p0{}-ch0{}t01.tiff", "12", "12")
     (tmp_path / "r02c04f01p02-ch02t01.tiff").unlink()
     whole, *planes = io.read_fields(tmp_path)
     assert io.is_plane_folder(tmp_path, for_certain=True)
     assert (whole.name, whole.shape) == (first.name, first.shape) and "r02c03" in first.name
     assert [it.axes for it in planes] == ["YX"] * 3 and "missing" in planes[0].notes[0]
+
+
+def test_fields_whose_names_share_the_same_words_are_all_kept(tmp_path):
+    save_planes(tmp_path, "Chan{}_00{}_001_001_001.tif", "AB", "12")
+    assert len(io.read_fields(tmp_path)) == 2
 
 
 def test_two_numbers_that_both_claim_to_be_channels_are_refused(tmp_path):

@@ -23,7 +23,9 @@ _WORDS = {
     "C": "c ch channel w",
     "F": "f field fov m p pos position s series site tile xy well",
 }
-_CONDITIONS = "animal cell conc condition day dose embryo exp fish mouse rep sample trial"
+_CONDITION = "f"
+"""The label of a number that seems to name a condition. It separates images, as a field's does."""
+_CONDITION_WORDS = "animal cell conc condition day dose embryo exp fish mouse rep sample trial"
 _AMOUNT = re.compile(r"[-_ ]?(?:[munpµμ]M|[munpµμ]?g|nm|mW|%)(?![a-z])")
 _LONG_RUN = 8
 """Fewer files than this may well be conditions, such as doses or wavelengths."""
@@ -61,29 +63,30 @@ def instrument_of(file: Path) -> str:
 
 def numbering(files: list[Path]) -> Numbering:
     labels, columns, is_known = _parsed(files)
-    found = _arrange(files, labels, columns)
+    found = _arrange(files, labels.upper(), columns)
     if is_known:
         named = [name for name in natsorted(set(columns[labels.index("C")])) if not name.isdigit()]
         return found._replace(channel_names=named, is_certain=True)
+    varying = {label for label, it in zip(labels, columns, strict=True) if len(set(it)) > 1}
     return found._replace(
-        is_certain=UNKNOWN not in found.labels and len(set(found.labels)) > 1,
+        is_certain=not varying & {UNKNOWN, _CONDITION} and len(set(found.labels)) > 1,
         is_consecutive=any(len(set(it)) == len(files) and _counts(it) for it in columns),
     )
 
 
-def by_field(files: list[Path]) -> dict[str, list[Path]]:
-    """The files of each well or position, by what their names share; by "" if there is only one.
+def by_field(files: list[Path]) -> list[tuple[str, list[Path]]]:
+    """The files of each well or position, with what their names share, or "" if there is only one.
 
     A plate's first well is named as it will be once there are more.
     """
     labels, columns, _ = _parsed(files)
-    places = [column for label, column in zip(labels, columns, strict=True) if label == "F"]
+    places = [it for label, it in zip(labels.upper(), columns, strict=True) if label == "F"]
     fields = defaultdict(list)
     for file, *place in zip(files, *places, strict=True):
         fields[tuple(place)].append(file)
     if len(fields) == 1 and not is_plate(files):
-        return {"": files}
-    return {_shared_name(list(map(stem, fields[it]))): fields[it] for it in natsorted(fields)}
+        return [("", files)]
+    return [(_shared_name(list(map(stem, fields[it]))), fields[it]) for it in natsorted(fields)]
 
 
 def is_plate(files: list[Path]) -> bool:
@@ -110,23 +113,23 @@ def _parsed(files: list[Path]) -> tuple[str, list[list[str]], bool]:
         raise _not_one_run()
     if "slice" in words:
         at = words.index("slice")
-        others = [it for label, it in zip(labels, numbers, strict=True) if label in "F" + UNKNOWN]
+        others = [it for label, it in zip(labels, numbers, strict=True) if label not in "TZC"]
         are_sections = not all(map(_counts, others)) or _are_unrelated(files, numbers, at)
-        labels[at] = "F" if are_sections else "Z"
+        labels[at] = _CONDITION if are_sections else "Z"
     return "".join(labels), numbers, False
 
 
 def _label(word: str, digits: str, text_after: str, numbers: list[str]) -> str:
-    """A number that names a condition separates images, as a field's does."""
     if word in _LABELS:
         return _LABELS[word]
     if _AMOUNT.match(text_after):
-        return "F"
+        return _CONDITION
     is_automatic = len(set(numbers)) >= _LONG_RUN or digits.startswith("00")
-    if word in _CONDITIONS.split() and not is_automatic:
-        return "F"
+    if word in _CONDITION_WORDS.split() and not is_automatic:
+        return _CONDITION
     is_sparse = len(set(numbers)) < min(_LONG_RUN, _NEARLY_FULL * _span(numbers))
-    return "F" if is_sparse and len(digits) < len("HHMMSS") else UNKNOWN
+    is_time_stamp = len(digits) >= len("HHMMSS")
+    return _CONDITION if is_sparse and not is_time_stamp else UNKNOWN
 
 
 def _span(numbers: Sequence[str]) -> int:
@@ -147,11 +150,13 @@ def _are_unrelated(files: list[Path], numbers: list[list[str]], at: int) -> bool
 
 def _arrange(files: list[Path], labels: str, columns: Sequence[Sequence[str]]) -> Numbering:
     """`columns` has, for each label, the value in every file's name."""
-    if len(set(zip(*columns, strict=True))) < len(files):
+    if len(files) > max(len(set(zip(*columns, strict=True))), 1):
         raise _not_one_run()
     varying = [
         (a, column) for a, column in zip(labels, columns, strict=True) if len(set(column)) > 1
     ]
+    if not varying:
+        return Numbering("", np.zeros((), int), files)
     labels = "".join(label for label, _ in varying)
     values = [natsorted(set(column)) for _, column in varying]
     ranks = [{value: rank for rank, value in enumerate(ordered)} for ordered in values]

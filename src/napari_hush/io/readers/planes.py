@@ -37,13 +37,14 @@ def open_series(folder: Path) -> list[Series]:
 def open_fields(folder: Path) -> list[Series]:
     """A series for each well or position. One that lacks planes gives each plane on its own."""
     found = []
-    for name, files in by_field(find_images(folder)).items():
+    for name, files in by_field(find_images(folder)):
         try:
             found.append(Series(name or folder.name, partial(_stack, folder, numbering(files))))
         except HushError as error:
             note = f"It is read alone, because in its well {error}"
-            alone = (Numbering("", np.zeros((), int), [file], notes=[note]) for file in files)
-            found += [Series(stem(it.files[0]), partial(_stack, folder, it)) for it in alone]
+            for file in files:
+                alone = numbering([file])._replace(notes=[note])
+                found.append(Series(stem(file), partial(_stack, folder, alone)))
     return found
 
 
