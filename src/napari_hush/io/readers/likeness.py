@@ -45,8 +45,11 @@ def jumps(before: Image, after: Image) -> bool:
         for band in np.array_split(frames, _GRID, axis=1)
         for region in np.array_split(band, _GRID, axis=2)
     ]
-    steps = np.linalg.norm(np.diff(regions).astype(float), axis=0)
-    return bool(steps[len(end) - 1] > _JUMP * np.delete(steps, len(end) - 1).max())
+    steps = np.diff(regions).astype(float)
+    # Falls are judged apart from rises, because a transient rises at once and fades slowly.
+    sizes = np.linalg.norm([steps.clip(min=0), steps.clip(max=0)], axis=1)
+    joint = len(end) - 1
+    return bool((sizes[:, joint] > _JUMP * np.delete(sizes, joint, axis=1).max(axis=1)).any())
 
 
 def are_unrelated(first: Image, second: Image) -> bool:
