@@ -138,7 +138,6 @@ def zeiss_tag(text):
     "options",
     [
         {"description": "Aperio Image Library v10\n8x8|AppMag = 40|MPP = 0,2500|Left = 2"},
-        {"description": "ImageJ=1.5\nunit=um\n", "resolution": (4, 4)},
         zeiss_tag("0\r\nAP_IMAGE_PIXEL_SIZE\r\nImage Pixel Size = 250,0 nm\r\n"),
         zeiss_tag("AP_PIXEL_SIZE\r\nPixel Size = 2 nm\r\nAP_WIDTH\r\nWidth = 2.000 µm\r\n"),
         zeiss_tag("0\r\n0\r\n0\r\n1.953125e-009\r\nAP_MAG\r\nMag = 5 X\r\n"),

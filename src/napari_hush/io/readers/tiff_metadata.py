@@ -117,7 +117,7 @@ def _vendor_steps(tif: Any) -> dict[str, Step]:
         return dict(zip("YX", map(step_in_metres, metres), strict=True))
     if tif.is_sem:
         return dict.fromkeys("YX", _zeiss_sem_pixel(tif.sem_metadata, tif.pages.first.imagewidth))
-    if tif.is_svs:
+    if tif.pages.first.is_svs:
         found = re.search(r"\|\s*MPP\s*=([^|]+)", tif.pages.first.description)
         return dict.fromkeys("YX", step(found[1], "µm")) if found else {}
     if tif.is_fluoview:  # Also Andor's. Each dimension has a name, size, origin, step and unit.
