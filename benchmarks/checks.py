@@ -220,7 +220,7 @@ def unchecked_score(case: Case, photons: np.ndarray) -> float:
     plane = frames.mean(0) if case.axes == "RYX" else frames[0]
     plan = Plan(noise=measure_noise([plane], grain="specimen").lower)
     scaling = Normalisation.of(sample([Image(plane, "YX")], 0, plane.size), plan.noise_curve)
-    result = Denoiser.untrained(plan, scaling, CPU)(plane[None]).denoised[0].numpy()
+    result = Denoiser.untrained(plan, scaling, CPU)(plane[None]).result("viewing")[0].numpy()
     return float(psnr(result, case.light[0] * case.gain + case.offset))
 
 

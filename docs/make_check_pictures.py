@@ -31,7 +31,7 @@ def denoised(pixels: np.ndarray, checked: bool = True) -> np.ndarray:
     plane = pixels.reshape(-1, SIZE, SIZE).mean(0).astype(np.float32)
     plan = Plan(noise=measure_noise([plane], grain="specimen").lower)
     scaling = Normalisation.of(sample([Image(plane, "YX")], 0, plane.size), plan.noise_curve)
-    return Denoiser.untrained(plan, scaling, CPU)(plane[None]).denoised[0].numpy()
+    return Denoiser.untrained(plan, scaling, CPU)(plane[None]).result("viewing")[0].numpy()
 
 
 def autocorrelation(pixels: np.ndarray) -> np.ndarray:

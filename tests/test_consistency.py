@@ -1,6 +1,5 @@
 """A result depends on its own image alone, and its findings are true of it."""
 
-import gc
 import weakref
 
 import numpy as np
@@ -93,9 +92,8 @@ def test_a_refilled_buffer_is_a_new_movie(lab):
 def test_nothing_that_is_known_of_an_image_outlives_its_run(lab):
     model = model_of(image := hush.Image(lab.expose(lab.scene(48), 40), "TYX"))
     (run := model.on(image)).predict()
-    pixels, scene = weakref.ref(image.data), weakref.ref(run.scenes[0])
+    pixels, scene = weakref.ref(image.data), weakref.ref(run.scene)
     del run, image
-    gc.collect()
     assert pixels() is None and scene() is None
 
 

@@ -84,7 +84,8 @@ def test_a_cluster_gives_the_parts_the_result_of_one_file(lab, tmp_path, truth, 
 
 def test_parts_that_keep_their_own_files_meet_far_within_the_noise(lab, tmp_path):
     movie = lab.expose(truth := lab.scene(48, 20, 5, 2), 100)
-    command(saved(tmp_path / "in", np.split(movie, 2)), "-o", tmp_path / "out", *QUICK)
+    folder = saved(tmp_path / "in", np.split(movie, 2))
+    command(folder, "-o", tmp_path / "out", "--purpose", "viewing", *QUICK)
     parts = [tifffile.imread(path) for path in sorted((tmp_path / "out").glob("*.tif"))]
 
     def steps(frames):

@@ -9,6 +9,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 import napari_hush as hush
+from napari_hush.data import Preset
 
 DATA = Path(__file__).with_name("data")
 
@@ -44,7 +45,10 @@ def test_a_model_of_each_format_loads_whole_and_is_no_worse(lab, name, method, s
     with np.load(DATA / f"model-{name}.npz") as stored:
         run = model.on(stored["noisy"], "TYX")
         assert run.fitted.method == method
-        assert lab.gain(run.predict(), stored["noisy"], stored["truth"]) > gain - 0.05
+        assert (
+            lab.gain(run.predict(Preset(purpose="viewing")), stored["noisy"], stored["truth"])
+            > gain - 0.05
+        )
 
 
 def test_models_that_read_grain_or_stripes_otherwise_have_other_fingerprints(lab):

@@ -2,12 +2,10 @@
 
 import numpy as np
 import pytest
-import tifffile
 from scipy import ndimage
 
 import napari_hush as hush
-from napari_hush.align import motion
-from napari_hush.predict import predictor, recording
+from napari_hush.predict import predictor, timeline
 
 
 def model_of(noisy):
@@ -66,7 +64,7 @@ def test_a_model_carries_no_picture_into_another_movie(lab, tmp_path):
 
 
 def test_there_is_no_step_between_segments_and_a_preview_equals_the_result(lab, monkeypatch):
-    monkeypatch.setattr(recording, "_SEGMENT", 40)
+    monkeypatch.setattr(timeline, "_SEGMENT", 40)
     truth = lab.scene(48, 40, 20) * np.linspace(1, 0.5, 160)[:, None, None]
     image = hush.Image(lab.expose(truth), "TYX")
     model = model_of(image)
@@ -95,16 +93,13 @@ def test_frames_that_shake_further_than_their_detail_still_inform_one_another(la
 def test_frames_in_two_groups_a_pixel_apart_are_aligned_as_one(lab):
     scene, rows = lab.scene(97, 8, 1, width=1.5), np.arange(64) % 2
     frames = lab.expose(np.stack([scene[row : row + 96, :96] for row in rows]))
-    shifts = motion.shifts_from(motion.sharp_mean(frames), frames)
-    assert np.ptp(shifts[:, 0] + rows) == 0
+    assert np.ptp(model_of(frames).motion(frames, "TYX")["y"] + rows) < 0.5
 
 
 def test_tissue_that_deforms_is_followed(lab):
     scene = lab.scene(96, 16, 1, width=1.5)
     noisy = lab.expose(truth := lab.deforming(scene, 64))
-    assert plan_of(noisy).is_warping
     model = model_of(noisy)
-    assert not plan_of(lab.expose(scene, 64)).is_warping
     alone = hush.denoise(noisy, "TYX", method="pretrained", context=False)
     assert lab.gain(model.predict(noisy, "TYX"), alone, truth) > 3.5
 
@@ -116,10 +111,6 @@ def test_a_movie_that_was_registered_by_interpolation_gains_too(lab):
     pairs = zip(shaken, shifts, strict=True)
     noisy = np.stack([ndimage.shift(frame, -it, order=1, mode="grid-wrap") for frame, it in pairs])
     assert lab.gain(model_of(noisy).predict(noisy, "TYX"), noisy, truth) > 12
-
-
-def plan_of(noisy):
-    return hush.check(noisy, "TYX").plans[0]
 
 
 def spiking_cell(lab, size=48):
@@ -166,8 +157,3 @@ def test_training_that_gains_nothing_clear_leaves_a_movies_network_alone(lab):
     noisy = lab.expose(lab.scene(48, 12, 2), 100)
     history = hush.train(noisy, "TYX").channels[0].history
     assert history.steps > 0 and history.kept_step == 0
-
-
-def test_nuclei_that_go_their_own_ways_are_not_followed_as_one_tissue(lab, shared_folder):
-    truth = tifffile.imread(shared_folder / "data/movies/nuclei-clean.tif")
-    assert not plan_of(lab.expose(2 * truth / truth.mean(), read=0.5)).is_warping

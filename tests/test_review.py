@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import date
 from html.parser import HTMLParser
 
@@ -47,13 +46,13 @@ def test_a_result_that_equals_its_input_is_no_success(lab):
     assert "identity" in doubts(verdict) and "almost the same" in verdict.summary
 
 
-def test_a_blurred_result_is_held_back_and_doubted(lab):
+def test_a_blurred_result_is_held_back_and_doubted(lab, monkeypatch):
     noisy = lab.expose(truth := lab.scene(peak=200))
     training = trained(noisy, method="pretrained")
     channel = training.model.channels[0]
     channel.network = ClassicalFilter("Gaussian", 4.5)
     assert lab.gain(training.model.predict(noisy), noisy, truth) > -1
-    channel.precedent = replace(channel.precedent, curve=())
+    monkeypatch.setattr("napari_hush.predict.denoiser.restrained", lambda result, *_: result)
     assert lab.gain(training.model.predict(noisy), noisy, truth) < -3
     assert doubts(training.model.assess(noisy)) >= {"excess", "structure", "intensity", "spots"}
 

@@ -14,6 +14,7 @@ from napari_hush.data import (
     Image,
     ImageLike,
     Preset,
+    Purpose,
     as_images,
     checked_choices,
     gives_list,
@@ -30,6 +31,8 @@ def denoise(
     *,
     method: str = "auto",
     strength: float = 1.0,
+    purpose: Purpose = "measuring",
+    stabilise: bool = False,
     grain: Choice = "auto",
     stripes: Choice = "auto",
     context: bool = True,
@@ -56,6 +59,11 @@ def denoise(
         "pretrained" or "classical".
     strength : float
         From 0 to 1. The result is ``raw + strength * (denoised - raw)``.
+    purpose : {"measuring", "viewing"}
+        For measuring, the raw pixels of each plane set the brightness of what the network finds.
+        For viewing, the error is least, but faint things are dimmed.
+    stabilise : bool
+        Move each frame of a movie onto its still picture.
     grain, stripes : {"auto", "noise", "specimen"}
         What they are. With "auto" they are removed only if the data show that they are noise.
     context : bool
@@ -94,7 +102,7 @@ def denoise(
     >>> bool(denoised.std() < noisy.std() / 3)
     True
     """
-    preset = Preset(strength)
+    preset = Preset(strength, purpose=purpose, stabilise=stabilise)
     options: dict[str, Any] = {"method": method, "grain": grain, "stripes": stripes}
     options |= {"context": context, "steps": steps, "seed": seed, "device": device}
     options |= {"target": target, "clean": clean, "noise": noise}

@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -5,7 +7,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from napari_hush.corrections import Clipping, HotPixels, masked
-from napari_hush.data import Noise
+from napari_hush.data import Noise, Preset
 from napari_hush.data.image import Image
 from napari_hush.data.plan import Plan
 from napari_hush.nets.weights import build, pretrained, weights_of
@@ -13,7 +15,7 @@ from napari_hush.noise.scaling import Normalisation
 from napari_hush.predict import Scene
 from napari_hush.predict.denoiser import Denoiser
 from napari_hush.predict.predictor import Predictor
-from napari_hush.predict.quantities import DenoisedValue
+from napari_hush.predict.quantities import denoised_value
 
 CPU = torch.device("cpu")
 NOISE = Noise(((0, 1), (1000, 1001)), rows=0.5, columns=0.5)
@@ -24,8 +26,9 @@ exact.precision = torch.float32
 
 def predictor(image, network=exact, **plan):
     denoiser = Denoiser(network, CPU, Normalisation(20, 4), Plan(noise=NOISE, **plan))
-    scenes = [Scene(image, index, denoiser) for index in range(image.size("C"))]
-    return Predictor(scenes, [denoiser] * len(scenes), [DenoisedValue()] * len(scenes))
+    denoisers = [denoiser] * image.size("C")
+    computations = [partial(denoised_value, Preset())] * len(denoisers)
+    return Predictor(Scene(image, denoisers), denoisers, computations)
 
 
 def run(predictor, image):

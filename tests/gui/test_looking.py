@@ -105,7 +105,7 @@ def test_the_purpose_changes_the_same_layer_and_travels(quick, noisy, answer, tm
     (layer,) = quick.denoise()
     assert layer.metadata["napari-hush"]["purpose"] == "measuring"
     assert quick.press(box.purpose.viewing) == []
-    expected = quick.panel.result.model.predict(raw)
+    expected = quick.panel.result.model.predict(raw, purpose="viewing")
     np.testing.assert_allclose(layer.data, expected, atol=0.05)
     answer(tmp_path / "a.tif")
     quick.press(box.save)
@@ -170,7 +170,7 @@ def test_a_huge_movie_is_denoised_only_where_it_is_looked_at(quick, noisy, compu
 
 
 def test_a_long_movie_shows_a_draft_while_its_frames_are_summarised(quick, noisy, monkeypatch):
-    summarise, may_go_on = Recording.context, threading.Event()
+    summarise, may_go_on = Recording.view, threading.Event()
 
     def held_up(*arguments):
         assert may_go_on.wait(60)
@@ -178,7 +178,7 @@ def test_a_long_movie_shows_a_draft_while_its_frames_are_summarised(quick, noisy
 
     raw = quick.viewer.add_image(noisy(40)[:, :40, :40], axis_labels=("time", "y", "x")).data
     quick.see_checks()
-    monkeypatch.setattr(Recording, "context", held_up)
+    monkeypatch.setattr(Recording, "view", held_up)
     quick.click(quick.panel.denoise_button)
     layer, frame = quick.viewer.layers[1], quick.viewer.dims.current_step[0]
     quick.wait(lambda: quick.panel.canvas.is_drawn(layer))

@@ -77,3 +77,43 @@ def test_grain_that_one_image_cannot_prove_to_be_noise_is_warned_of(lab):
     model = hush.train(frames, "RYX", method="pretrained")
     assert "grainy specimen can look the same" in model.assess(frames[0]).summary
     assert model.assess(frames, "RYX").is_trusted
+
+
+def pretrained_verdict(noisy, axes=None, **options):
+    return hush.train(noisy, axes, method="pretrained").assess(noisy, axes, **options)
+
+
+def test_a_long_movie_is_told_of_responses_and_a_result_for_viewing_of_its_purpose(lab):
+    cells = ndimage.gaussian_filter(3.0 * (with_spots(lab, 1, 1)[2][:80, :80] < 5), 0.8)
+    noisy = lab.expose(1 + cells, 128)
+    verdicts = [pretrained_verdict(noisy, "TYX", purpose=it) for it in ("measuring", "viewing")]
+    measuring, viewing = ({it.topic: it.value for it in verdict.evidence} for verdict in verdicts)
+    assert (
+        measuring["responses"] > 0.9 > viewing["responses"] and abs(measuring["cross-talk"]) < 0.05
+    )
+    assert (
+        "Weak responses keep" in verdicts[0].summary and "not for statistics" in verdicts[1].summary
+    )
+
+
+def test_the_summary_quotes_the_worst_channel(lab):
+    light = np.stack([lab.scene(128, 20, 20, 8), lab.scene(128, 60, 20, 1.2)])
+    verdict = pretrained_verdict(lab.expose(light), "CYX")
+    spots = [it for it in verdict.evidence if it.topic == "spots"]
+    assert spots[0].loss != spots[1].loss and verdict.is_trusted, verdict.summary
+    assert verdict.summary.startswith(max(spots, key=lambda it: it.loss).brief)
+
+
+@pytest.mark.parametrize(("photons", "is_trusted"), [(0.75, False), (200, True)])
+def test_spots_that_are_too_dim_to_count_are_warned_of(lab, photons, is_trusted):
+    verdict = pretrained_verdict(lab.expose(photons * (0.6 + with_spots(lab, 1.3, 1)[1]), read=0.3))
+    assert verdict.is_trusted == is_trusted == ("too little light" not in verdict.summary)
+
+
+def test_a_faint_grating_that_is_lost_is_named(lab):
+    y, x = np.indices((192, 192))
+    wave = np.sin(2 * np.pi * (0.8 * x + 0.6 * y) / 3.3)
+    noisy = lab.expose(lab.scene(192, 20, 20, 8) + 0.8 * wave)
+    model = hush.train(noisy, method="pretrained")
+    is_lost = np.sum(model.predict(noisy) * wave) / np.sum(0.8 * wave**2) < 0.6
+    assert is_lost == ("period of 3.3 px" in model.assess(noisy).summary)

@@ -1,38 +1,24 @@
-"""Relating exposures to one another: drift, brightness, change and merging."""
+"""Relating exposures to one another: drift, motion, brightness, change and merging."""
 
 from napari_hush.align.drift import find_shift, landmarks
 from napari_hush.align.matching import Match, match_all
 from napari_hush.align.mending import mean_of_others, mend
 from napari_hush.align.merging import merged
-from napari_hush.align.motion import FARTHEST, aligned, is_shaking, sharp_mean, shifts_from
-from napari_hush.align.warping import (
-    NODE_SPACING,
-    Tracker,
-    is_warping,
-    node_weights,
-    pixel_grid,
-    sampled,
-    warped,
-)
+from napari_hush.align.steadying import Explanation, Prior, Steadier, pixel_grid, sampled
+from napari_hush.align.tracking import track
 
 __all__ = [
-    "FARTHEST",
-    "NODE_SPACING",
+    "Explanation",
     "Match",
-    "Tracker",
-    "aligned",
+    "Prior",
+    "Steadier",
     "find_shift",
-    "is_shaking",
-    "is_warping",
     "landmarks",
     "match_all",
     "mean_of_others",
     "mend",
     "merged",
-    "node_weights",
     "pixel_grid",
     "sampled",
-    "sharp_mean",
-    "shifts_from",
-    "warped",
+    "track",
 ]

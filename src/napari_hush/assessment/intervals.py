@@ -4,13 +4,16 @@ The result stands in for the truth. Faint spots are put back into it, since thos
 denoiser dims. It is given noise like the image's, and denoised again.
 """
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from scipy import ndimage
 
 from napari_hush.assessment.planting import SPOT_SIGMA, layout
 from napari_hush.assessment.probe import Probe, in_turn, take_probes
-from napari_hush.data import Masked
+from napari_hush.corrections import Clipping
+from napari_hush.data import Purpose
 from napari_hush.predict import Denoiser, Interval, Scene, interval_terms
 
 _COVERAGE = 0.9
@@ -31,19 +34,23 @@ _HOLE_IN_SIGMAS = 5.5
 """A hole covers the lags that correlate by 0.1, which span about so many sigmas of a blur."""
 
 
-def calibrated_interval(scene: Scene, denoiser: Denoiser) -> Interval:
-    rng = np.random.default_rng(0)
-    trials = [_trial(probe, rng) for probe in in_turn(take_probes(scene, denoiser), _PIXELS)]
+def calibrated_interval(
+    scene: Scene, channel: int, denoiser: Denoiser, purpose: Purpose
+) -> Interval:
+    rng, probes = np.random.default_rng(0), take_probes(scene, channel, denoiser, purpose)
+    trials = [_trial(probe, rng) for probe in in_turn(probes, _PIXELS)]
     *terms, error, is_centre = torch.cat(trials, 1)
     known = error.isfinite() & (terms[0] > 0)
     *terms, error, is_centre = (values[known] for values in (*terms, error, is_centre > 0))
     if not is_centre.any():
-        return Interval()
+        return Interval(purpose)
     learned, peaks, by_method = terms
     at_spots = [term[is_centre] for term in terms]
     for bias in _PEAK_BIASES:
         needed = (error**2 - (bias * peaks) ** 2 - by_method**2).clamp_min(0).sqrt() / learned
-        interval = Interval(max(float(needed.quantile(_COVERAGE)), _NARROWEST), float(bias))
+        interval = Interval(
+            purpose, max(float(needed.quantile(_COVERAGE)), _NARROWEST), float(bias)
+        )
         if (error[is_centre] <= interval.of(*at_spots)).float().mean() >= _COVERAGE_AT_SPOTS:
             break
     return interval
@@ -51,20 +58,18 @@ def calibrated_interval(scene: Scene, denoiser: Denoiser) -> Interval:
 
 def _trial(probe: Probe, rng: np.random.Generator) -> torch.Tensor:
     """Rows of the interval's three terms, the error, and whether a pixel is a spot's centre."""
-    planes, result = probe.screened.usable, probe.result
-    deviation = probe.plain.noise[0].cpu().numpy()
+    result = probe.plain.result[len(probe.plain.result) // 2]
+    deviation = np.sqrt(probe.variance(result))
     distance, kind = layout(result.shape, _SPACING, False, len(_SPOT_HEIGHTS), rng)
     spots = _SPOT_HEIGHTS[kind] * deviation * np.exp(-((distance / SPOT_SIGMA) ** 2) / 2)
-    spots = planes.new_tensor(np.nan_to_num(spots))
     # White noise is blurred until it is correlated as far as the image's.
     widths = [max(extent - 1, 0) / _HOLE_IN_SIGMAS for extent in probe.denoiser.plan.hole]
     noise = ndimage.gaussian_filter(rng.standard_normal(result.shape), widths)
-    truth = planes.new_tensor(result) + spots
-    planes = planes + spots
-    planes[probe.at] = truth + planes.new_tensor(deviation * noise / (noise.std() or 1))
-    screened = Masked(planes, planes, planes.isnan())
-    again, *terms = interval_terms(
-        probe.denoiser, probe.own(screened), probe.context(planes, spots)
-    )
-    rows = *terms, (again - truth).abs(), planes.new_tensor(distance == 0)
-    return torch.stack([row.flatten() for row in rows]).cpu()
+    pixels = (probe.pixels + spots).astype(np.float32)
+    pixels[probe.middle] = result + spots + deviation * noise / (noise.std() or 1)
+    (view,) = probe.views(pixels, only_middle=True)
+    # The stand-in has been corrected already.
+    denoiser = replace(probe.denoiser, plan=probe.denoiser.plan.without(Clipping))
+    again, *terms = (it.cpu() for it in interval_terms(denoiser, view, probe.purpose))
+    rows = *terms, (again - torch.from_numpy(result + spots)).abs(), torch.from_numpy(distance == 0)
+    return torch.stack([row.flatten().float() for row in rows])

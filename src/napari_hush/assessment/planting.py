@@ -37,9 +37,12 @@ def light_kept(
     count = max(_FEATURES_PER_HEIGHT * len(heights), _FEATURES_FOR_ONE_HEIGHT)
     kept, planted = np.zeros((2, len(heights)))
     for probe in in_turn(probes, count * spacing**2):
-        distance, kind = layout(probe.noisy.shape, spacing, feature == "lines", len(heights), rng)
+        distance, kind = layout(
+            probe.pixels.shape[-2:], spacing, feature == "lines", len(heights), rng
+        )
         light = np.asarray(heights)[kind] * np.exp(-((distance / sigma) ** 2) / 2)
-        response = probe.response(light, feature == "events", rng)
+        responses = probe.response(probe.spread(light, feature == "events"), rng)
+        response = responses[len(responses) // 2]
         counts = (distance <= max(_APERTURE * sigma, 1)) & np.isfinite(response)
         weights = probe.specimen[counts]
         kept += np.bincount(kind[counts], weights * response[counts], len(heights))

@@ -1,34 +1,23 @@
-"""A few planes of the user's image, which can be denoised with something added to them."""
+"""An excerpt of the user's image, which can be denoised with something added to it."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import cycle
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from scipy import ndimage
-from torch import Tensor
 
-from napari_hush.corrections import Clipping, masked
-from napari_hush.data import TINY, Image, Masked, Stack, average, has_run, sample, spacing
-from napari_hush.nets import REACH, Context, Summary, binned
-from napari_hush.noise import variance_at
-from napari_hush.predict import (
-    Denoised,
-    Denoiser,
-    Runs,
-    Scene,
-    around_in_volume,
-    overview_of,
-    runs_beside,
-)
+from napari_hush.data import TINY, Purpose, average, has_run, spacing
+from napari_hush.nets import WINDOW
+from napari_hush.predict import Denoised, Denoiser, Scene, View, is_recording
 
 # Limits on what is denoised again for each experiment, which bound the verdict's time.
-_PIXELS = 2**18
-_MOST_PLANES = 16
-_SAMPLED_WITH_CONTEXT, _PROBED_WITH_CONTEXT = 2**21, 2**16
-"""Each probed plane then brings up to 14 neighbours, so more is read and less is probed."""
+_SIDE, _PIXELS, _MOST_PLANES = 256, 2**17, 16
+_MOVIE = {"T": 192, "Y": 80, "X": 80}
+_FRAMES_AT_ONCE = 32
 
 _AREA = 15
 """In pixels. Brightness is averaged over areas that are wider than any planted feature."""
@@ -38,151 +27,126 @@ _USUAL_SPACING = 2.6
 """Of slices, in pixels, where the file does not say. A spot then spans about three of them."""
 
 
+class Outcome(NamedTuple):
+    """Each is (planes, Y, X), with NaN where nothing was measured."""
+
+    noisy: np.ndarray
+    result: np.ndarray
+    given: np.ndarray
+    """The corrected pixels that the network is given."""
+    denoised: np.ndarray
+    """Their result, before the corrections that follow."""
+
+
 @dataclass
 class Probe:
-    """One plane, with its neighbours and its movie's mean if the denoiser uses them."""
+    """It goes through the same chain as the image.
 
+    All frames of a long movie are looked at, and otherwise the middle plane.
+    """
+
+    scene: Scene
     denoiser: Denoiser
-    screened: Masked
-    beside: Runs
-    """The runs on each side of those planes, if Z and T both give context."""
-    slice_spacing: float
-    """In pixels."""
-    at: int
-    """Which of the planes is the one that is looked at."""
-    summary: Summary | None = None
-    far: Tensor | None = None
+    purpose: Purpose
 
     @property
-    def wanted(self) -> slice:
-        return slice(self.at, self.at + 1)
-
-    def own(self, planes: Masked) -> Masked:
-        return Masked(*(it[self.wanted] for it in planes))
+    def is_movie(self) -> bool:
+        return is_recording(self.scene.image, self.denoiser.plan)
 
     @property
-    def noisy(self) -> np.ndarray:
-        return self.screened.usable[self.at].cpu().numpy()
+    def pixels(self) -> np.ndarray:
+        return self.scene.image.data
 
     @cached_property
-    def plain(self) -> Denoised:
-        return self.denoiser.denoise(self.own(self.screened), self.context(self.screened.usable))
-
-    @cached_property
-    def result(self) -> np.ndarray:
-        """NaN where nothing was measured."""
-        return self.plain.denoised[0].cpu().numpy() + 0 * self.noisy
-
-    @cached_property
-    def still_clipped(self) -> np.ndarray:
-        """The result before the bias of clipping is undone, which changes its mean on purpose."""
-        clipping = (plan := self.denoiser.plan).correction(Clipping)
-        if not (clipping and clipping.unclipping):
-            return self.result
-        return replace(self, denoiser=replace(self.denoiser, plan=plan.without(Clipping))).result
+    def plain(self) -> Outcome:
+        return self.outcome(self.pixels)
 
     @cached_property
     def specimen(self) -> np.ndarray:
         """A weight for each pixel: its light above the darkest area, plus the mean of that."""
-        light = ndimage.uniform_filter(
-            np.nan_to_num(self.result, nan=float(average(self.result))), _AREA
-        )
+        result = self.plain.result[0]
+        light = ndimage.uniform_filter(np.nan_to_num(result, nan=float(average(result))), _AREA)
         light -= light.min()
         return light + light.mean() + TINY
 
-    def context(
-        self, planes: Tensor, lasting: Tensor | float = 0.0, beside: Runs | None = None
-    ) -> Context | None:
-        """`lasting` is what was added to every frame of the movie."""
-        if len(planes) == 1:
-            return None
-        runs = {0: planes, **(beside or {step: it + lasting for step, it in self.beside.items()})}
-        context = around_in_volume(runs, self.wanted, self.denoiser.plan)
-        if self.summary is None:
-            return context
-        summary = self.summary._replace(mean=self.summary.mean + lasting)
-        far = (
-            None if self.far is None else self.far + binned(torch.zeros_like(planes[:1]) + lasting)
+    def variance(self, levels: np.ndarray) -> np.ndarray:
+        return self.denoiser.noise_variance(torch.from_numpy(np.nan_to_num(levels))).numpy() + TINY
+
+    def views(self, pixels: np.ndarray, only_middle: bool = False) -> Iterator[View]:
+        """Of the planes that are looked at, if the excerpt had these pixels."""
+        scene = self.scene if pixels is self.pixels else self.scene.with_pixels(pixels)
+        along = self.denoiser.plan.context_axis if scene.reach(0) else None
+        place = {axis: at for axis, at in self._middle.items() if axis != along}
+        every = range(scene.image.size(along) if along else 1)
+        runs = [every[at : at + _FRAMES_AT_ONCE] for at in every[::_FRAMES_AT_ONCE]]
+        runs = runs if self.is_movie and not only_middle else [every[len(every) // 2 :][:1]]
+        return (view() for _, view in scene.views(place, along, scene.read(place, along), runs))
+
+    def outcome(self, pixels: np.ndarray) -> Outcome:
+        parts = []
+        for view in self.views(pixels):
+            denoised, (recorded, usable, _) = Denoised(self.denoiser, view), view.planes
+            uncorrected = denoised.uncorrected(self.purpose)
+            planes = recorded, denoised.corrected(uncorrected), usable, uncorrected
+            parts.append((torch.stack(planes) + 0 * usable).cpu().numpy())
+        return Outcome(*np.concatenate(parts, 1))
+
+    def response(self, light: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """How the result changes when `light` is added to the pixels, with its own shot noise."""
+        level = average(self.plain.result, 0)
+        variance = (self.variance(level + light.astype(np.float32)) - self.variance(level)).clip(0)
+        noise = np.sqrt(variance) * rng.standard_normal(self.pixels.shape, np.float32)
+        return (
+            self.outcome((self.pixels + light + noise).astype(np.float32)).result
+            - self.plain.result
         )
-        return context.with_movie(overview_of(summary, self.denoiser))._replace(far=far)
 
-    def response(self, light: np.ndarray, is_brief: bool, rng: np.random.Generator) -> np.ndarray:
-        """How the result changes when `light` (Y, X) is added, with its own shot noise."""
-        planes, extra = self.screened.usable, self._added(light, 0, is_brief, rng)
-        changed = Masked(self.screened.recorded + extra, planes + extra, self.screened.kept)
-        beside = {
-            step: run + self._added(light, step, is_brief, rng) for step, run in self.beside.items()
-        }
-        context = self.context(
-            changed.usable, 0.0 if is_brief else planes.new_tensor(light), beside
-        )
-        result = self.denoiser.denoise(self.own(changed), context).denoised
-        return result[0].cpu().numpy() - self.result
+    def spread(self, light: np.ndarray, is_brief: bool = False) -> np.ndarray:
+        """A plane's light in all planes. It fades with depth, and lasts unless it is brief."""
+        for axis, middle in reversed(self._middle.items()):
+            away = np.arange(self.scene.image.size(axis)) - middle
+            if axis == "Z":
+                share = np.exp(-((away * self._slice_spacing / _SPOT_DEPTH) ** 2) / 2)
+            else:
+                share = (away == 0) | (not is_brief)
+            light = np.multiply.outer(share, light)
+        return light
 
-    def _added(
-        self, light: np.ndarray, step: int, is_brief: bool, rng: np.random.Generator
-    ) -> Tensor:
-        """To the run that lies `step` across. A spot fades with depth, and stays unless brief."""
-        planes, plan = self.screened.usable, self.denoiser.plan
-        along = (np.arange(len(planes)) - self.at)[:, None, None]
-        across = np.full_like(along, step)
-        depth, time = (along, across) if plan.context_axis == "Z" else (across, along)
-        fading = np.exp(-((depth * self.slice_spacing / _SPOT_DEPTH) ** 2) / 2)
-        added = light * fading * (time == 0 if is_brief else 1)
-        if curve := plan.noise_curve:
-            level = np.nan_to_num(self.result)
-            variance = (variance_at(curve, level + added) - variance_at(curve, level)).clip(0)
-            added = added + np.sqrt(variance) * rng.standard_normal(added.shape)
-        return planes.new_tensor(added)
+    @property
+    def middle(self) -> tuple[int, ...]:
+        """The index of the middle plane."""
+        return tuple(self._middle.values())
+
+    @property
+    def _middle(self) -> dict[str, int]:
+        image = self.scene.image
+        return {axis: image.size(axis) // 2 for axis in image.axes[:-2]}
+
+    @property
+    def _slice_spacing(self) -> float:
+        """The pixels cannot tell it: large objects make slices alike, just as small steps do."""
+        image = self.scene.image
+        (depth, unit), (width, other_unit) = (spacing(image, it) for it in ("Z", image.axes[-1]))
+        return abs(depth / width) if unit and unit == other_unit and width else _USUAL_SPACING
 
 
-def take_probes(scene: Scene, denoiser: Denoiser) -> list[Probe]:
-    """Spread over the image, and mostly where it has specimen."""
-    image, channel, along = scene.image, scene.channel, denoiser.plan.context_axis
-    along = along if along and has_run(image, along) else None
-    stacks = sample([image], channel, _SAMPLED_WITH_CONTEXT if along else _PIXELS, None, along)
-    probes, pixels = [], 0
-    for index in np.random.default_rng(0).permutation(len(stacks))[:_MOST_PLANES]:
-        probes.append(_probe(denoiser, scene, stacks[index]))
-        if (pixels := pixels + probes[-1].noisy.size) >= (
-            _PROBED_WITH_CONTEXT if along else _PIXELS
-        ):
-            break
-    return probes
+def take_probes(scene: Scene, channel: int, denoiser: Denoiser, purpose: Purpose) -> list[Probe]:
+    """Mostly where the image has specimen."""
+    image, plan = scene.image, denoiser.plan
+    sizes = dict.fromkeys(image.plane_axes, _SIDE)
+    count = _PIXELS // int(np.prod([min(image.size(it), _SIDE) for it in image.plane_axes]))
+    if plan.context_axis and has_run(image, plan.context_axis):
+        sizes |= {plan.other_axis: 3} if plan.context_steps else {}
+        sizes |= _MOVIE if is_recording(image, plan) else {plan.context_axis: WINDOW}
+        count = 1 if is_recording(image, plan) else count // 2
+    excerpts = scene.excerpts(channel, min(count, _MOST_PLANES), sizes)
+    return [Probe(it, denoiser, purpose) for it in excerpts]
 
 
 def in_turn(probes: list[Probe], pixels: int) -> Iterator[Probe]:
     """The probes, again if need be, until they add up to so many pixels."""
     for count, probe in enumerate(cycle(probes)):
-        if pixels <= 0 or count == _MOST_PLANES:
+        if pixels <= 0 or count == (2 if probe.is_movie else _MOST_PLANES):
             return
-        pixels -= probe.noisy.size
+        pixels -= probe.plain.noisy[0].size
         yield probe
-
-
-def _probe(denoiser: Denoiser, scene: Scene, stack: Stack) -> Probe:
-    image = scene.image
-    middle = len(stack.pixels[0]) // 2
-    near = slice(max(middle - REACH, 0), middle + REACH + 1)
-    planes = torch.from_numpy(stack.pixels[0, near]).to(denoiser.device)
-    screened = masked(planes, denoiser.plan, stack.window)
-    beside = {step: run[near] for step, run in runs_beside(image, denoiser, stack.region).items()}
-    summary = far = None
-    if recording := scene.recording(stack.region):
-        frames, at = stack.span("T")[near], stack.span("T")[middle]
-        steadied = partial(recording.steadied, frames=frames, where=stack.window)
-        recorded, usable, kept = (steadied(it.float()) for it in screened)
-        screened = Masked(recorded, usable, kept != 0)
-        beside = {step: steadied(run) for step, run in beside.items()}
-        summary, far = recording.summary(at, stack.window), recording.far(at, stack.window)
-    return Probe(
-        denoiser, screened, beside, _slice_spacing(image), middle - near.start, summary, far
-    )
-
-
-def _slice_spacing(image: Image) -> float:
-    """The pixels cannot tell it: large objects make slices alike, just as small steps do."""
-    if "Z" not in image.axes:
-        return _USUAL_SPACING
-    (depth, unit), (width, other_unit) = (spacing(image, it) for it in ("Z", image.plane_axes[1]))
-    return abs(depth / width) if unit and unit == other_unit and width else _USUAL_SPACING

@@ -9,13 +9,19 @@ import numpy as np
 from napari_hush.assessment.planting import light_kept
 from napari_hush.assessment.probe import Probe
 from napari_hush.checks import Finding, Report
+from napari_hush.data import Purpose
 from napari_hush.errors import HushError
 from napari_hush.runtime import heavy_work
 
 Topic = Literal[
     "noise", "assumed", "reading", "identity", "excess", "structure", "intensity",
-    "spots", "lines", "events", "gain", "memorisation",
+    "pattern", "summed", "stripes", "own-spots", "spots", "lines", "events", "responses",
+    "cross-talk", "movement", "steps", "gain", "memorisation",
 ]  # fmt: skip
+_FOR_VIEWING = (
+    "This result is for viewing, not for statistics: faint signals are dimmed and spread."
+)
+_NEEDS_RAW_DATA = "Fluctuations and resolution need raw data."
 
 
 @dataclass(frozen=True)
@@ -24,6 +30,10 @@ class Evidence:
     is_good: bool
     message: str
     value: float = math.nan
+    brief: str = ""
+    """What the summary says can be measured, if this is the worst case of its kind."""
+    loss: float = 0.0
+    """It finds that worst case among the channels."""
     channel: int = 0
 
 
@@ -37,7 +47,7 @@ class Excerpt:
 
 @dataclass(frozen=True)
 class Verdict:
-    """Whether one model's result on one image can be trusted.
+    """What can be measured in one model's result on one image.
 
     Attributes
     ----------
@@ -52,6 +62,7 @@ class Verdict:
     evidence: tuple[Evidence, ...]
     report: Report
     excerpts: tuple[Excerpt, ...]
+    purpose: Purpose
     probes: tuple[list[Probe], ...] = field(repr=False, compare=False)
 
     @property
@@ -60,6 +71,7 @@ class Verdict:
 
     @property
     def is_trusted(self) -> bool:
+        """Whether nothing was found against using the result for its purpose."""
         return all(item.is_good for item in self.evidence)
 
     @property
@@ -70,13 +82,18 @@ class Verdict:
 
     @property
     def summary(self) -> str:
+        """The first warning, or else what can and cannot be measured, in the worst channel."""
+        limit = _FOR_VIEWING if self.purpose == "viewing" else _NEEDS_RAW_DATA
         if warnings := [item for item in self.evidence if not item.is_good]:
-            return f"Use this result with care. {warnings[0].message}"
-        sentences = ["The result passed every check."]
+            return f"Use this result with care. {warnings[0].message}" + f" {limit}" * (
+                self.purpose == "viewing"
+            )
+        sentences = [limit]
+        if self.purpose == "measuring":
+            briefs = sorted((it for it in self.evidence if it.brief), key=lambda it: -it.loss)
+            sentences[:0] = [it.brief for it in briefs[:1]] or ["Measure broad areas."]
         if self.gain_db is not None:
             sentences.append(f"It is {like_averaging(self.gain_db)}.")
-        for topic in "reading", "spots":
-            sentences += [item.message for item in self.evidence if item.topic == topic][:1]
         return " ".join(sentences)
 
     def spot_kept(self, sigma: float, height: float, channel: int | None = None) -> float:

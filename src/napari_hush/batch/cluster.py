@@ -42,7 +42,7 @@ def write_on_cluster(
 
     # Submitted, not scattered: the scheduler can then make it again when a worker is lost.
     image, saved = run.image, encode(run.channels, run.model.settings)
-    scales = [scene.denoiser.normalisation for scene in run.scenes]
+    scales = [denoiser.normalisation for denoiser in run.scene.denoisers]
     shared = client.submit(bytes, pickle.dumps((saved, image, run.report, scales, preset)))
     blocks = run.predictor().blocks()
     at_once = max(min(_TASK_PIXELS // blocks[0].pixels, len(blocks) // _FEWEST_TASKS), 1)

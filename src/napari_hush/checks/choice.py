@@ -18,6 +18,10 @@ _CORRELATED = (
     "Neighbouring pixels share their noise, which would mislead a blind spot, "
     "so the network learns from simulated specimens with noise like yours."
 )
+_CORRELATED_MOVIE = (
+    "Neighbouring pixels share their noise, which would mislead a blind spot. The movie's own "
+    "patterns serve it better than training on simulations would."
+)
 _BOUNDED = "The noise cannot be measured, so training could not tell it from the specimen."
 _TOO_LITTLE = "The image is constant or too small to learn from, so it is not trained on."
 
@@ -41,6 +45,8 @@ def choose(
         method, reason = "pretrained", _BOUNDED
     elif plan.is_white:
         method, reason = "blind-spot", _REASONS["blind-spot"]
+    elif plan.uses_movie_network:
+        method, reason = "pretrained", _CORRELATED_MOVIE
     else:
         method, reason = "synthetic", _CORRELATED
     if named in ("auto", method):

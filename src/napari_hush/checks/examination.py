@@ -11,7 +11,7 @@ from napari_hush.checks.blinking import check_blinking
 from napari_hush.checks.choice import choose, with_method
 from napari_hush.checks.clipping import check_clipping
 from napari_hush.checks.hot_pixels import check_hot_pixels
-from napari_hush.checks.motion import check_motion
+from napari_hush.checks.movies import check_movie
 from napari_hush.checks.neighbours import RELATED, likeness
 from napari_hush.checks.noise import check_noise, check_ripples, check_stripes, covering_hole
 from napari_hush.checks.precedent import check_precedent
@@ -29,16 +29,19 @@ from napari_hush.corrections import Blinks
 from napari_hush.data import LARGEST_VALUE, Choice, Choices, Finding, Image, Noise, Plan, has_run
 from napari_hush.errors import HushError
 from napari_hush.noise import NoiseMeasurement, NoiseModel, Precedent, Stripes
+from napari_hush.predict import FEWEST_FRAMES
 
 Check = Callable[[Survey, Plan], tuple[Plan, list[Finding]]]
 """It gets the plan so far, and gives it back with its own decisions."""
 NOISE_CHECKS: tuple[Check, ...] = check_ripples, check_noise, check_stripes
 """These need no network. They say what the noise is, which the others' network is given."""
 SENSOR_CHECKS: tuple[Check, ...] = check_hot_pixels, check_clipping
-STACK_CHECKS: tuple[Check, ...] = check_alternation, check_blinking, check_motion
+STACK_CHECKS: tuple[Check, ...] = check_alternation, check_blinking, check_movie
 
 _SMALLEST_SIDE = 32
 """A smaller image holds too few pixels to learn from, or to find faults in."""
+_NARROWEST_STRIP = 8
+"""Of a long movie, as in voltage imaging. The noise is measured in blocks of this size."""
 _MOST_REPEATS, _MOST_PLANES = 16, 8
 """Of one run. Each repeat may have a fault of its own; a few planes show what a stack is like."""
 _MAY_BE_STILL = 0.5
@@ -115,7 +118,11 @@ def _as_given(
 
 
 def _is_large(image: Image) -> bool:
-    return min(map(image.size, image.plane_axes)) >= _SMALLEST_SIDE
+    narrow, wide = sorted(map(image.size, image.plane_axes))
+    is_movie = has_run(image, "T") and image.size("T") >= FEWEST_FRAMES
+    return narrow >= _SMALLEST_SIDE or (
+        is_movie and narrow >= _NARROWEST_STRIP and narrow * wide >= _SMALLEST_SIDE**2 // 2
+    )
 
 
 class _Channel:
@@ -223,9 +230,11 @@ class _Channel:
             if not (runs := survey.runs(axis, self.plan, _MOST_PLANES, 3 * survey.budget // 2)):
                 continue
             sharing = measure_sharing(runs, survey.noise)
-            alike = likeness(survey, runs)
-            if axis == "T" and alike <= RELATED and survey.is_moving:
-                alike = 2 * RELATED  # They are alike once they are aligned.
+            # A long movie always gains from time, however dim it is or far it shakes.
+            is_movie = axis == "T" and survey.movie is not None
+            alike = max(likeness(survey, runs), 2 * RELATED * is_movie)
+            if is_movie:
+                sharing = replace(sharing, fixed=0.0)  # It is taken out of the still picture.
             if axis != "F" and alike > RELATED:
                 told = {finding.code for finding in self.findings}
                 findings = sharing_findings(sharing, are_repeats=False, is_acted_on=sharing.leaks())

@@ -24,6 +24,8 @@ LEAKING_SHARE = 0.1
 """From here on, training loses more to the shared noise than to hiding it."""
 LEAKING_THROUGH_WIDE_HOLES = 0.3
 """The same under correlated noise, where hiding needs wide holes and so costs more."""
+_LEAST_CONTRAST = 1.15
+"""Of the noise in bright and dark areas. With less, they cannot tell a pattern from tissue."""
 _COPY = 0.97
 """Frames that share this much are copies. The rest allows for rounding."""
 
@@ -79,13 +81,36 @@ def measure_sharing(
     fixed, beside = (float(average(np.array(it)[np.less(it, _COPY)])) for it in (far, near))
     chance = _CHANCE / np.sqrt(blocks)
     carried = float((beside - fixed) * (beside - max(fixed, 0) > _NOTABLE_CARRY + chance))
-    if fixed <= max(_NOTABLE_SHARE, chance):
+    if fixed <= max(_NOTABLE_SHARE, chance) or not (are_repeats or proven_pattern(runs[0].planes)):
         fixed = 0.0 if carried else min(faint)
     if noise and noise.has_fine_specimen:
         # Detail as fine as noise that lasts from frame to frame is then the specimen's.
         beside_each_other = (pair for run in runs for pair in pairwise(run.planes))
         return Sharing(has_copies=any(np.array_equal(*pair) for pair in beside_each_other))
     return Sharing(fixed, carried, has_copies=max(near) >= _COPY)
+
+
+def proven_pattern(planes: np.ndarray) -> float:
+    """The variance of the sensor's own pattern in the dark; 0 without proof.
+
+    Tissue has lasting detail as fine as pixels too, but that detail scales with the light, and so
+    its share of the noise grows. A sensor's offsets are there in the dark.
+    """
+    grain = known(np.diff(np.diff(planes[:, :_ROWS, :_COLUMNS], 4, 1), 4, 2))
+    first, second = (half.mean(0) for half in np.array_split(grain, 2))
+    lasting, noise = (binned(it, _BLOCK // 2).ravel() for it in (first * second, grain.var(0)))
+    level = binned(
+        known(planes[:, 2 : _ROWS - 2, 2 : _COLUMNS - 2]).mean(0)[: len(first), : first.shape[1]],
+        _BLOCK // 2,
+    )
+    dark, _, bright = np.array_split(level.argsort(None), 3)
+    if not len(bright):
+        return 0.0
+    shares = [lasting[it].mean() / (noise[it].mean() + TINY) for it in (dark, bright)]
+    contrast = noise[bright].mean() / (noise[dark].mean() + TINY)
+    is_proven = contrast > _LEAST_CONTRAST and shares[1] < shares[0] * min(contrast, 2) ** 0.5
+    # Two fourth differences multiply the variance of independent pixels by 70 each.
+    return float(lasting[dark].mean()) / 70**2 if is_proven and shares[0] > _NOTABLE_SHARE else 0.0
 
 
 def _faint_pattern(grain: np.ndarray, power: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from typing import cast
 import numpy as np
 import torch
 
-from napari_hush.align import aligned, is_shaking, is_warping, mend, sharp_mean, shifts_from
+from napari_hush.align import mend
 from napari_hush.checks.blank import find_blank
 from napari_hush.corrections import Ripples
 from napari_hush.data import (
@@ -48,8 +48,6 @@ _PLACES_PER_AXIS = 4
 _NOISE_FREE = 0.005
 """Of the specimen's contrast. If less is removed, it is the network's error and not noise."""
 _MOVIE_FRAMES, _MOVIE_SIDE = 64, 192
-_SMALLEST_TRACKED = 48
-"""Each half of a smaller frame shows too little to be aligned."""
 _FRAMES = 10
 """Half of them are consecutive, which gives four differences to measure the noise in."""
 
@@ -161,25 +159,6 @@ class Survey:
         return next(iter(self.runs("T", self.plan, _MOVIE_FRAMES, pixels, places=1)), None)
 
     @cached_property
-    def is_shaking(self) -> bool:
-        if self.movie is None or min(self.movie.planes.shape[1:]) < _SMALLEST_TRACKED:
-            return False
-        return is_shaking(self.movie.planes)
-
-    @cached_property
-    def is_warping(self) -> bool:
-        if self.movie is None or min(self.movie.planes.shape[1:]) < _SMALLEST_TRACKED:
-            return False
-        frames = self.movie.planes
-        if self.is_shaking:
-            frames = aligned(frames, shifts_from(sharp_mean(frames), frames))
-        return is_warping(torch.from_numpy(frames))
-
-    @property
-    def is_moving(self) -> bool:
-        return self.is_shaking or self.is_warping
-
-    @cached_property
     def noise(self) -> NoiseMeasurement | None:
         if not self.finite.size or self.finite.min() == self.finite.max():
             return None
@@ -226,7 +205,7 @@ class Survey:
 
     def split(self, planes: np.ndarray) -> Split:
         result = self.denoiser(planes)
-        parts = result.denoised, result.noise, result.uncertainty
+        parts = result.result("viewing"), result.noise, result.uncertainty
         return Split(planes, *(part.cpu().numpy() for part in parts))
 
     def pooled(self, quantity: str) -> np.ndarray:

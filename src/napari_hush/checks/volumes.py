@@ -3,8 +3,9 @@
 from dataclasses import replace
 
 import numpy as np
+import torch
 
-from napari_hush.align import aligned, sharp_mean, shifts_from
+from napari_hush.align import track
 from napari_hush.checks.survey import Survey
 from napari_hush.data import Plan, average, known, mean3x3
 from napari_hush.nets import REACH
@@ -23,14 +24,13 @@ def with_both_axes(survey: Survey, plan: Plan) -> Plan:
     """
     if (planes := survey.volumes(plan, _PLANES, _SIDE)) is None:
         return replace(plan, context_steps=())
-    if survey.is_shaking:
-        # The slices beside one are moved as it is, so here all are moved alike.
-        means = average(planes, 1)
-        shifts = shifts_from(sharp_mean(means), means)
-        planes = np.stack([aligned(frames, shifts) for frames in planes.swapaxes(0, 1)], 1)
+    # The slices beside one are moved as it is, so here all are moved alike.
+    shifts = track([torch.from_numpy(average(planes, 1))]).shifts * bool(survey.movie)
+    if shifts.any():
+        planes = np.stack([np.roll(it, -by, (1, 2)) for it, by in zip(planes, shifts, strict=True)])
         plan = replace(plan, context_axis="T")
     differences = _differences(planes)
-    if not survey.is_shaking:
+    if not shifts.any():
         is_long = max(image.size("T") for image in survey.images) >= FEWEST_FRAMES
         in_time, in_depth = (max(_at(differences, *step), 0) for step in ((1, 0), (0, 1)))
         is_time = in_time <= in_depth * (_WORTH_OF_A_RECORDING if is_long else 1)

@@ -2,6 +2,7 @@ from .alternation import alternation_period
 from .arrays import (
     TINY,
     average,
+    busiest,
     correlation,
     fit_line,
     known,
@@ -54,6 +55,7 @@ __all__ = [
     "as_images",
     "average",
     "binned",
+    "busiest",
     "channel_name",
     "checked_choices",
     "chunk_shape",

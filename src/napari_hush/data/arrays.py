@@ -1,5 +1,7 @@
 """Small operations on (..., Y, X) arrays that several checks use. NaN marks missing pixels."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 TINY = 1e-30
@@ -88,6 +90,17 @@ def window(centre: int, length: int, size: int) -> slice:
     """At most `length` of `size` positions, around `centre`."""
     start = max(min(centre - length // 2, size - length), 0)
     return slice(start, min(start + length, size))
+
+
+def busiest(power: np.ndarray, sides: Sequence[int]) -> tuple[slice, ...]:
+    """The window of at most these sides that holds the most power, by rows and then by columns."""
+    spans: list[slice] = []
+    for side in sides:
+        sums = np.r_[0, power.sum(1, dtype=float).cumsum()]
+        start = int((sums[side:] - sums[:-side]).argmax()) if side < len(power) else 0
+        spans.append(slice(start, min(start + side, len(power))))
+        power = power[spans[-1]].T
+    return tuple(spans)
 
 
 def fit_line(x: np.ndarray, y: np.ndarray, weights: np.ndarray) -> tuple[float, float]:

@@ -57,6 +57,11 @@ class Noise:
         return min(float(colour), 1.0)
 
     @property
+    def broad_power(self) -> float:
+        """Over broad areas, it acts as white noise of this many times its variance."""
+        return max(float(self.autocorrelation.sum()), 1.0)
+
+    @property
     def is_white(self) -> bool:
         return self.colour == 0
 

@@ -75,9 +75,8 @@ class Plan:
     """Whether the mean of a long movie informs each of its frames."""
     uses_movie_network: bool = False
     """Whether the light network for long movies does as well here as the guided one."""
-    is_shaking: bool = False
-    is_warping: bool = False
-    """Whether parts of a shaking movie's frames move apart, too."""
+    fixed_pattern: float = 0.0
+    """The variance of the sensor's own pattern in the still picture."""
 
     @property
     def noise_curve(self) -> Curve:

@@ -33,7 +33,7 @@ def stand_ins(training_data: TrainingData) -> list[np.ndarray]:
         run = runs[index]
         top, left = (max(length - side, 0) // 2 for length in run.shape[1:])
         part = np.ascontiguousarray(run[:depth, top : top + side, left : left + side])
-        own.append(start(part, with_context=len(part) > 1).denoised.cpu().numpy()[None])
+        own.append(start(part, with_context=len(part) > 1).result("viewing").cpu().numpy()[None])
         if (pixels := pixels + part.size) > _OWN_PIXELS / 2:
             break
 

@@ -9,12 +9,22 @@ from pathlib import Path
 from statistics import mode
 from typing import Any
 
+import numpy as np
 import torch
 
 from napari_hush import __version__
 from napari_hush.assessment import Verdict
 from napari_hush.checks import Report
-from napari_hush.data import Arrays, Choices, Image, ImageLike, Preset, as_images, gives_list
+from napari_hush.data import (
+    Arrays,
+    Choices,
+    Image,
+    ImageLike,
+    Preset,
+    Purpose,
+    as_images,
+    gives_list,
+)
 from napari_hush.errors import HushError
 from napari_hush.model.channel import Channel
 from napari_hush.model.file import encode, write_model
@@ -75,7 +85,13 @@ class Model:
         return Run(self, as_images(source, axes)[0])
 
     def predict(
-        self, source: ImageLike, axes: str | None = None, *, strength: float = 1.0
+        self,
+        source: ImageLike,
+        axes: str | None = None,
+        *,
+        strength: float = 1.0,
+        purpose: Purpose = "measuring",
+        stabilise: bool = False,
     ) -> Arrays:
         """Denoise. Each image gets its own checks and corrections.
 
@@ -86,22 +102,33 @@ class Model:
             One letter for each axis. By default, the file's, or a guess from the shape.
         strength : float
             From 0 to 1. The result is ``raw + strength * (denoised - raw)``.
+        purpose : {"measuring", "viewing"}
+            For measuring, the raw pixels of each plane set the brightness of what the network
+            finds. For viewing, the error is least, but faint things are dimmed.
+        stabilise : bool
+            Move each frame of a movie onto its still picture.
 
         Returns
         -------
         numpy.ndarray or list
             float32, in the source's shape and units; a list for a list.
         """
-        return self._each(source, axes, lambda run: run.predict(Preset(strength)))
+        preset = Preset(strength, purpose=purpose, stabilise=stabilise)
+        return self._each(source, axes, lambda run: run.predict(preset))
 
     def assess(
-        self, source: ImageLike, axes: str | None = None, *, report: Report | None = None
+        self,
+        source: ImageLike,
+        axes: str | None = None,
+        *,
+        purpose: Purpose = "measuring",
+        report: Report | None = None,
     ) -> Verdict:
         """What can be measured in this model's result on this image; of a list, on the first.
 
         A `report` of what the checks found in that image spares running them again.
         """
-        return Run(self, as_images(source, axes)[0], report).assess()
+        return Run(self, as_images(source, axes)[0], report).assess(Preset(purpose=purpose))
 
     def fitted(self, source: ImageLike, axes: str | None = None) -> "Model":
         """The model as it is applied to one image. The two share their weights.
@@ -110,23 +137,45 @@ class Model:
         """
         return self.on(source, axes).fitted
 
-    def lazy(self, source: ImageLike, axes: str | None = None) -> Any:
+    def lazy(
+        self,
+        source: ImageLike,
+        axes: str | None = None,
+        *,
+        purpose: Purpose = "measuring",
+        stabilise: bool = False,
+    ) -> Any:
         """`predict`'s result as a dask array, whose parts are denoised when they are read."""
         from napari_hush.model.lazy import lazy_prediction  # Only this needs dask.
 
-        return self._each(source, axes, lambda run: lazy_prediction(run, Preset()))
+        preset = Preset(purpose=purpose, stabilise=stabilise)
+        return self._each(source, axes, lambda run: lazy_prediction(run, preset))
 
     def noise_map(self, source: ImageLike, axes: str | None = None) -> Arrays:
         """The estimated standard deviation of each pixel's noise."""
         return self._each(source, axes, lambda run: run.predict(quantity="noise"))
 
-    def uncertainty(self, source: ImageLike, axes: str | None = None) -> Arrays:
+    def uncertainty(
+        self, source: ImageLike, axes: str | None = None, *, purpose: Purpose = "measuring"
+    ) -> Arrays:
         """How far from each denoised pixel the truth lies at most, 9 times in 10."""
-        return self._each(source, axes, lambda run: run.predict(quantity="uncertainty"))
+        return self._each(
+            source, axes, lambda run: run.predict(Preset(purpose=purpose), "uncertainty")
+        )
 
-    def merge(self, source: ImageLike, axes: str | None = None) -> Arrays:
+    def merge(
+        self, source: ImageLike, axes: str | None = None, *, purpose: Purpose = "measuring"
+    ) -> Arrays:
         """One denoised image from all repeats. It lies on the first, at their mean brightness."""
-        return self._each(source, axes, lambda run: run.merged().predict())
+        return self._each(source, axes, lambda run: run.merged().predict(Preset(purpose=purpose)))
+
+    def motion(self, source: ImageLike, axes: str | None = None) -> dict[str, np.ndarray]:
+        """Each frame's shift in pixels, as the columns T, y and x.
+
+        A frame shows at (y, x) what the stabilised result shows at the origin. Slices, fields and
+        repeats are followed separately, and have a column each.
+        """
+        return self.on(source, axes).motion()
 
     def write(
         self,
@@ -135,9 +184,12 @@ class Model:
         quantity: Quantity = "denoised",
         *,
         strength: float = 1.0,
+        purpose: Purpose = "measuring",
+        stabilise: bool = False,
     ) -> Iterator[float]:
         """Stream the result into an array or an open file, yielding the fraction done."""
-        yield from self.on(image).write(sink, Preset(strength), quantity)
+        preset = Preset(strength, purpose=purpose, stabilise=stabilise)
+        yield from self.on(image).write(sink, preset, quantity)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model. An existing file is replaced only if it is a model too."""

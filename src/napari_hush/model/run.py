@@ -3,6 +3,7 @@
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -18,13 +19,14 @@ from napari_hush.nets import MovieNetwork, Network
 from napari_hush.noise import Normalisation
 from napari_hush.predict import (
     Computation,
-    DenoisedValue,
     Denoiser,
     Predictor,
     Quantity,
     Scene,
     Writable,
+    denoised_value,
     is_recording,
+    motion_table,
     noise_deviation,
 )
 from napari_hush.runtime import CPU, falls_back, heavy_steps, heavy_work
@@ -61,7 +63,7 @@ class Run:
         self.exposures = 1
         """If the image is a mean of repeats, their number."""
         self.torch_device = model.torch_device
-        self.scenes: list[Scene] = []
+        self.scene = Scene(image, [])
         self._study(report, normalisations)
 
     @falls_back
@@ -69,14 +71,14 @@ class Run:
         with heavy_work():
             self.report = report or _examine(self.model, self.image)
             scales = scales or [self._normalisation(it) for it in range(self.image.size("C"))]
-            self.scenes = [self._scene(*it) for it in enumerate(scales)]
+            self.scene = Scene(self.image, [self._untrained(*it) for it in enumerate(scales)])
 
     def move_to_cpu(self) -> None:
         self.model.move_to_cpu()
         if self.torch_device != CPU:
             self.torch_device = CPU
-            if self.scenes:
-                self._study(self.report, [it.denoiser.normalisation for it in self.scenes])
+            if self.scene.denoisers:
+                self._study(self.report, [it.normalisation for it in self.scene.denoisers])
 
     def using(self, model: "Model") -> "Run":
         """The same run with later weights of its model. The image is not studied again."""
@@ -90,8 +92,9 @@ class Run:
     def channels(self) -> list[Channel]:
         """The model's, or a pretrained one wherever the model's weights do not suit this image."""
         channels = []
-        for trained, scene in zip(self.model.channels_for(self.image), self.scenes, strict=True):
-            own = scene.denoiser
+        for trained, own in zip(
+            self.model.channels_for(self.image), self.scene.denoisers, strict=True
+        ):
             if not _suits(trained, own.plan):
                 trained = Channel("pretrained", own.network, trained.precedent, reason=_OTHER_KIND)
             channels.append(replace(trained, precedent=precedent_of(own, [self.image])))
@@ -99,8 +102,8 @@ class Run:
 
     @property
     def denoisers(self) -> list[Denoiser]:
-        pairs = zip(self.channels, self.scenes, strict=True)
-        return [replace(scene.denoiser, network=channel.network) for channel, scene in pairs]
+        pairs = zip(self.channels, self.scene.denoisers, strict=True)
+        return [replace(own, network=channel.network) for channel, own in pairs]
 
     @property
     def fitted(self) -> "Model":
@@ -134,7 +137,12 @@ class Run:
     def assess(self, preset: Preset = _DEFAULT) -> Verdict:
         with heavy_work():
             histories = [channel.history for channel in self.channels]
-            return assess_result(self.scenes, self.denoisers, histories, self.report)
+            return assess_result(self.scene, self.denoisers, histories, self.report, preset.purpose)
+
+    @falls_back
+    def motion(self) -> dict[str, np.ndarray]:
+        with heavy_work():
+            return motion_table(self.scene)
 
     @falls_back
     def merged(self, cached: Callable[[Image], Image] = lambda mean: mean) -> "Run":
@@ -151,7 +159,7 @@ class Run:
             run = Run(self.model, mean)
         else:
             report = replace(self.report, plans=tuple(_for_mean_of(count, it) for it in plans))
-            run = Run(self.model, mean, report, [it.denoiser.normalisation for it in self.scenes])
+            run = Run(self.model, mean, report, [it.normalisation for it in self.scene.denoisers])
         run.exposures = count
         return run
 
@@ -161,12 +169,14 @@ class Run:
         computations: list[Computation]
         denoisers = self.denoisers
         if quantity == "uncertainty":
-            computations = list(map(calibrated_interval, self.scenes, denoisers))
+            computations = [
+                calibrated_interval(self.scene, *it, preset.purpose) for it in enumerate(denoisers)
+            ]
         elif quantity == "noise":
             computations = [noise_deviation] * len(denoisers)
         else:
-            computations = [DenoisedValue(preset.strength)] * len(denoisers)
-        return Predictor(self.scenes, denoisers, computations)
+            computations = [partial(denoised_value, preset)] * len(denoisers)
+        return Predictor(self.scene, denoisers, computations, preset.stabilise)
 
     def draft_predictor(self) -> Predictor | None:
         """A quicker stand-in for a long movie's result, or None if the result is as quick.
@@ -176,21 +186,21 @@ class Run:
         if not any(is_recording(self.image, plan) for plan in self.report.plans):
             return None
         drafts = [replace(it, plan=replace(it.plan, uses_still=False)) for it in self.denoisers]
-        scenes = [Scene(self.image, index, it) for index, it in enumerate(drafts)]
-        return Predictor(scenes, drafts, [DenoisedValue()] * len(drafts))
+        draft = partial(denoised_value, Preset(purpose="viewing"))
+        return Predictor(Scene(self.image, drafts), drafts, [draft] * len(drafts))
 
     def _normalisation(self, index: int) -> Normalisation:
         if (plan := self.report.plans[index]).has_known_noise:
             return self.model.channels_for(self.image)[index].precedent.normalisation
         return normalisation_of([self.image], index, plan)
 
-    def _scene(self, index: int, normalisation: Normalisation) -> Scene:
+    def _untrained(self, index: int, normalisation: Normalisation) -> Denoiser:
         plan, trained = self.report.plans[index], self.model.channels_for(self.image)[index]
         denoiser = Denoiser.untrained(plan, normalisation, self.model.torch_device)
         if isinstance(trained.network, MovieNetwork) and _suits(trained, plan):
             # A saved model has its own describer, which adaptation leaves alone.
             denoiser = replace(denoiser, network=trained.network)
-        return Scene(self.image, index, denoiser)
+        return denoiser
 
 
 _OTHER_KIND = (

@@ -1,9 +1,12 @@
 """The user's images, arranged for a method, and the training data sampled from them."""
 
+import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from napari_hush import checks
 from napari_hush.align import mend
@@ -21,17 +24,14 @@ from napari_hush.data import (
 )
 from napari_hush.errors import HushError
 from napari_hush.methods import METHODS
-from napari_hush.predict import FEWEST_FRAMES, Denoiser, Scene, runs_beside
+from napari_hush.predict import FEWEST_FRAMES, Denoiser, Scene, is_recording
 
 _TRAINING_PIXELS = 2**24
 """Of a channel. They live on the device, where they take 64 MB."""
 _MOVIE_PIXELS = 2**22
-"""Fewer, because each part of a long movie needs the mean of hundreds of frames too, and
-each part of a movie of volumes needs the planes beside it."""
-_MOVIE_RUN = 96
-"""Frames in a sample for the movie network. Most of them then have all their far frames."""
-_LONGEST_RUN = 256
-"""Frames that share one overview in training: a quarter of those that it is a mean of."""
+"""Fewer in a movie of volumes, because each part needs the planes beside it too."""
+_EXCERPTS, _EXCERPT = 2, {"T": 256, "Y": 112, "X": 112}
+"""A long movie is trained on in so many parts of this size. Each needs a study of its own."""
 
 
 @dataclass(frozen=True)
@@ -84,51 +84,51 @@ class Dataset:
                 repeat_axis = next((axis for axis in stacked if images[0].size(axis) > 1), None)
         return cls(images, repeat_axis, targets, examples)
 
-    def stacks(self, channel: int, denoiser: Denoiser) -> list[Stack]:
-        """A sample of the noisy images, mended for training."""
-        plan = replace(denoiser.plan, repeat_axis=None) if self.targets else denoiser.plan
-        is_movie = plan.uses_still and self.images[0].size("T") >= FEWEST_FRAMES
-        budget = _MOVIE_PIXELS if is_movie or plan.mixes_axes else _TRAINING_PIXELS
-        depth = [_MOVIE_RUN] if plan.uses_movie_network else []
-        found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis, *depth)
+    def stacks(self, channel: int, plan: Plan) -> list[Stack]:
+        """A sample of the noisy images, corrected for training."""
+        plan = replace(plan, repeat_axis=None) if self.targets else plan
+        budget = _MOVIE_PIXELS if plan.mixes_axes else _TRAINING_PIXELS
+        found = sample(self.images, channel, budget, plan.repeat_axis, plan.context_axis)
         return [mend(part, plan) for part in found]
 
-    def with_surroundings(
-        self, stacks: list[Stack], scenes: list[Scene]
+    def steadied(
+        self, channel: int, denoisers: list[Denoiser]
     ) -> tuple[list[np.ndarray], list[np.ndarray], list[np.ndarray]]:
-        """The stacks' pixels, what lies beside them, and their overviews.
+        """Stacks from long movies, each on its canvas; what lies beside them; their overviews."""
+        movies = [it for it in self.images if is_recording(it, denoisers[channel].plan)]
+        movies = movies[:: math.ceil(len(movies) / _EXCERPTS)]
+        sizes = _EXCERPT | {"Z": 3} if denoisers[channel].plan.mixes_axes else _EXCERPT
+        stacks, beside, overviews = [], [], []
+        for movie in movies:
+            for excerpt in Scene(movie, denoisers).excerpts(
+                channel, _EXCERPTS // len(movies), sizes
+            ):
+                place, length = {"Z": excerpt.image.size("Z") // 2}, excerpt.image.size("T")
+                frames, recording = max(
+                    excerpt.recordings(place, range(length)), key=lambda it: len(it[0])
+                )
+                overviews.append(recording.study.overview[0].cpu().numpy())
+                runs = [
+                    it.pixels.masked_fill(it.is_odd[:, None, None], torch.nan)
+                    for it in recording.runs(length)
+                ]
+                stacks.append(torch.cat(runs)[None].cpu().numpy())
+                if "Z" in sizes:
+                    runs_beside = excerpt.beside({**place, "T": slice(frames.start, frames.stop)})
+                    on_canvas = {
+                        step: recording.on_canvas(it, frames) for step, it in runs_beside.items()
+                    }
+                    beside.append(_both_sides(on_canvas, stacks[-1]))
+        return stacks, beside, overviews
 
-        Only if all are parts of long movies do they have overviews, and then they are unshaken.
-        """
-        denoiser = scenes[0].denoiser
-        found = [scenes[it.image].recording(it.region) for it in stacks]
-        recordings = [recording for recording in found if recording]
-        if len(recordings) < len(stacks):
-            return [it.pixels for it in stacks], self.beside(stacks, denoiser), []
-        steady, overviews = [], []
-        for part, recording in zip(stacks, recordings, strict=True):
-            frames, runs = (
-                part.span("T"),
-                np.concatenate([part.pixels, *self.beside([part], denoiser)]),
-            )
-            for run in np.array_split(np.arange(len(frames)), len(frames) // _LONGEST_RUN + 1):
-                times = slice(run[0], run[-1] + 1)
-                planes = torch.from_numpy(runs[:, times]).to(denoiser.device)
-                moved = [recording.steadied(it, frames[times], part.window) for it in planes]
-                steady.append(torch.stack(moved).cpu().numpy())
-                middle = frames[run[len(run) // 2]]
-                overviews.append(recording.overview(middle, part.window).cpu().numpy())
-        return [it[:1] for it in steady], [it[1:] for it in steady if len(it) > 1], overviews
-
-    def beside(self, stacks: list[Stack], denoiser: Denoiser) -> list[np.ndarray]:
-        """If Z and T both give context: for each stack, the runs after and before it, or NaN."""
-        if not denoiser.plan.mixes_axes:
-            return []
-        beside = [np.full((2, *it.pixels.shape[1:]), np.nan, np.float32) for it in stacks]
-        for part, pixels in zip(stacks, beside, strict=True):
-            for step, run in runs_beside(self.images[part.image], denoiser, part.region).items():
-                pixels[int(step < 0)] = run.cpu().numpy()
-        return beside
+    def beside(self, stacks: list[Stack], denoisers: list[Denoiser]) -> list[np.ndarray]:
+        """If Z and T both give context: for each stack, the runs after and before it."""
+        scenes = [Scene(image, denoisers) for image in self.images]
+        return [
+            _both_sides(scenes[it.image].beside(it.region), it.pixels)
+            for it in stacks
+            if scenes[it.image].plan(it.region).mixes_axes
+        ]
 
     def pairs(
         self, stacks: list[Stack], plan: Plan
@@ -163,6 +163,12 @@ def kind_of(image: Image) -> str:
     frames = image.size("T") if has_run(image, "T") else 1
     kind = "long movie" if frames >= FEWEST_FRAMES else "movie" if frames > 1 else "image"
     return f"{kind} of volumes" if has_run(image, "Z") else kind
+
+
+def _both_sides(runs: Mapping[int, Tensor], stack: np.ndarray) -> np.ndarray:
+    """The runs one step after and before a stack, with NaN where there is none."""
+    missing = np.full_like(stack[0], np.nan)
+    return np.stack([runs[step].cpu().numpy() if step in runs else missing for step in (1, -1)])
 
 
 def _targets(target: ImageLike, images: list[Image]) -> list[Image]:

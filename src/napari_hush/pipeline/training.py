@@ -16,7 +16,7 @@ from napari_hush.nets import Network
 from napari_hush.noise import NoiseModel
 from napari_hush.pipeline.dataset import Dataset
 from napari_hush.pipeline.self_test import choose_device
-from napari_hush.predict import Denoiser, Scene
+from napari_hush.predict import Denoiser, is_recording
 from napari_hush.runtime import CPU, falls_back, heavy_steps, heavy_work
 from napari_hush.training import adapt
 
@@ -154,20 +154,19 @@ class Training:
     def training_data(self, index: int) -> TrainingData:
         """A channel's sample for training. What is mended in its targets joins the report."""
         denoiser = replace(self._denoisers[index], network=self.model.channels[index].network)
-        stacks, clean = self.data.stacks(index, denoiser), self.data.clean_stacks(index)
-        if not self.data.targets:
-            scenes = (
-                [self._run.scenes[index]]
-                if self._run
-                else [Scene(it, index, denoiser) for it in self.data.images]
-            )
-            pixels, beside, overviews = self.data.with_surroundings(stacks, scenes)
+        data, plan, clean = self.data, denoiser.plan, self.data.clean_stacks(index)
+        if not data.targets and any(is_recording(image, plan) for image in data.images):
+            pixels, beside, overviews = data.steadied(index, self._denoisers)
             return TrainingData(denoiser, pixels, (), clean, self._noise, overviews, beside)
+        stacks = data.stacks(index, plan)
+        if not data.targets:
+            pixels, beside = [it.pixels for it in stacks], data.beside(stacks, self._denoisers)
+            return TrainingData(denoiser, pixels, (), clean, self._noise, beside=beside)
         stacks, targets, findings = self.data.pairs(stacks, denoiser.plan)
         new = [finding for finding in findings if finding not in self.report.findings]
         self.report = replace(self.report, findings=(*self.report.findings, *new))
         self._note_findings()
-        pixels, beside = [it.pixels for it in stacks], self.data.beside(stacks, denoiser)
+        pixels, beside = [it.pixels for it in stacks], data.beside(stacks, self._denoisers)
         return TrainingData(denoiser, pixels, targets, clean, self._noise, beside=beside)
 
     @falls_back

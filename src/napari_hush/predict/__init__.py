@@ -1,50 +1,41 @@
-"""From pixels to results: the denoiser, tiling and what follows the network."""
+"""From an image to its result: the scene, the denoiser and tiling."""
 
 from napari_hush.predict.denoiser import Denoised, Denoiser
+from napari_hush.predict.motion import motion_table
 from napari_hush.predict.predictor import Piece, Predictor, Writable
 from napari_hush.predict.quantities import (
     Computation,
-    DenoisedValue,
     Interval,
     Quantity,
+    denoised_value,
     interval_terms,
     noise_deviation,
 )
-from napari_hush.predict.recording import FEWEST_FRAMES, is_recording, overview_of
-from napari_hush.predict.restraint import restrained
-from napari_hush.predict.scene import Scene
+from napari_hush.predict.scene import FEWEST_FRAMES, Scene, is_recording
 from napari_hush.predict.spreading import NetworkLike, spread
 from napari_hush.predict.tiling import Block
-from napari_hush.predict.volumes import (
-    Runs,
-    around_in_volume,
-    runs_beside,
-    summarise_without_gaps,
-    window_steps,
-)
+from napari_hush.predict.view import View
+from napari_hush.predict.volumes import summarise_without_gaps, window_steps
 
 __all__ = [
     "FEWEST_FRAMES",
     "Block",
     "Computation",
     "Denoised",
-    "DenoisedValue",
     "Denoiser",
     "Interval",
     "NetworkLike",
     "Piece",
     "Predictor",
     "Quantity",
-    "Runs",
     "Scene",
+    "View",
     "Writable",
-    "around_in_volume",
+    "denoised_value",
     "interval_terms",
     "is_recording",
+    "motion_table",
     "noise_deviation",
-    "overview_of",
-    "restrained",
-    "runs_beside",
     "spread",
     "summarise_without_gaps",
     "window_steps",

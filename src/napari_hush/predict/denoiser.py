@@ -1,4 +1,4 @@
-"""Denoising planes that are in memory, in their own units."""
+"""The one chain from planes to their result: network, residual clamp, refit and corrections."""
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -9,26 +9,22 @@ import torch
 from torch import Tensor
 
 from napari_hush.corrections import masked
-from napari_hush.data import Masked, Plan
+from napari_hush.data import Plan, Purpose
 from napari_hush.nets import (
     INTERVAL_IN_DEVIATIONS,
-    Context,
     Estimate,
     MovieNetwork,
     Network,
     around,
-    conserve,
     padded,
     pretrained,
     pretrained_for,
 )
-from napari_hush.noise import (
-    Normalisation,
-    PiecewiseLinear,
-)
-from napari_hush.predict.lines import with_lines_restored
+from napari_hush.noise import Normalisation, PiecewiseLinear
 from napari_hush.predict.restraint import restrained
 from napari_hush.predict.spreading import NetworkLike, spread
+from napari_hush.predict.view import SteadiedView, View
+from napari_hush.refit import Planes, refitted
 
 
 @dataclass
@@ -43,7 +39,12 @@ class Denoiser:
     def __post_init__(self) -> None:
         if isinstance(self.network, Network) and self.network.is_told:
             correlation = self.normalisation.correlation(self.plan.noise, self.device)
-            self.network = self.network.told(self.variance, correlation)
+            variance = self.variance
+            if isinstance(self.network, MovieNetwork):
+                # It knows only white noise, so it is told the power that broad features meet.
+                noise = self.plan.noise.scaled(self.plan.noise.broad_power)
+                variance = self.normalisation.variance(noise.total)
+            self.network = self.network.told(variance, correlation)
 
     @classmethod
     def untrained(
@@ -73,103 +74,91 @@ class Denoiser:
         return type(self.network if isinstance(self.network, Network) else self.start)
 
     @property
-    def describer(self) -> Network:
-        """What studies a recording. A saved model has its own, which adaptation leaves alone."""
-        return self.network if isinstance(self.network, MovieNetwork) else self.start
-
-    @property
     def variance(self) -> PiecewiseLinear:
         return self.normalisation.variance(self.plan.noise_curve)
+
+    def noise_variance(self, levels: Tensor) -> Tensor:
+        """In the image's units. Where the noise was not measured, it is taken to be even."""
+        curve = self.plan.noise_curve or ((0, self.normalisation.unit**2),)
+        return PiecewiseLinear(curve)(levels)
 
     def __call__(self, planes: Tensor | np.ndarray, with_context: bool = False) -> "Denoised":
         """Denoise whole planes, float32 (count, Y, X), which may be each other's context."""
         ready = masked(torch.as_tensor(planes, device=self.device), self.plan)
-        return self.denoise(ready, around(ready.usable, slice(None)) if with_context else None)
-
-    def denoise(self, planes: Masked, context: Context | None) -> "Denoised":
-        """The `context` is in the input's units."""
-        screened = Masked(*(part[:, None] for part in planes))
-        scaling, hidden = self.normalisation, screened.usable.isnan()
-        context, stride = context and scaling.context(context), self.kind.stride
-        holes = padded(hidden, stride) if hidden.any() else None
-        source = screened.usable
-        if holes is not None:
-            source = torch.where(hidden, screened.recorded, source)
-        source = padded(scaling(source), stride)
-        network = self.network if context and context.far is not None else self.for_stills.network
-        estimate = spread(network, source, holes, context and context.padded(stride))
-        height, width = hidden.shape[-2:]
-        estimate = Estimate(*(part[..., :height, :width] for part in estimate))
-        return Denoised(self, screened, None if holes is None else hidden, estimate, context)
+        context = around(ready.usable, slice(None)) if with_context else None
+        return Denoised(self, View(ready, ready.usable, context))
 
 
-@dataclass
 class Denoised:
-    """Results in the input's units, each (count, Y, X), worked out when first asked for."""
+    """A view's results in the image's units, each (count, Y, X)."""
 
-    _denoiser: Denoiser
-    _screened: Masked
-    _hidden: Tensor | None
-    _estimate: Estimate
-    _context: Context | None
-    """Normalised."""
+    def __init__(self, denoiser: Denoiser, view: View) -> None:
+        self._denoiser, self._view, scaling = denoiser, view, denoiser.normalisation
+        self._source, stride = scaling(view.pixels[:, None]), denoiser.kind.stride
+        hidden = self._source.isnan()
+        self._hidden = hidden if hidden.any() else None
+        holes = None if self._hidden is None else padded(hidden, stride)
+        context = view.context and scaling.context(view.context).padded(stride)
+        network = (denoiser if context and context.far is not None else denoiser.for_stills).network
+        self._excess = denoiser.plan.noise.broad_power if isinstance(network, MovieNetwork) else 1
+        estimate = spread(network, padded(self._source, stride), holes, context)
+        height, width = hidden.shape[-2:]
+        self._estimate = Estimate(*(part[..., :height, :width] for part in estimate))
 
-    @cached_property
-    def denoised(self) -> Tensor:
-        scaling, plan = self._denoiser.normalisation, self._denoiser.plan
-        recorded, source, _ = self._screened
-        deviation = self._estimate.log_deviation.exp()
-        image = self._restrained(deviation)
-        image = image.mul_(scaling.unit).add_(scaling.mean)
-        image = conserve(image, source, deviation, self._hidden, widely=self._has_still)
-        for correction in plan.corrections:
-            image = correction.after(image, self._screened)
-        is_constant = recorded.amin((2, 3), keepdim=True) == recorded.amax((2, 3), keepdim=True)
-        if is_constant.any():
-            image = torch.where(is_constant, recorded, image)
-        return self._with_gaps(image, recorded)
+    def result(self, purpose: Purpose) -> Tensor:
+        return self.corrected(self.uncorrected(purpose))
+
+    def uncorrected(self, purpose: Purpose) -> Tensor:
+        scaling = self._denoiser.normalisation
+        return self._view.restored(self._refitted(purpose) * scaling.unit + scaling.mean)
+
+    def corrected(self, result: Tensor) -> Tensor:
+        """After the corrections, and with what was not to be denoised as it was recorded."""
+        recorded, _, kept = planes = self._view.planes
+        for correction in reversed(self._denoiser.plan.corrections):
+            result = correction.after(result, planes)
+        is_constant = recorded.amin((1, 2), keepdim=True) == recorded.amax((1, 2), keepdim=True)
+        stays = kept | is_constant
+        return torch.where(stays, recorded, result) if stays.any() else result
 
     @cached_property
     def noise(self) -> Tensor:
         """The standard deviation of the input's noise."""
-        return self._in_units(self._estimate.log_deviation)
+        return self._in_units(self._estimate.log_deviation) / self._excess**0.5
 
     @cached_property
     def uncertainty(self) -> Tensor:
         """Half the width of the interval that the network learned in pretraining."""
         return self._in_units(self._estimate.log_interval, INTERVAL_IN_DEVIATIONS)
 
-    @property
-    def _has_still(self) -> bool:
-        """Then so little noise is left that what a safeguard brings back would show."""
-        return self._context is not None and self._context.still is not None
+    def _refitted(self, purpose: Purpose) -> Tensor:
+        """Normalised."""
+        view, plan, result = self._view, self._denoiser.plan, self._clamped
+        source = self._source if self._hidden is None else self._source.where(~self._hidden, result)
+        deviation = self._estimate.log_deviation.exp()
+        if self._hidden is not None:
+            deviation = deviation.masked_fill(self._hidden, 0)
+        planes = Planes(source[:, 0], result[:, 0], deviation[:, 0])
+        if isinstance(view, SteadiedView):
+            return view.shapes.refitted(planes, purpose, view.corner)
+        return refitted(planes, purpose, plan)
 
-    def _restrained(self, deviation: Tensor) -> Tensor:
-        denoiser, image, hidden = self._denoiser, self._estimate.image, self._hidden
-        plan = denoiser.plan
+    @cached_property
+    def _clamped(self) -> Tensor:
+        denoiser, image, context = self._denoiser, self._estimate.image, self._view.context
+        source, hidden, plan = self._source, self._hidden, denoiser.plan
         if not plan.noise_curve:
             return image
-        source = denoiser.normalisation(self._screened.usable)
-        # Where stripes are noise, only lines that are known to be specimen get light back.
-        axes = (1, 0) if plan.is_white else plan.kept_lines
-        image = with_lines_restored(image, source, deviation, hidden, plan.kept_lines, axes)
-        return restrained(
-            image, source, hidden, denoiser.variance, plan.noise.colour, self._has_still
-        )
+        has_still = context is not None and context.still is not None
+        return restrained(image, source, hidden, denoiser.variance, plan.noise.colour, has_still)
 
     def _in_units(self, logarithm: Tensor, deviations: float = 1.0) -> Tensor:
-        size, recorded = (
-            logarithm.exp() * self._denoiser.normalisation.unit,
-            self._screened.recorded,
+        scaling, plan = self._denoiser.normalisation, self._denoiser.plan
+        size = logarithm.exp() * scaling.unit
+        if plan.unmeasured:
+            level = self._estimate.image * scaling.unit + scaling.mean
+            size = torch.hypot(size, deviations * PiecewiseLinear(plan.unmeasured)(level).sqrt())
+        recorded, _, kept = self._view.planes
+        return torch.where(
+            kept, recorded.where(~recorded.isfinite(), 0), self._view.placed(size[:, 0])
         )
-        if unmeasured := self._denoiser.plan.unmeasured:
-            level = (
-                self._estimate.image * self._denoiser.normalisation.unit
-                + self._denoiser.normalisation.mean
-            )
-            size = torch.hypot(size, deviations * PiecewiseLinear(unmeasured)(level).sqrt())
-        return self._with_gaps(size, torch.where(recorded.isfinite(), 0, recorded))
-
-    def _with_gaps(self, result: Tensor, filler: Tensor) -> Tensor:
-        kept = self._screened.kept
-        return (result if self._hidden is None else torch.where(kept, filler, result))[:, 0]

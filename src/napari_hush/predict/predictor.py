@@ -4,23 +4,22 @@ import math
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from functools import partial
 from itertools import islice
 from typing import Any, Protocol
 
 import numpy as np
-import torch
 from torch import Tensor
 
-from napari_hush.corrections import masked
-from napari_hush.data import Image, Masked
-from napari_hush.nets import Context
+from napari_hush.data import Image, Masked, has_run
 from napari_hush.predict.denoiser import Denoiser
+from napari_hush.predict.motion import stabilised
 from napari_hush.predict.quantities import Computation
 from napari_hush.predict.scene import Scene
 from napari_hush.predict.tiling import TILE_STEP, Block, whole_runs
-from napari_hush.predict.volumes import around_in_volume, runs_beside, without_bands
-from napari_hush.runtime import cores, in_order, is_out_of_memory
+from napari_hush.predict.view import View
+from napari_hush.runtime import cores, in_order, is_out_of_memory, taking_turns
 
 Piece = tuple[tuple[int | slice, ...], np.ndarray]
 """Where in the image a result belongs, and the result, in the image's order of axes."""
@@ -43,13 +42,15 @@ class Writable(Protocol):
 class Predictor:
     def __init__(
         self,
-        scenes: Sequence[Scene],
+        scene: Scene,
         denoisers: Sequence[Denoiser],
         computations: Sequence[Computation],
+        stabilise: bool = False,
     ) -> None:
-        """Each has one entry for each channel."""
-        self._scenes, image = scenes, scenes[0].image
-        self._denoisers, self._image, self._computations = denoisers, image, computations
+        """Both sequences have one entry for each channel."""
+        self._scene, self._image = scene, scene.image
+        self._denoisers, self._computations = denoisers, computations
+        self._stabilise = stabilise and has_run(scene.image, "T")
         self._device = denoisers[0].device
         self.limit, self.side, self._passes_in_block = _LIMITS[self._device.type]
 
@@ -59,7 +60,11 @@ class Predictor:
 
     def blocks(self, box: Mapping[str, slice] | None = None) -> list[Block]:
         """Those of the whole image, or of a box that has a slice for every axis."""
-        return self._cut(list(whole_runs(self._image, self._denoisers, box)))
+        blocks = list(whole_runs(self._scene, box))
+        if self._stabilise:
+            # A frame may have moved by any distance, so all of it is denoised.
+            blocks = [replace(it, halo=max(self._image.shape)) for it in blocks]
+        return self._cut(blocks)
 
     def write(self, sink: Writable) -> Iterator[float]:
         """Fill `sink`, yielding the fraction done."""
@@ -85,7 +90,7 @@ class Predictor:
             box[axis] = (
                 slice(span, span + 1) if isinstance(span, int) else slice(span.start, span.stop)
             )
-        (block,) = whole_runs(image, self._denoisers, box)
+        (block,) = whole_runs(self._scene, box)
         return next(self._passes(block, self._read(block)))()[1][0].numpy()
 
     def pieces(self, blocks: Sequence[Block]) -> Iterator[Piece]:
@@ -118,12 +123,9 @@ class Predictor:
         pixels = self._passes_in_block * self.limit
         return [part for block in blocks for part in block.cut(self._image, pixels, self.side)]
 
-    def _read(self, block: Block) -> Tensor:
-        order = (block.run_axis or "n") + self._image.plane_axes
-        pixels = self._image.read(block.surroundings(self._image).core, order)
-        planes = self._staging(pixels.shape)
-        np.copyto(planes.numpy(), pixels, casting="unsafe")
-        return planes
+    def _read(self, block: Block) -> Masked:
+        with taking_turns():
+            return self._scene.read(block.surroundings(self._image).core, block.run_axis)
 
     def _piece(self, block: Block, run: range, result: Tensor) -> Piece:
         image = self._image
@@ -148,42 +150,21 @@ class Predictor:
                     ahead = reader.submit(self._read, blocks[index])
                 yield from self._passes(block, planes)
 
-    def _passes(self, block: Block, planes: Tensor) -> Iterator[Pass]:
-        """Any thread may run them. Only this one asks the recording, which keeps what it found."""
-        image, denoiser = self._image, self._denoisers[block.channel]
-        outer = block.surroundings(image)
-        # Only CUDA keeps the source alive until the copy ends; Apple's GPU reads freed memory.
-        planes = planes.to(self._device, non_blocking=self._device.type == "cuda")
-        where = outer.span(image.plane_axes[0]), outer.span(image.plane_axes[1])
-        screened = masked(planes, denoiser.plan, where)
-        recording = self._scenes[block.channel].recording(block.core) if block.reach else None
+    def _passes(self, block: Block, planes: Masked) -> Iterator[Pass]:
+        """Any thread may run them."""
+        image, outer = self._image, block.surroundings(self._image)
         rows, columns = (_within(block.span(axis), outer.span(axis)) for axis in image.plane_axes)
-        runs = {0: screened.usable, **runs_beside(image, denoiser, outer.core)}
+        computation = partial(self._computations[block.channel], self._denoisers[block.channel])
 
-        def compute(
-            run: range, wanted: slice, make_context: Callable[[], Context] | None
-        ) -> tuple[range, Tensor]:
-            part, context = Masked(*(it[wanted] for it in screened)), None
-            if make_context:
-                context = make_context()
-                part = part._replace(usable=without_bands(runs, wanted, denoiser))
-            result = self._computations[block.channel](denoiser, part, context)
-            result = result[:, rows, columns]
-            return run, result if result.is_cpu else self._staging(result.shape).copy_(result)
+        def compute(run: range, view: Callable[[], View]) -> tuple[range, Tensor]:
+            result = computation(view())
+            if self._stabilise:
+                result = stabilised(self._scene, outer.core, block.run_axis, run, result)
+            return run, result[:, rows, columns].cpu()
 
-        for run in self._runs(block, planes[0].numel()):
-            wanted = _within(run, outer.span(block.run_axis))
-            context: Callable[[], Context] | None = None
-            if recording:
-                context = recording.context(runs, outer.span("T"), wanted, where)
-            elif block.reach:
-                context = partial(around_in_volume, runs, wanted, denoiser.plan)
-            yield partial(compute, run, wanted, context)
-
-    def _staging(self, shape: Sequence[int]) -> Tensor:
-        return torch.empty(
-            tuple(shape), dtype=torch.float32, pin_memory=self._device.type == "cuda"
-        )
+        runs = self._runs(block, planes.usable[0].numel())
+        for run, view in self._scene.views(outer.core, block.run_axis, planes, runs):
+            yield partial(compute, run, view)
 
 
 def _within(inner: range, outer: range) -> slice:

@@ -1,208 +1,388 @@
-"""What a whole movie knows about each of its frames: the still picture, and the frames around."""
+"""What a stretch of a movie knows about each of its frames.
 
-from collections.abc import Callable, Mapping
+On the canvas the specimen holds still. Each frame is put there as the still picture plus what
+that picture cannot explain, so the networks only ever see a movie that holds still.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.align import FARTHEST
-from napari_hush.corrections import masked
-from napari_hush.data import Image, Noise, Plan, has_run, spread_runs
+from napari_hush.align import Explanation, Prior, Steadier, pixel_grid, sampled
+from napari_hush.data import TINY, Masked, Plan, Window, spread_runs
 from napari_hush.nets import (
     ACTIVITY,
     BIN,
     FAR,
     REACH,
-    RUN,
-    Context,
     MovieNetwork,
-    Summary,
     binned,
     far_from,
+    mean3x3,
     normalised,
     padded,
     summarise_movies,
 )
 from napari_hush.predict.denoiser import Denoiser
-from napari_hush.predict.placing import Motion, Window
+from napari_hush.predict.timeline import Stretch
+from napari_hush.predict.view import SteadiedView, View
 from napari_hush.predict.volumes import Runs, around_in_volume
+from napari_hush.refit import Changes, Planes, Shapes
+from napari_hush.runtime import cores, in_order
 
-FEWEST_FRAMES = 32
-"""A shorter movie has little more to say than the 15 frames that the network sees anyway."""
-_FEWEST_IF_CORRELATED = 200
-"""Under correlated noise the mean is used as it is, so it must be far quieter than the result."""
-_SEGMENT = 1024
-"""Frames in one mean. Bleaching and drift of focus are followed from one mean to the next."""
-_SEGMENT_PIXELS = 2**28
-_FEWEST_AVERAGED = 256
+_SAMPLE_RUN, _SAMPLE_FRAMES, _SAMPLE_PIXELS = 4, 96, 2**22
+"""The motion is learned from runs of so many frames; from a third as many where they are large."""
+_ROUNDS = 3
+"""The mean of moving frames is sharp after this many rounds of steadying."""
+_SUMMARY_PIXELS, _FEWEST_SUMMARISED = 2**28, 256
 """Frames above 512 x 512 are sampled, so that the first result does not wait a minute. A quarter
 of the frames costs up to 2 dB, and a sixteenth 6 dB."""
-_SAMPLE_PIXELS, _FEWEST_IN_A_SAMPLE = 2**26, 64
-"""The same for training and the verdict, which visit many segments and need no finished picture."""
-_SHORT_RUN = 16
-"""Frames that are read at once where they are sampled. Fewer would hide slow signals."""
+_STEADIED_RUN = 16
+"""Frames that are steadied at once."""
+_FEWEST_FOR_STILL, _FEWEST_FOR_FAR = 24, 64
+"""Frames of a stretch. With fewer, the guided network does better without the still picture, and
+better than the movie network."""
+_CROP_STEP = 32
+"""In pixels. The networks and the refit have grids of this size, which every view must share."""
+_NO_CHANGE = 0.02
+"""Of the noise's variance. A smaller change of light leaves the noise as the network expects it."""
+_OWN_WAY = 3
+"""Times the variance that noise and motion explain. Pixels that vary more count far less."""
+_DIMMEST, _LOUDEST = 0.3, 1.5
+"""A frame with less of the usual light, or more of the usual deviation, informs no other."""
 
 
-def is_recording(image: Image, plan: Plan) -> bool:
-    """Whether the image is a movie that is long enough for its still picture to be used."""
-    is_movie = plan.uses_still and plan.context_axis == "T" and has_run(image, "T")
-    return is_movie and image.size("T") >= (
-        FEWEST_FRAMES if plan.is_white else _FEWEST_IF_CORRELATED
-    )
+class Steadied(NamedTuple):
+    """Frames (count, Y, X) on the canvas."""
+
+    pixels: Tensor
+    """NaN where nothing was recorded."""
+    loudness: Tensor | None
+    """The recorded noise's deviation, over that of `pixels`. None if they are equal."""
+    is_odd: Tensor
+    """(count,): dark frames, and those with an artefact."""
+    explanation: Explanation
 
 
-def overview_of(summary: Summary, denoiser: Denoiser) -> Tensor:
-    """What `Context.with_movie` takes, (1, maps, Y, X). The still picture is in the image's units.
+class _Run(NamedTuple):
+    """Steadied frames that are ready for the network."""
 
-    The mean's noise is known exactly, so it is denoised first.
-    """
-    (mean, count, statistics), scaling = summary, denoiser.normalisation
-    if denoiser.plan.is_white:
-        curve = tuple((level, value / count) for level, value in denoiser.plan.noise_curve)
-        of_mean = replace(scaling, unit=scaling.unit / count**0.5)
-        plan = Plan(noise=Noise(curve))
-        mean = Denoiser.untrained(plan, of_mean, denoiser.device)(mean[0]).denoised[None]
-    still, statistics = mean.nan_to_num(scaling.mean), normalised(statistics, scaling.unit)
-    parts = [still, statistics[:, :ACTIVITY]]
-    if isinstance(network := denoiser.describer, MovieNetwork):
-        with torch.no_grad():
-            footprints = network.describe(
-                *(padded(it, network.stride) for it in (scaling(still), statistics))
-            )
-        parts.append(footprints[..., : still.shape[2], : still.shape[3]])
-    return torch.cat(parts, 1)
+    frames: range
+    pixels: Tensor
+    bins: Tensor
+    loudness: Tensor | None
+    is_odd: Tensor
+
+
+class Study(NamedTuple):
+    overview: Tensor
+    """What `Context.with_movie` takes, (1, maps, Y, X)."""
+    shapes: Shapes
+    fixed_pattern: Tensor | None
 
 
 class Recording:
-    """One channel's movie at one place. It belongs to the image: no model stores any of it."""
+    """One channel's stretch, in one window of the frames."""
 
-    def __init__(self, image: Image, denoiser: Denoiser, place: Mapping[str, int]) -> None:
-        self._image, self._place = image, place
-        self._denoiser = replace(denoiser, network=denoiser.describer)
-        self._length = image.size("T")
-        count = max(round(self._length / _SEGMENT), 1)
-        self._edges = np.arange(count + 1) * self._length // count
-        self._shape = tuple(map(image.size, image.plane_axes))
-        self._margin, self._motion = 0, None
-        if denoiser.plan.is_shaking:
-            self._margin = FARTHEST
-            self._motion = Motion(self._read, self._length, self._shape, denoiser.plan.is_warping)
-        self._summary = lru_cache(2)(self._summarise)
-        # Tiles are at least 512 pixels a side, and each lies between two segments.
-        tiles = int(np.prod(np.ceil(np.divide(self._shape, 512))))
-        self._segment_overview = lru_cache(2 * tiles + 2)(self._overview_of_segment)
-        self._binned_run = lru_cache(3 * tiles)(self._bin)
+    def __init__(
+        self, read: Callable[[range], Tensor], stretch: Stretch, where: Window, denoiser: Denoiser
+    ) -> None:
+        self._read, self.stretch, self._denoiser = read, stretch, denoiser
+        shifts = stretch.shifts_of(stretch.frames)
+        self.canvas: Window
+        self.canvas = tuple(  # type: ignore[assignment]
+            range(span.start - most, span.stop - least)
+            for span, least, most in zip(where, shifts.min(0), shifts.max(0), strict=True)
+        )
+        self._corner, self._explained = shifts.max(0), dict[range, Explanation]()
+        # Rounding to whole pixels leaves a variance of a twelfth, which a sample may miss.
+        self._least_motion = min(float(shifts.var(0).max()), 1 / 12)
+        self.steadier = self._learn_motion()
+        self._recent: dict[range, _Run] = {}
 
-    def context(
-        self, runs: Runs, frames: range, wanted: slice, where: Window
-    ) -> Callable[[], Context]:
-        """Of `runs[0][wanted]`, where each run has these `frames`: each lies on its own frame.
+    @property
+    def motion_variance(self) -> float:
+        """Of what whole pixels leave, in square pixels."""
+        return sum(self.steadier.prior.motion)
 
-        This call asks the recording, and keeps what it finds. Any thread may then do the rest.
+    def fractions(self) -> np.ndarray:
+        """(frames, 2): how much further each frame lies than its whole pixels say."""
+        if not self.steadier.moves:
+            return np.zeros((len(self.stretch.frames), 2))
+        runs = self.runs(len(self.stretch.frames))
+        return torch.cat([self.steadier.shifts(it.explanation) for it in runs]).cpu().numpy()
+
+    def stabilised(self, results: Tensor, frames: range, origin: np.ndarray) -> Tensor:
+        """Whole frames, moved onto the still picture, which lies at `origin` in the first one's.
+
+        The still picture stands in where a frame does not reach, and its median beyond that.
         """
-        near = slice(max(wanted.start - REACH, 0), wanted.stop + REACH)
-        overview, far = self._wide_overview(frames[wanted], where), self._far(frames[wanted], where)
-        wanted = slice(wanted.start - near.start, wanted.stop - near.start)
-        runs, plan = {step: run[near] for step, run in runs.items()}, self._denoiser.plan
-        if not self._motion:
-            return lambda: (
-                around_in_volume(runs, wanted, plan).with_movie(overview)._replace(far=far)
+        spans = self._spans_over(frames)
+        for span in set(spans) - set(self._explained):
+            self.steadied(span)
+        parts = zip(*(self._explained[span] for span in spans), strict=True)
+        found = Explanation(
+            *(torch.cat(it)[frames.start - spans[0].start :][: len(frames)] for it in parts)
+        )
+        canvas, still = self.on_canvas(results, frames), self.steadier.still
+        canvas = canvas.where(canvas.isfinite(), self.steadier.lit(still, found))
+        if self.steadier.moves:
+            places = pixel_grid(still) + self.steadier.field(found)
+            canvas = sampled(canvas[:, None], places, "bicubic")
+        corners = np.tile(-self._corner - origin, (len(frames), 1))
+        return _pasted(canvas, corners, results.shape[1:], float(still.median()))
+
+    def corners(self, frames: range) -> np.ndarray:
+        """(count, 2): where on the canvas each frame's window begins."""
+        return self._corner - self.stretch.shifts_of(frames)
+
+    def on_canvas(self, planes: Tensor, frames: range) -> Tensor:
+        """By whole pixels, so that the noise stays white. NaN where a frame does not reach."""
+        return _pasted(planes, self.corners(frames), tuple(map(len, self.canvas)), torch.nan)
+
+    def steadied(self, frames: range, planes: Tensor | None = None) -> Steadied:
+        """`planes` are those frames, if they have been read."""
+        canvas = self.on_canvas(self._read(frames) if planes is None else planes, frames)
+        if frames not in self._explained:
+            self._explained[frames] = self.steadier.explain(canvas)
+        return self.as_explained(canvas, self._explained[frames])
+
+    def as_explained(self, canvas: Tensor, found: Explanation) -> Steadied:
+        return _steadied(canvas, self.steadier, found, self._denoiser)
+
+    def runs(self, most: int) -> Iterator[Steadied]:
+        """All of the stretch, or about `most` frames of it."""
+        runs = spread_runs(self.stretch.frames, most, _STEADIED_RUN)
+        tasks = (partial(self.steadied, run, self._read(run)) for run in runs)
+        return in_order(tasks, workers := min(cores(self._denoiser.device), 4), workers)
+
+    @cached_property
+    def study(self) -> Study:
+        """It takes one reading of the stretch."""
+        area, denoiser = len(self.canvas[0]) * len(self.canvas[1]), self._denoiser
+        count = min(max(_SUMMARY_PIXELS // area, _FEWEST_SUMMARISED), len(self.stretch.frames))
+        coverage, changes = torch.zeros_like(self.steadier.still), Changes(count * area)
+
+        def usual_runs() -> Iterator[Tensor]:
+            for pixels, _, is_odd, found in self.runs(count):
+                usual = ~is_odd if 0 < is_odd.sum() < len(is_odd) else slice(None)
+                # The still picture explains a change of light only as far as its shape is right.
+                change = (
+                    pixels + self.steadier.lit(self.steadier.still, found) - 2 * self.steadier.still
+                )
+                changes.add(change[usual].div_(denoiser.normalisation.unit))
+                coverage.add_((~pixels[usual].isnan()).sum(0))
+                yield pixels[usual][None]
+
+        mean, _, statistics = summarise_movies(usual_runs())
+        scaling, fixed_pattern = denoiser.normalisation, None
+        still = _denoised_mean(mean[0, 0], coverage, denoiser)
+        self.steadier = self.steadier.with_still(still)
+        variance, pattern = denoiser.noise_variance(still), denoiser.plan.fixed_pattern
+        of_mean = variance / coverage.clamp_min(1) + pattern
+        if pattern:
+            fixed_pattern = (mean[0, 0] - still).nan_to_num() * pattern / of_mean
+        broad = denoiser.plan.noise.broad_power / scaling.unit**2
+        variance, deviation = broad * variance, (broad * of_mean).sqrt()
+        raw = scaling(mean[0].where(coverage > 0, still))
+        shapes = Shapes.of(Planes(raw, scaling(still[None]), deviation[None]), variance, changes)
+        return Study(overview_of(still, statistics, denoiser), shapes, fixed_pattern)
+
+    def near(self, frames: range, reach: int = REACH) -> range:
+        """These frames, and those around them that show the same scene."""
+        known = self.stretch.reach
+        return range(max(frames.start - reach, known.start), min(frames.stop + reach, known.stop))
+
+    def view(self, frames: range, planes: Masked, beside: Runs) -> Callable[[], View]:
+        """This call reads what is needed, and keeps it for the next. Any thread may do the rest.
+
+        `beside` has the frames `near` these in the slices above and below.
+        """
+        overview, shapes, fixed_pattern = self.study
+        length, still = len(self.stretch.frames), self.steadier.still
+        is_long = isinstance(self._denoiser.network, MovieNetwork) and length >= _FEWEST_FOR_FAR
+        parts = self._runs_over(self.near(frames, FAR if is_long else REACH))
+        near, corners = self.near(frames), self.corners(frames)
+        # Only the part of the canvas that these frames cover is denoised.
+        first = corners.min(0) // _CROP_STEP * _CROP_STEP
+        last = np.minimum(-(-(corners.max(0) + planes.usable.shape[1:]) // BIN) * BIN, still.shape)
+        crop: Any = ..., *map(slice, first, last)
+        binned_crop: Any = ..., *map(slice, first // BIN, -(-last // BIN))
+
+        def joined(span: range, field: Callable[[_Run], Tensor]) -> Tensor:
+            cuts = (
+                slice(max(span.start - it.frames.start, 0), max(span.stop - it.frames.start, 0))
+                for it in parts
             )
-        placement = self._motion.of(frames[near], where)
+            return torch.cat([field(it)[cut] for it, cut in zip(parts, cuts, strict=True)])
 
-        def shaken() -> Context:
-            canvases = {
-                step: placement.on_canvas(run, may_repeat=True)
-                for step, run in runs.items()
-                if plan.mixes_axes or not step
-            }
-            context, own = around_in_volume(canvases, wanted, plan), placement[wanted]
-            # The still picture has next to no noise, so it may be interpolated.
-            still = own.on_frames(overview[:, :1], "bicubic")
-            seen = torch.cat([still, own.on_frames(overview[:, 1:], "nearest")], 1)
-            means = own.on_frames(context.means, "nearest")
-            means = torch.where(means.isnan(), still, means)
-            bins = None if far is None else own.bins_on_frames(far, still.shape[2:])
-            return Context(means, context.counts, far=bins).with_movie(seen)
+        def steadied() -> View:
+            pixels, is_odd = (
+                joined(near, lambda it: it.pixels[crop]),
+                joined(near, lambda it: it.is_odd),
+            )
+            wanted = slice(frames.start - near.start, frames.stop - near.start)
+            runs = {step: self.on_canvas(run, near)[crop] for step, run in beside.items()}
+            context = around_in_volume({0: pixels, **runs}, wanted, self._denoiser.plan, is_odd)
+            if length >= _FEWEST_FOR_STILL:
+                context = context.with_movie(overview[crop])
+            if is_long:
+                far = self.near(frames, FAR)
+                bins = joined(far, lambda it: it.bins[binned_crop])
+                own = slice(frames.start - far.start, frames.stop - far.start)
+                context = context._replace(far=far_from(bins, own))
+            loudness = None
+            if any(it.loudness is not None for it in parts):
+                loudness = joined(
+                    frames,
+                    lambda it: (torch.ones_like(it.pixels) if it.loudness is None else it.loudness)[
+                        crop
+                    ],
+                )
+            return SteadiedView(
+                planes,
+                pixels[wanted],
+                context,
+                corners=corners - first,
+                loudness=loudness,
+                fixed_pattern=None if fixed_pattern is None else fixed_pattern[crop],
+                shapes=shapes,
+                corner=tuple(first.tolist()),
+            )
 
-        return shaken
+        return steadied
 
-    def steadied(self, planes: Tensor, frames: range, where: Window) -> Tensor:
-        """These `frames`, unshaken. NaN where they do not reach."""
-        return self._cropped(self._on_canvas(planes, frames, where))
+    def _spans_over(self, frames: range) -> list[range]:
+        """The runs that are steadied at once, and hold these frames."""
+        own, reach = self.stretch.frames, self.stretch.reach
+        edges = sorted({reach.start, *own[::_STEADIED_RUN], own.stop, reach.stop})
+        first, last = np.searchsorted(edges, [frames.start + 1, frames.stop]).tolist()
+        return list(map(range, edges[first - 1 : last], edges[first : last + 1]))
 
-    def overview(self, frame: int, where: Window) -> Tensor:
-        """(maps, Y, X): what `overview_of` gives for the `summary`."""
-        return overview_of(self.summary(frame, where), self._denoiser)[0]
+    def _runs_over(self, frames: range) -> list["_Run"]:
+        """The next call mostly needs the same ones, so they are kept until then."""
+        spans = self._spans_over(frames)
+        self._recent = {it: self._recent.get(it) or self._ready(it) for it in spans}
+        return list(self._recent.values())
 
-    def far(self, frame: int, where: Window) -> Tensor | None:
-        """`Context.far` for that frame, unshaken."""
-        far = self._far(range(frame, frame + 1), where)
-        return None if far is None else self._cropped(far, BIN)
+    def _ready(self, frames: range) -> "_Run":
+        pixels, loudness, is_odd, _ = self.steadied(frames)
+        if (fixed_pattern := self.study.fixed_pattern) is not None:
+            pixels = pixels - fixed_pattern
+        # Where nothing was recorded, the network is given the still picture.
+        pixels = torch.where(pixels.isnan(), self.steadier.still, pixels)
+        bins = binned(pixels).masked_fill_(is_odd[:, None, None], torch.nan)
+        return _Run(frames, pixels, bins, loudness, is_odd)
 
-    def summary(self, frame: int, where: Window) -> Summary:
-        """Of a sample of the segment that holds the frame, unshaken."""
-        segment = int(np.searchsorted(self._edges, frame, "right")) - 1
-        # Following a warp costs ten times as much as the sums, anew in each segment.
-        is_costly = self._denoiser.plan.is_warping and len(self._edges) > 3
-        most = self._most_frames(0 if is_costly else _SAMPLE_PIXELS, _FEWEST_IN_A_SAMPLE)
-        mean, count, activity = self._summary(segment, where, most)
-        return Summary(self._cropped(mean), count, self._cropped(activity))
+    def _learn_motion(self) -> Steadier:
+        area = len(self.canvas[0]) * len(self.canvas[1])
+        count = min(max(_SAMPLE_PIXELS // area, _SAMPLE_FRAMES // 3), _SAMPLE_FRAMES)
+        runs = spread_runs(self.stretch.frames, count, _SAMPLE_RUN)
+        sample = steady = [self.on_canvas(self._read(run), run) for run in runs]
+        prior, found = Prior(), None
+        for _ in range(_ROUNDS):
+            steadier = _steadier_of(steady, self.canvas, prior, self._denoiser)
+            prior = steadier.learn(sample, found or list(map(steadier.explain, sample)))
+            rigid, *others = prior.motion
+            prior = prior._replace(motion=(max(rigid, self._least_motion), *others))
+            steadier = Steadier(steadier.still, steadier.variance, self.canvas, prior)
+            found = list(map(steadier.explain, sample))
+            results = [
+                _steadied(*it, self._denoiser)
+                for it in zip(sample, [steadier] * len(runs), found, strict=True)
+            ]
+            if not steadier.moves and all(it.loudness is None for it in results):
+                return steadier
+            steady = [it.pixels for it in results]
+        return _steadier_of(steady, self.canvas, prior, self._denoiser)
 
-    def _cropped(self, canvas: Tensor, binning: int = 1) -> Tensor:
-        inner = slice(self._margin // binning, -self._margin // binning or None)
-        return canvas[..., inner, inner]
 
-    def _on_canvas(self, planes: Tensor, frames: range, where: Window) -> Tensor:
-        return self._motion.of(frames, where).on_canvas(planes) if self._motion else planes
+def _pasted(planes: Tensor, corners: np.ndarray, shape: tuple[int, ...], beyond: float) -> Tensor:
+    """Each plane at its own corner of a larger or smaller one."""
+    if planes.shape[1:] == shape and not corners.any():
+        return planes
+    pasted = planes.new_full((len(planes), *shape), beyond)
+    for target, plane, corner in zip(pasted, planes, corners, strict=True):
+        first, last = corner.clip(0, shape), (corner + plane.shape).clip(0, shape)
+        if (first < last).all():
+            target[*map(slice, first, last)] = plane[*map(slice, first - corner, last - corner)]
+    return pasted
 
-    def _wide_overview(self, frames: range, where: Window) -> Tensor:
-        """For each frame, between those of the segments before and after it."""
-        middles = (self._edges[:-1] + self._edges[1:] - 1) / 2
-        position = np.interp(frames, middles, np.arange(len(middles)))
-        segments = range(int(position[0]), int(np.ceil(position[-1])) + 1)
-        overviews = torch.cat([self._segment_overview(segment, where) for segment in segments])
-        if len(segments) == 1 and not self._margin:
-            return overviews  # All frames share it.
-        weights = (1 - np.abs(position[:, None] - np.array(segments))).clip(0)
-        return torch.tensordot(overviews.new_tensor(weights), overviews, 1)
 
-    def _far(self, frames: range, where: Window) -> Tensor | None:
-        if not isinstance(self._denoiser.network, MovieNetwork):
-            return None
-        start, stop = max(frames.start - FAR, 0), min(frames.stop + FAR, self._length)
-        runs = range(start // RUN, (stop - 1) // RUN + 1)
-        planes = torch.cat([self._binned_run(run, where) for run in runs])
-        first = runs.start * RUN
-        return far_from(planes, slice(frames.start - first, frames.stop - first))
+def _steadier_of(
+    runs: Sequence[Tensor], canvas: Window, prior: Prior, denoiser: Denoiser
+) -> Steadier:
+    frames = torch.cat(list(runs))
+    counts, mean = (~frames.isnan()).sum(0), frames.nanmean(0)
+    still = _denoised_mean(mean, counts, denoiser)
+    spread = (frames - still).square_().nansum(0) / counts.clamp_min(1)
+    variance = mean3x3(mean3x3(spread[None]))[0].maximum(noise := denoiser.noise_variance(still))
+    # What changes more than a shift by a pixel explains goes its own way, and must not lead.
+    detail = (
+        sum(it.square() for it in torch.gradient(still)) / 2
+        + 4 * (still - mean3x3(still[None])).square()
+    )
+    variance = variance * (1 + (variance / (_OWN_WAY * (noise + mean3x3(detail)[0]) + TINY)) ** 4)
+    return Steadier(still, variance + 0.1 * variance.median() + TINY, canvas, prior)
 
-    def _bin(self, run: int, where: Window) -> Tensor:
-        frames = range(self._length)[run * RUN :][:RUN]
-        parts = spread_runs(frames, RUN, _SHORT_RUN)
-        return torch.cat([binned(self._steady(part, where)) for part in parts])
 
-    def _overview_of_segment(self, segment: int, where: Window) -> Tensor:
-        most = self._most_frames(_SEGMENT_PIXELS, _FEWEST_AVERAGED)
-        return overview_of(self._summary(segment, where, most), self._denoiser)
+def _steadied(
+    canvas: Tensor, steadier: Steadier, found: Explanation, denoiser: Denoiser
+) -> Steadied:
+    still, expected = steadier.still, steadier.expected(found)
+    residual, loudness = canvas - expected, None
+    coarse = np.s_[..., ::4, ::4]
+    noise = denoiser.noise_variance(still[coarse]) + TINY
+    change = denoiser.noise_variance(steadier.lit(still, found)[coarse]) / noise
+    if (change - 1).abs().mean((1, 2)).max() > _NO_CHANGE:
+        ratio = denoiser.noise_variance(expected) / (denoiser.noise_variance(still) + TINY)
+        loudness = ratio.sqrt_().clamp_min_(_DIMMEST)
+        residual /= loudness
+    unexplained = (residual[coarse].square() / steadier.variance[coarse]).nanmean((1, 2))
+    is_usual = (unexplained < _LOUDEST**2) & (change.mean((1, 2)) < _LOUDEST**2)
+    is_usual &= (1 + found.light[:, 0] > _DIMMEST) & ~found.bands.flatten(1).any(1)
+    return Steadied(residual.add_(still), loudness, ~is_usual, found)
 
-    def _most_frames(self, pixels: int, fewest: int) -> int:
-        return min(max(pixels // int(np.prod(self._shape)), fewest), self._length)
 
-    def _summarise(self, segment: int, where: Window, most: int) -> Summary:
-        frames = range(*self._edges[segment : segment + 2])
-        runs = spread_runs(frames, most, RUN if most >= len(frames) else _SHORT_RUN)
-        return summarise_movies(self._steady(run, where)[None] for run in runs)
+def _denoised_mean(mean: Tensor, counts: Tensor, denoiser: Denoiser) -> Tensor:
+    """The mean's noise is known exactly. It is louder at the edges, which few frames reach."""
+    plan, scaling = denoiser.plan, denoiser.normalisation
+    filled = mean.nan_to_num(scaling.mean)
+    if not plan.noise_curve:
+        return filled
 
-    def _steady(self, frames: range, where: Window) -> Tensor:
-        return self._on_canvas(self._read(frames, where), frames, where)
+    def denoised(count: float) -> Tensor:
+        noise = plan.noise.scaled(1 / count)
+        noise = replace(noise, curve=tuple((at, it + plan.fixed_pattern) for at, it in noise.curve))
+        unit = math.sqrt(scaling.unit**2 / count + plan.fixed_pattern)
+        for_mean = Denoiser.untrained(
+            Plan(noise=noise), replace(scaling, unit=unit), denoiser.device
+        )
+        return for_mean(mean[None]).result("viewing")[0].where(counts > 0, filled)
 
-    def _read(self, frames: range, where: Window) -> Tensor:
-        spans = zip("T" + self._image.plane_axes, (frames, *where), strict=True)
-        region: dict[str, int | slice] = {axis: slice(it.start, it.stop) for axis, it in spans}
-        region.update(self._place)
-        pixels = self._image.read(region, "T" + self._image.plane_axes).astype(np.float32)
-        planes = torch.from_numpy(pixels).to(self._denoiser.device)
-        return masked(planes, self._denoiser.plan, where).usable
+    most = max(float(counts.max()), 1)
+    still = denoised(most)
+    if ((counts < most / 2) & (counts > 0)).float().mean() > 0.1:
+        noisiness = (most / counts.clamp_min(1) - 1) / 2
+        still = torch.lerp(still, denoised(most / 3), noisiness.clamp(0, 1))
+    return still
+
+
+def overview_of(still: Tensor, statistics: Tensor, denoiser: Denoiser) -> Tensor:
+    """What `Context.with_movie` takes. The still picture is in the image's units."""
+    scaling = denoiser.normalisation
+    still, statistics = still[None, None], normalised(statistics, scaling.unit)
+    parts = [still, statistics[:, :ACTIVITY]]
+    if isinstance(network := denoiser.network, MovieNetwork):
+        with torch.no_grad():
+            embedding = network.describe(
+                *(padded(it, network.stride) for it in (scaling(still), statistics))
+            )
+        parts.append(embedding[..., : still.shape[2], : still.shape[3]])
+    return torch.cat(parts, 1)

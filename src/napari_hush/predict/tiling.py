@@ -1,12 +1,12 @@
 """Cutting an image of any size into blocks whose results equal the whole's."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import product
 
-from napari_hush.data import Image, has_run, run_axis
-from napari_hush.predict.denoiser import Denoiser
+from napari_hush.data import Image, run_axis
+from napari_hush.predict.scene import Scene
 
 TILE_STEP = 256
 """Tiles start at multiples of this, which suits the network's grids and the files' chunks."""
@@ -80,17 +80,15 @@ class Block:
             yield replace(self, core=core)
 
 
-def whole_runs(
-    image: Image, denoisers: Sequence[Denoiser], box: Mapping[str, slice] | None = None
-) -> Iterator[Block]:
-    """The image, or a box of it, as uncut blocks. There is a denoiser for each channel."""
+def whole_runs(scene: Scene, box: Mapping[str, slice] | None = None) -> Iterator[Block]:
+    """The image, or a box of it, as uncut blocks."""
+    image = scene.image
     box = box or {axis: slice(0, image.size(axis)) for axis in image.axes}
     for channel in range(image.size("C"))[box.get("C", slice(None))]:
-        context_axis, kind = denoisers[channel].plan.context_axis, denoisers[channel].kind
-        with_context = bool(context_axis and has_run(image, context_axis))
-        along = context_axis if with_context else run_axis(image)
+        denoiser, reach = scene.denoisers[channel], scene.reach(channel)
+        along = denoiser.plan.context_axis if reach else run_axis(image)
         whole = {axis: box[axis] for axis in (along or "") + image.plane_axes}
         single = [axis for axis in image.axes if axis not in ("C", *whole)]
         for index in product(*(range(box[axis].start, box[axis].stop) for axis in single)):
             core = {"C": channel, **dict(zip(single, index, strict=True)), **whole}
-            yield Block(core, along, kind.halo, kind.reach * with_context)  # type: ignore[arg-type]
+            yield Block(core, along, denoiser.kind.halo, reach)  # type: ignore[arg-type]

@@ -2,12 +2,10 @@
 
 from collections.abc import Mapping
 
-import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.corrections import masked
-from napari_hush.data import Image, Plan, has_run
+from napari_hush.data import Plan
 from napari_hush.nets import REACH, WINDOW, Context, around, mean3x3, summarise, tents
 from napari_hush.predict.denoiser import Denoiser
 
@@ -22,38 +20,30 @@ _PASSES = 2
 """Each takes most of what is left. More would reach beyond a tile's halo."""
 
 
-def runs_beside(image: Image, denoiser: Denoiser, region: Mapping[str, int | slice]) -> Runs:
-    """Those one step before and after `region`, as far as the image has them and they are used."""
-    plan, runs = denoiser.plan, {}
-    along, across = plan.context_axis or "", plan.other_axis
-    if not (plan.context_steps and has_run(image, along) and has_run(image, across)):
-        return {}
-    at = region[across]
-    rows, columns = (range(image.size(axis))[region[axis]] for axis in image.plane_axes)
-    assert isinstance(at, int) and isinstance(rows, range) and isinstance(columns, range)
-    for step in -1, 1:
-        if at + step in range(image.size(across)):
-            pixels = image.read({**region, across: at + step}, along + image.plane_axes)
-            planes = torch.from_numpy(pixels.astype(np.float32)).to(denoiser.device)
-            runs[step] = masked(planes, plan, (rows, columns)).usable
-    return runs
+def around_in_volume(
+    runs: Runs, wanted: slice, plan: Plan, is_odd: Tensor | None = None
+) -> Context:
+    """The context of `runs[0][wanted]`. With both axes, it is of the most similar planes.
 
-
-def around_in_volume(runs: Runs, wanted: slice, plan: Plan) -> Context:
-    """The context of `runs[0][wanted]`. With both axes, it is of the most similar planes."""
-    if len(runs) == 1 or not plan.mixes_axes:
+    Planes that are marked as odd inform no other.
+    """
+    is_mixed, has_gaps = len(runs) > 1 and plan.mixes_axes, is_odd is not None and is_odd.any()
+    if not (is_mixed or has_gaps):
         return around(runs[0], wanted)
-    along, across = window_steps(plan)
+    along, across = window_steps(plan if is_mixed else Plan())
     at = torch.arange(len(runs[0]))[wanted, None] + along
     present = (at >= 0) & (at < len(runs[0])) & torch.isin(across, torch.tensor(list(runs)))
-    pairs = zip(across.tolist(), at.clamp(0, len(runs[0]) - 1).T.to(runs[0].device), strict=True)
+    at = at.clamp(0, len(runs[0]) - 1)
+    if is_odd is not None:
+        present &= ~is_odd.cpu()[at] | (along == 0)
+    pairs = zip(across.tolist(), at.T.to(runs[0].device), strict=True)
     window = torch.stack([runs.get(step, runs[0])[planes] for step, planes in pairs], 1)
     return summarise_without_gaps(window, present.to(window.device))
 
 
 def window_steps(plan: Plan) -> Tensor:
     """(2, WINDOW): from a plane to each of its window, along the context's axis and across."""
-    after = torch.tensor(plan.context_steps)
+    after = torch.tensor(plan.context_steps or [(step + 1, 0) for step in range(REACH)])
     return torch.cat([-after.flip(0), torch.zeros_like(after[:1]), after]).T
 
 

@@ -14,17 +14,16 @@ import torch
 from torch import Tensor, nn
 
 from napari_hush import __version__, io
-from napari_hush.data import Plan, Preset
+from napari_hush.data import Masked, Plan, Preset
 from napari_hush.errors import HushError
 from napari_hush.model import Model
 from napari_hush.nets import (
     CONSERVATION_SPACING,
     Network,
     build,
-    conserve,
     weights_of,
 )
-from napari_hush.predict import Denoiser, restrained
+from napari_hush.predict import Denoised, Denoiser, View
 from napari_hush.review.methods_text import methods_paragraph
 from napari_hush.review.record import result_record
 from napari_hush.simulate import Rng, specimens
@@ -38,7 +37,7 @@ class _Standalone(nn.Module):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.networks = nn.ModuleList()
-        self.denoisers = []
+        self.denoisers, self.purpose = [], Preset.of(model.settings.get("preset", {})).purpose
         for channel in model.channels:
             known, cpu = channel.precedent, torch.device("cpu")
             plan = Plan(noise=known.noise, kept_lines=known.kept_lines)
@@ -52,16 +51,11 @@ class _Standalone(nn.Module):
 
     def forward(self, images: Tensor) -> Tensor:
         results = []
-        for index, network in enumerate(self.networks):
-            denoiser = self.denoisers[index]
-            scaling, plan = denoiser.normalisation, denoiser.plan
-            source = (images[:, index, None] - scaling.mean) / scaling.unit
-            image, log_deviation, _ = network(source)
-            if plan.noise_curve:
-                image = restrained(image, source, None, denoiser.variance, plan.noise.colour)
-            kept = conserve(image, source, log_deviation.exp(), None)
-            results.append(kept * scaling.unit + scaling.mean)
-        return torch.cat(results, 1)
+        for index, denoiser in enumerate(self.denoisers):
+            planes = images[:, index]
+            view = View(Masked(planes, planes, planes.isnan()), planes)
+            results.append(Denoised(denoiser, view).uncorrected(self.purpose))
+        return torch.stack(results, 1)
 
 
 def export_model(model: Model, path: str | PathLike[str], overwrite: bool = False) -> None:
@@ -82,6 +76,8 @@ def export_model(model: Model, path: str | PathLike[str], overwrite: bool = Fals
     with TemporaryDirectory() as temporary, warnings.catch_warnings():
         # TorchScript is deprecated, yet it is what the programs that read these packages run.
         warnings.filterwarnings("ignore", message=".*torch.jit.*")
+        # The chain branches on missing pixels. The package takes none, and says so.
+        warnings.filterwarnings("ignore", ".*a Python boolean", torch.jit.TracerWarning)
         # bioimageio.spec leaves its files for Python to close. A warning about that, if raised,
         # would hold them open, and Windows could not remove the folder.
         warnings.simplefilter("ignore", ResourceWarning)
@@ -89,7 +85,9 @@ def export_model(model: Model, path: str | PathLike[str], overwrite: bool = Fals
         np.save(folder / "input.npy", example.numpy())
         np.save(folder / "output.npy", module(example).numpy())
         _save_torchscript(torch.jit.trace(module, example), folder / "weights.pt")
-        methods = methods_paragraph([result_record(model, Preset(), None, None, 1)])
+        methods = methods_paragraph(
+            [result_record(model, Preset(purpose=module.purpose), None, None, 1)]
+        )
         notes = f"# Denoiser\n\n{methods}\n\n# Validation\n\n{_CAUTION}\n"
         (folder / "README.md").write_text(notes, encoding="utf-8")
         save_bioimageio_package(_description(model, folder), output_path=folder / "model.zip")
@@ -107,9 +105,10 @@ def _save_torchscript(module: Any, path: Path) -> None:
 
 
 _CAUTION = (
-    "This package denoises each plane on its own, and does not treat hot, clipped or blank "
-    "pixels. Use it on images from the instrument that it was trained for, and look at what "
-    "it removes."
+    "This package denoises and refits each plane on its own, as napari-hush does a single image. "
+    "It does not measure the noise, use other slices or frames, or treat hot, clipped, blank or "
+    "missing pixels, blinks or ripples. Use it on images from the instrument that it was trained "
+    "for, and look at what it removes."
 )
 
 
