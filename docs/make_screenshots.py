@@ -12,13 +12,16 @@ import napari
 import numpy as np
 import tifffile
 from PIL import Image
-from qtpy.QtCore import QEventLoop, QTimer
+from qtpy.QtCore import QEventLoop, Qt, QTimer
+from qtpy.QtTest import QTest
 from qtpy.QtWidgets import QApplication, QPushButton, QWidget
 
 from napari_hush.gui import samples
 from napari_hush.gui.view import camera
 
 IMAGES = Path(__file__).resolve().with_name("images")
+FAINT_SPOT = 230, 370
+SPOTS = [[[210, 350], [4, 4]], [[250, 390], [4, 4]]]
 CELL = [[84, 70], [94, 80]]
 
 
@@ -66,40 +69,37 @@ def main() -> None:
         settle()
 
     open_sample("cells")
-    panel.findings.noise_fold.unfold()
-    shoot(window, "tutorial-checks")
-    panel.findings.noise_fold.unfold(False)
-    press(panel.denoise_button)
+    panel.denoise_button.click()
+    wait(lambda: panel.is_idle or panel.status.bar.value() > 60)
+    shoot(window, "tutorial-training")
+    settle()
     press(results.wipe)
     shoot(window, "panel")
     press(results.wipe)
 
     results.measure_fold.unfold()
-    press(measure.line)
-    viewer.layers[-1].add_lines([[242, 345], [242, 400]], edge_width=3, edge_color="yellow")
-    camera(viewer).center, camera(viewer).zoom = (230, 370), 3.5
+    press(measure.region)
+    viewer.layers[-1].add_ellipses(SPOTS, edge_color="yellow", face_color="transparent")
+    camera(viewer).center, camera(viewer).zoom = FAINT_SPOT, 5
+    press(measure.probe)
+    canvas = viewer.window._qt_viewer.canvas.native
+    QTest.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=canvas.rect().center())
     settle()
     shoot(window, "tutorial-measure")
     results.measure_fold.unfold(False)
     viewer.reset_view()
 
-    panel.settings.steps.setValue(150)
-    press(panel.compare)
-    panel.comparison.move(0, 0)
-    for view in panel.comparison.views:
-        view.setRange(xRange=(60, 220), yRange=(30, 190), padding=0)
-    shoot(panel.comparison, "tutorial-compare")
-    panel.comparison.close()
+    press(panel.light)
+    panel.light_window.move(0, 0)
+    shoot(panel.light_window, "tutorial-light")
+    panel.light_window.close()
 
     open_sample("repeats")
     press(panel.denoise_button)
     press(results.wipe)
-    results.evidence_fold.unfold()
     shoot(window, "tutorial-repeats")
-    results.evidence_fold.unfold(False)
 
     open_sample("movie")
-    panel.settings.steps.setValue(0)
     press(panel.denoise_button)
     results.measure_fold.unfold()
     press(measure.region)

@@ -125,6 +125,16 @@ def test_dff_is_measured_from_the_resting_level_however_noisy_or_busy(lab, activ
     assert [dff[truth == it].mean() for it in (0, 1)] == pytest.approx([0, 1], abs=0.1)
 
 
+def test_regions_follow_the_tissue(lab):
+    scene = lab.scene(96, width=2) + 200 * lab.blob(48, 48, 2, 96)
+    steps = lab.rng.integers(-3, 4, (40, 2))
+    movie = lab.expose(np.stack([np.roll(scene, step, (0, 1)) for step in steps]))
+    labels = lab.blob(48, 48, 2, 96) > 0.3
+    followed, fixed = (hush.measure(movie, labels, "TYX", follow=it) for it in (True, False))
+    assert followed["mean"].std() < 1.5 * followed["error"].mean() < fixed["mean"].std() / 3
+    assert np.ptp(followed["centroid-0"] - steps[:, 0]) == 0
+
+
 def test_labels_that_do_not_fit_are_explained():
     raw = np.zeros((8, 9))
     with pytest.raises(hush.HushError, match=r"\(9, 8\).*\(8, 9\)"):

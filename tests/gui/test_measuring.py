@@ -85,3 +85,31 @@ def test_points_and_labels_are_measured_when_selected(quick, movie):
     painted.data = labels[:, :50]
     quick.finish()
     assert box.measured is None and "(3, 50, 96)" in box.note.text()
+
+
+def test_a_region_follows_a_shaking_movie_which_can_be_stabilised(quick, lab, answer, tmp_path):
+    scene = lab.scene(64, width=2) + 200 * lab.blob(32, 32, 2, 64)
+    steps = lab.rng.integers(-3, 4, (40, 2))
+    movie = lab.expose(np.stack([np.roll(scene, step, (0, 1)) for step in steps]))
+    quick.viewer.add_image(movie, axis_labels=("time", "y", "x"))
+    (layer,), results, box = quick.denoise(), quick.panel.results, quick.panel.results.measure
+    results.measure_fold.unfold()
+    quick.viewer.dims.set_current_step(0, 5)
+    (drawing,) = quick.press(box.region)
+    drawing.add_rectangles(steps[5] + [[29.5, 29.5], [34.5, 34.5]])
+    quick.finish()
+    expected = [
+        np.roll(it, -at, (0, 1))[30:35, 30:35].mean() for it, at in zip(movie, steps, strict=True)
+    ]
+    np.testing.assert_allclose(box.measured.table["mean"], expected, rtol=1e-5)
+    quick.viewer.dims.set_current_step(0, 9)
+    np.testing.assert_array_equal(drawing.translate, steps[9] - steps[5])
+
+    shaking = layer.data[:, 24:40, 24:40].std(0).mean()
+    quick.press(results.purpose.stabilise)
+    results.strength.setValue(50)
+    assert np.asarray(layer.data)[:, 24:40, 24:40].std(0).mean() < shaking / 3
+    assert not drawing.translate.any()
+    answer(tmp_path / "report.html")
+    quick.press(results.report)
+    assert "shift (pixels)" in (tmp_path / "report.html").read_text("utf-8")

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from qtpy.QtCore import Qt
-from qtpy.QtWidgets import QDoubleSpinBox, QGridLayout, QLabel, QVBoxLayout, QWidget
+from qtpy.QtWidgets import QDoubleSpinBox, QGridLayout, QVBoxLayout, QWidget
 
 from napari_hush.data import Image
 from napari_hush.gui import arrays
@@ -23,6 +23,7 @@ class LightWindow(QWidget):
         self._channels = channels = update.channels
         self.advice, self.offset, channel = Text(), QDoubleSpinBox(), Combo()
         self.advice.setStyleSheet("font-weight: bold")
+        self.offset.setPrefix("Camera offset: ")
         self.offset.setRange(-1e9, 1e9)
         self.again = button("Simulate again", lambda: again(self.offset.value()))
         self.again.clicked.connect(self.close)
@@ -43,7 +44,7 @@ class LightWindow(QWidget):
         layout = QVBoxLayout(self)
         layout.addWidget(self.advice)
         layout.addLayout(grid, 1)
-        layout.addWidget(row(note, channel, QLabel("Camera offset"), self.offset, self.again))
+        layout.addWidget(row(note, channel, self.offset, self.again))
         self.resize(1260, 560)
         self._show(0)
 

@@ -18,19 +18,31 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_hush.data import channel_name
+from napari_hush.data import channel_name, is_movie
 from napari_hush.errors import HushError
 from napari_hush.gui import measurement, view
 from napari_hush.gui.canvas import Canvas
 from napari_hush.gui.data_box import LayerCombo
+from napari_hush.gui.following import Follower
 from napari_hush.gui.measurement import Judged, Measured
 from napari_hush.gui.outlines import Outlines, add_drawing, add_edges
-from napari_hush.gui.parts import MUTED, WARNING, Combo, Text, button, fill, form, row
+from napari_hush.gui.parts import (
+    MUTED,
+    WARNING,
+    Combo,
+    Text,
+    button,
+    column,
+    fill,
+    form,
+    row,
+    scroll_to,
+)
 from napari_hush.gui.plots import TracePlot
 from napari_hush.gui.results import PLACES, Result
 from napari_hush.gui.updates import StatusLine
 from napari_hush.gui.worker import Worker
-from napari_hush.measuring import Background, By
+from napari_hush.measuring import Background, By, Shifts
 
 _DELAY_MS = 200
 """After the last change to a drawing, so that each stroke does not start a measurement."""
@@ -64,7 +76,12 @@ class MeasureBox(QWidget):
         self.label.setRange(0, 2**31 - 1)
         self.label.setFixedWidth(90)
         self.label.hide()
-        self.whole = QCheckBox("Whole objects, through all slices")
+        self.whole = QCheckBox("Whole objects")
+        self.whole.setToolTip("A row for each label through all its slices.")
+        self.following = QCheckBox("Follow the tissue")
+        self.following.setChecked(True)
+        self._follower = Follower()
+        self._shifts: Shifts | None = None
         self._edges: Any = None
         self.answer, self.note = Text(), Text(colour=MUTED)
         self.plot, self.table = TracePlot(), _table()
@@ -72,7 +89,8 @@ class MeasureBox(QWidget):
         tools = row(self.line, self.region, self.probe)
         footer = row(self.note, self.export)
         choices = form({"Layer": self.layer, "Background": row(self.background, self.label)})
-        fill(self, tools, self.answer, choices, self.whole, self.plot, self.table, footer)
+        choices = column(choices, row(self.following, self.whole))
+        fill(self, tools, self.answer, choices, self.plot, self.table, footer)
         self._display(None)
 
         self._timer.timeout.connect(self._measure)
@@ -83,6 +101,7 @@ class MeasureBox(QWidget):
             self.whole.toggled,
         ):
             signal.connect(self.refresh)
+        self.following.toggled.connect(self._on_following)
         self.table.itemSelectionChanged.connect(self._plot)
         self.worker.failed.connect(self._on_failure)
         self._prober.failed.connect(self.answer.say)
@@ -97,7 +116,9 @@ class MeasureBox(QWidget):
         """Nothing is measured while the box is folded away."""
         result = result if is_open else None
         if result is not self._result:
-            self._result = result
+            self._result, self._shifts = result, None
+            self._follower.rest()
+            self.following.setVisible(bool(result and is_movie(result.noisy)))
             self._show(Judged(""))
             self._display(None)
             self._on_selection()
@@ -127,7 +148,19 @@ class MeasureBox(QWidget):
         if self._result and isinstance(active, Labels | Points | Shapes):
             self.layer.select(active)
 
+    def _on_following(self) -> None:
+        self._shifts = None
+        self._follower.rest()
+        self.refresh()
+
+    def _slide(self) -> None:
+        result, layer = self._result, self.layer.layer
+        if result and layer and self._shifts and not result.stabilise:
+            self._follower.slide(layer, result.source, self._shifts, self._position())
+
     def _on_layer(self) -> None:
+        self._follower.rest()
+        self._slide()
         if layer := self.layer.layer:
             # Flat marks lie in every slice, and their column of pixels is no object.
             self.whole.setChecked(layer.ndim > 2)
@@ -140,6 +173,7 @@ class MeasureBox(QWidget):
             self.refresh()
 
     def _on_slider(self, event: Any) -> None:
+        self._slide()
         if self.measured and self.measured.is_profile:
             self.refresh()
         elif self.measured:
@@ -164,19 +198,25 @@ class MeasureBox(QWidget):
             backgrounds: dict[str, Background] = {"none": None, "label": self.label.value()}
             background = backgrounds.get(self.background.currentData(), "surroundings")
             by: By = "object" if self.whole.isChecked() else "plane"
-            task = partial(measurement.measure, result, outlines, self._position(), by, background)
+            choices = by, background, self.following.isChecked()
+            task = partial(measurement.measure, result, outlines, self._position(), *choices)
             self.worker.start(task, gives_way=True)
 
     def _on_failure(self, message: str) -> None:
         self._display(None)
         self.note.say(message, WARNING)
 
-    def _show(self, update: StatusLine | Measured | Judged) -> None:
+    def _show(self, update: StatusLine | Shifts | Measured | Judged) -> None:
         match update:
             case StatusLine():
                 self.note.say(f"{update.text}, {update.fraction:.0%}…", MUTED)
                 self.export.setEnabled(False)
+            case Shifts():
+                self._shifts = update
+                self._slide()
             case Measured():
+                if self.measured is None:
+                    scroll_to(self.export)
                 self._display(update)
             case Judged(message, edges):
                 self.answer.say(message)
@@ -312,7 +352,7 @@ def _fill_table(table: QTableWidget, cells: dict[str, list[str]]) -> None:
     assert across is not None
     across.setSectionResizeMode(modes.ResizeToContents)
     across.setSectionResizeMode(1, modes.Stretch)  # A channel's name is cut short, not a number.
-    for column, texts in enumerate(cells.values()):
+    for number, texts in enumerate(cells.values()):
         table.setRowCount(len(texts))
         for at, text in enumerate(texts):
-            table.setItem(at, column, QTableWidgetItem(text))
+            table.setItem(at, number, QTableWidgetItem(text))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data import AXIS_NAMES, Image, channel_name, spacing
+from napari_hush.data import AXIS_NAMES, Image, channel_name, is_movie, spacing
 from napari_hush.errors import HushError
 from napari_hush.gui.outlines import Outlines
 from napari_hush.gui.results import Result
@@ -22,6 +22,7 @@ from napari_hush.measuring import (
     Meter,
     Region,
     Regions,
+    Shifts,
     Table,
     completed,
     length_unit,
@@ -123,24 +124,35 @@ def measure(
     position: Mapping[str, int],
     by: By,
     background: Background,
+    follow: bool,
     stop: Event,
-) -> Iterator[StatusLine | Measured]:
+) -> Iterator[StatusLine | Shifts | Measured]:
     """A line in the planes on screen, or else every region in every plane."""
     image, strength = result.noisy, result.preset.strength
     here = {axis: at for axis, at in position.items() if axis not in "C" + image.plane_axes}
+    shifts, since = None, None
+    if follow and is_movie(image):
+        yield StatusLine("Following the tissue", 0)
+        yield (shifts := Shifts(result.motion() or {}))
     if outlines.line:
         found, points = outlines.profile()
         by, background = "plane", None
         marked = {tuple(here.items()): found} if found else {}
     else:
-        marked = outlines.regions()
+        marked, since = outlines.regions()
         if "R" not in image.axes:  # A merged image lies on the first repeat.
             marked = {place: it for place, it in marked.items() if not dict(place).get("R")}
     if not marked:
         raise HushError("Nothing in this layer lies on the image yet.")
     yield StatusLine("Measuring", 0)
+    if result.stabilise:  # Whatever was marked on it lies on the still picture.
+        since = None
+    elif since is None and outlines.labels is None:
+        since = position.get("T")
+    is_tied = not result.stabilise and any("T" in dict(place) for place in marked)
+    shift = partial(shifts.at, since=since) if shifts and not is_tied else None
     denoised, parts = partial(_denoised_means, result, here), []
-    meter = Meter(image, result.noise(), background == "surroundings", None, denoised)
+    meter = Meter(image, result.noise(), background == "surroundings", shift, denoised)
     for number, (place, regions) in enumerate(marked.items()):
         for share, part in meter.rows(regions, dict(place)):
             if stop.is_set():
@@ -167,7 +179,7 @@ def _denoised_means(
     distances = (2 * abs(at - here[axis]) + 1 for axis, at in place.items() if axis in here)
     if not result.pixels.fits and math.prod(distances) > _DENOISED_PLANES:
         return np.full(len(regions.labels), np.nan)
-    return regions.means(regions.read(result.image, place, shift))[1]
+    return regions.means(regions.read(result.image, place, shift * (not result.stabilise)))[1]
 
 
 @dataclass(frozen=True)
@@ -183,9 +195,15 @@ def probe(result: Result, click: Mapping[str, int], channels: list[int]) -> Iter
     corner = {axis: max(click[axis] - REACH, 0) for axis in image.plane_axes}
     window = {axis: slice(start, click[axis] + REACH + 1) for axis, start in corner.items()}
     row, column = (click[axis] - start for axis, start in corner.items())
+    start = np.array([list(corner.values()), (0, 0)])
+    shift = Shifts(result.motion() or {}).at(click) if result.stabilise else (0, 0)
     for channel in channels:
         region: dict[str, int | slice] = {**click, **window, "C": channel}
-        raw, denoised = (it.read(region, image.plane_axes) for it in (image, result.image))
+        denoised = result.image.read(region, image.plane_axes)
+        pixels = Regions(
+            [Region(0, *(np.indices(denoised.shape).reshape(2, -1) + start[0, :, None]))]
+        )
+        raw = pixels.read(image, {**click, "C": channel}, shift).reshape(denoised.shape)
         if answer := support(raw, denoised, (row, column), noise[channel], math.prod(image.shape)):
             found[channel] = answer
     if not found:
@@ -193,7 +211,6 @@ def probe(result: Result, click: Mapping[str, int], channels: list[int]) -> Iter
         return
     channel = max(found, key=lambda it: found[it].standard_errors)
     best, where = found[channel], f"In {channel_name(image, channel)}: " * (image.size("C") > 1)
-    start = np.array([list(corner.values()), (0, 0)])
     yield Judged(where + best.message, [_edges(it) + start for it in (best.inside, best.around)])
 
 

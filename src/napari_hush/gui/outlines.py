@@ -62,8 +62,11 @@ class Outlines:
         width = layer.edge_width[last] * float(np.linalg.norm(matrix[-1]))
         return cls(source, axes, areas, (corners[last], width))
 
-    def regions(self) -> dict[Place, list[Region]]:
-        """Regions that all lie in one frame, repeat or channel are followed through every one."""
+    def regions(self) -> tuple[dict[Place, list[Region]], int | None]:
+        """Regions that all lie in one frame, repeat or channel are followed through every one.
+
+        With them comes that frame, if there is one.
+        """
         found: dict[Place, list[Region]] = {}
         for place, region in self._labelled() if self.labels is not None else self._drawn():
             found.setdefault(place, []).append(region)
@@ -71,7 +74,7 @@ class Outlines:
         merged: dict[Place, list[Region]] = {}
         for place, regions in found.items():
             merged.setdefault(tuple(it for it in place if it[0] not in free), []).extend(regions)
-        return merged
+        return merged, dict(next(iter(found))).get("T") if "T" in free else None
 
     def profile(self) -> tuple[list[Region], np.ndarray]:
         """A region across the line at each pixel along it, and where each lies in the plane."""

@@ -210,6 +210,8 @@ class Panel(QWidget):
 
     def _show(self, update: Any) -> None:
         match update:
+            case StatusLine(text) if self.result and text == f"Done: {self.result.name}.":
+                self.status.show_status(StatusLine(""))  # The result's own heading follows.
             case StatusLine():
                 self.status.show_status(update)
             case Device():

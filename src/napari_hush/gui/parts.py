@@ -3,6 +3,7 @@
 import textwrap
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,6 +35,7 @@ GOOD, WARNING, MUTED = "#2f9e55", "#d9701a", "#7f8791"
 
 _SETTLING_SECONDS = 1
 """Before this, a guess at the time left would jump about."""
+_LAYOUT_MS = 50
 _ARROW_SIDE = 14
 _PANEL_LETTERS = 45
 """The narrowest that a panel gets."""
@@ -253,6 +255,19 @@ def fill_scrolling(panel: QWidget, *contents: QWidget) -> None:
     area.setMinimumWidth(panel.fontMetrics().horizontalAdvance("n" * _PANEL_LETTERS))
     fill(panel, area)
     panel.installEventFilter(_Tabber(panel))
+
+
+def scroll_to(widget: QWidget) -> None:
+    """Once the layout has made room for it."""
+    area = widget.parent()
+    while area and not isinstance(area, QScrollArea):
+        area = area.parent()
+    if isinstance(area, QScrollArea):
+        timer = QTimer(widget)
+        timer.setSingleShot(True)
+        timer.timeout.connect(partial(area.ensureWidgetVisible, widget, 0, 4))
+        timer.timeout.connect(timer.deleteLater)
+        timer.start(_LAYOUT_MS)
 
 
 class _Tabber(QObject):

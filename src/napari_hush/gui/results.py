@@ -11,12 +11,12 @@ import numpy as np
 from napari.layers import Image as Layer
 
 from napari_hush import io
-from napari_hush.data import Image, Noise, Preset, Purpose, lengths, resolve, slices
+from napari_hush.data import Image, Noise, Preset, Purpose, is_movie, lengths, resolve, slices
 from napari_hush.gui import arrays
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.sources import LayerImage
 from napari_hush.gui.worker import in_words
-from napari_hush.measuring import raw_noise
+from napari_hush.measuring import Table, motion_of, raw_noise
 
 if TYPE_CHECKING:
     from napari_hush.checks import Report
@@ -75,6 +75,7 @@ class Result:
     finished: tuple[float, np.ndarray] | None = None
     """A strength, and all the pixels at that strength."""
     _noise: list[Noise | None] | None = None
+    _motion: Table | None = None
     _lock: Any = field(default_factory=RLock)
 
     dtype = np.dtype(np.float32)
@@ -85,12 +86,8 @@ class Result:
         is_merged = preset.merge and source.image.size("R") > 1
         noisy = arrays.part(source.image, "R", 0) if is_merged else source.image
         result = cls(MERGED if is_merged else DENOISED, source, noisy, strength=preset.strength)
-        result.purpose, result.stabilise = preset.purpose, preset.stabilise and result.is_movie
+        result.purpose, result.stabilise = preset.purpose, preset.stabilise and is_movie(noisy)
         return result
-
-    @property
-    def is_movie(self) -> bool:
-        return self.noisy.size("T") > 1 and "T" not in self.noisy.plane_axes
 
     @property
     def preset(self) -> Preset:
@@ -214,6 +211,12 @@ class Result:
             choices = (settings.get(topic, "auto") for topic in ("grain", "stripes"))
             self._noise = raw_noise(self.noisy, *choices)
         return self._noise
+
+    def motion(self) -> Table | None:
+        """The shifts of a movie's frames."""
+        if self._motion is None and is_movie(self.noisy):
+            self._motion = self.run.motion() if self.run else motion_of(self.noisy)
+        return self._motion
 
     def checks(self) -> "Report | None":
         """What was found in its source. For a merged image, that is in the repeats."""

@@ -27,6 +27,7 @@ from napari_hush.gui.updates import (
     Shown,
     StatusLine,
 )
+from napari_hush.methods import METHODS
 from napari_hush.noise import NoiseModel
 
 if TYPE_CHECKING:
@@ -268,7 +269,7 @@ def save_report(result: Result, path: Path, overwrite: bool) -> Iterator[StatusL
         region, axes = arrays.middle(result.noisy, _REPORTED_SIDE), "C" + result.noisy.plane_axes
         raw, denoised = (it.read(region, axes) for it in (result.noisy, result.image))
         details, planes = [], list(zip(raw, denoised, strict=True))
-    page = result_report(result.record, [result.source.image], planes, details)
+    page = result_report(result.record, [result.source.image], planes, details, result.motion())
     io.write_text(path, page, overwrite)
     yield StatusLine(f"Saved {path}")
 
@@ -299,4 +300,6 @@ def _channel_curves(channel: "Channel") -> ChannelCurves:
         return ChannelCurves("It has not been trained.", lines, None)
     *_, judged = lines.values()
     kept = next((at for at in judged if at[0] == channel.history.kept_step), None)
-    return ChannelCurves("Loss: its change in %, step by step", lines, kept)
+    return ChannelCurves(
+        f"{METHODS[channel.method].label}: the loss, as a change in %", lines, kept
+    )

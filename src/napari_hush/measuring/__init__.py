@@ -3,6 +3,7 @@
 from napari_hush.measuring.derived import Background, By, completed, length_unit
 from napari_hush.measuring.light import ChannelBudget, LightBudget, light_budget
 from napari_hush.measuring.meter import Meter, Table, planes
+from napari_hush.measuring.motion import Shifts, motion_of
 from napari_hush.measuring.noise import raw_noise
 from napari_hush.measuring.regions import Region, Regions, labelled
 from napari_hush.measuring.support import REACH, Support, support
@@ -17,6 +18,7 @@ __all__ = [
     "Meter",
     "Region",
     "Regions",
+    "Shifts",
     "Support",
     "Table",
     "completed",
@@ -24,6 +26,7 @@ __all__ = [
     "length_unit",
     "light_budget",
     "measure",
+    "motion_of",
     "planes",
     "raw_noise",
     "support",

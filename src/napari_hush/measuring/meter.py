@@ -25,8 +25,8 @@ class Meter:
     noise: Sequence[Noise | None]
     """For each channel."""
     has_surroundings: bool = False
-    shifts: np.ndarray | None = None
-    """For each frame, by how many whole rows and columns the regions are moved."""
+    shift: Callable[[Place], np.ndarray] | None = None
+    """By how many whole rows and columns the regions are moved in a plane."""
     denoised: Callable[[Regions, Place, np.ndarray], np.ndarray] | None = None
     """The means of the regions in a result's plane, at a shift."""
 
@@ -45,9 +45,7 @@ class Meter:
 
     def _plane(self, regions: Regions, has_ring: np.ndarray, place: Place) -> Table:
         """`regions` ends with the surroundings of those that have any."""
-        count, shift = len(has_ring), np.zeros(2, int)
-        if self.shifts is not None:
-            shift = self.shifts[place["T"]]
+        count, shift = len(has_ring), self.shift(place) if self.shift else np.zeros(2, int)
         areas, means = regions.means(regions.read(self.image, place, shift))
         values = {"mean": means}
         values["error"] = regions.errors(areas, means, self.noise[place.get("C", 0)])

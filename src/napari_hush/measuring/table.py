@@ -6,10 +6,11 @@ from typing import Any, get_args
 
 import numpy as np
 
-from napari_hush.data import Choice, Image, ImageLike, as_images
+from napari_hush.data import Choice, Image, ImageLike, as_images, is_movie
 from napari_hush.errors import HushError
 from napari_hush.measuring.derived import Background, By, completed
 from napari_hush.measuring.meter import Meter, Table, planes
+from napari_hush.measuring.motion import Shifts, motion_of
 from napari_hush.measuring.noise import raw_noise
 from napari_hush.measuring.regions import NOT_LABELS, Region, labelled
 
@@ -21,6 +22,7 @@ def measure(
     *,
     by: By = "plane",
     background: Background = None,
+    follow: bool = True,
     grain: Choice = "auto",
     stripes: Choice = "auto",
 ) -> Table:
@@ -42,6 +44,8 @@ def measure(
         A row for each label in each plane, or through all its slices.
     background : "surroundings" or int, optional
         What to subtract: the mean of a ring around each region, or that of one label.
+    follow : bool
+        Whether labels without a time axis move with the tissue of a movie, by whole pixels.
     grain, stripes : {"auto", "noise", "specimen"}
         As for `denoise`. But where "auto" cannot decide, they count as noise, which widens the
         errors.
@@ -74,7 +78,9 @@ def measure(
     if not (isinstance(background, Integral) or background in (None, "surroundings")):
         raise HushError(f'The background is "surroundings" or a label, not {background!r}.')
     marks = _with_axes(image, labels)
-    meter = Meter(image, raw_noise(image, grain, stripes), background == "surroundings")
+    follows = follow and is_movie(image) and marks.size("T") == 1
+    shift = Shifts(motion_of(image)).at if follows else None
+    meter = Meter(image, raw_noise(image, grain, stripes), background == "surroundings", shift)
     parts = [
         part
         for place in planes(marks, {})

@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from napari_hush.assessment import Verdict
 from napari_hush.checks import Report
-from napari_hush.data import Hole, Image, Preset, channel_name, described, spacing
+from napari_hush.data import Hole, Image, Preset, channel_name, described, is_movie, spacing
 from napari_hush.methods import METHODS
 from napari_hush.model import Channel, Model
 from napari_hush.noise import NoiseMeasurement
@@ -60,7 +60,8 @@ def html_report(training: Training, verdict: Verdict, preset: Preset | None = No
     preset = preset or Preset()
     record = result_record(model, preset, report, verdict, images[0].size("R"))
     planes = excerpts(verdict, preset.strength)
-    return result_report(record, images, planes, diagnostics(model, report))
+    motion = training.on(images[0]).motion() if is_movie(images[0]) else None
+    return result_report(record, images, planes, diagnostics(model, report), motion)
 
 
 def result_report(
@@ -68,11 +69,13 @@ def result_report(
     images: Sequence[Image],
     planes: Sequence[Pair],
     details: Sequence[str] = (),
+    motion: Mapping[str, np.ndarray] | None = None,
 ) -> str:
     """The page on any result, as HTML that needs no other file.
 
     `planes` has a raw plane and its result for each channel of the raw `images`. `details` are
-    those of `diagnostics`, which a result that was opened from its file lacks.
+    those of `diagnostics`, which a result that was opened from its file lacks. `motion` is a
+    movie's, from `Model.motion`.
     """
     image, paragraph = images[0], methods_paragraph([record])
     findings = once_for_all_channels(record["finding_messages"], image.size("C"))
@@ -83,6 +86,7 @@ def result_report(
         _list(record["warnings"], "warning") + _list(record["evidence"], "good"),
         f"<p>{_PLANTING}</p><h2>The data</h2>",
         _list(findings) or "<p>No fault was found.</p>",
+        _row(_shifts(motion)) if motion else "",
     ]
     for index, pair in enumerate(planes):
         sections += [
@@ -200,6 +204,15 @@ def _crops(denoised: np.ndarray) -> list[Window]:
     ]
     windows.sort(key=lambda window: float(detail[window].mean()))
     return [windows[-1], windows[len(windows) // 2]]
+
+
+def _shifts(motion: Mapping[str, np.ndarray]) -> str:
+    """Of the first slice, field or repeat."""
+    rows = np.ones(len(motion["T"]), bool)
+    for axis in set("FRZ") & set(motion):
+        rows &= motion[axis] == 0
+    curves = {it: list(zip(motion["T"][rows], motion[it][rows], strict=True)) for it in "xy"}
+    return plot(curves, "frame", "shift (pixels)", "How the specimen moved.")
 
 
 def _noise(noise: NoiseMeasurement | None, hole: Hole) -> list[str]:
