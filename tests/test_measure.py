@@ -89,6 +89,7 @@ def test_net_means_lose_the_offset_and_an_uneven_background(lab):
     raw = 100 + lab.expose(5 + columns / 10 + 20 * is_spot)
     table = hush.measure(raw, labels, background="surroundings")
     assert table["net_mean"].mean() == pytest.approx(20, abs=0.4)
+    assert table["net_sum"].mean() == pytest.approx(16 * 20, rel=0.02)
     assert 0.58 < np.mean(abs(table["net_mean"] - 20) < table["net_error"]) < 0.78
     table = hush.measure(raw, labels, background=2)
     np.testing.assert_allclose(

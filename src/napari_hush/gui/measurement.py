@@ -40,6 +40,8 @@ _HEADINGS = {
     "background_mean": "background",
     "net_mean": "net mean",
     "net_error": "net mean standard error",
+    "net_sum": "net sum",
+    "net_sum_error": "net sum standard error",
     "baseline": "baseline F0",
     "dff": "dF/F",
     "dff_error": "dF/F standard error",

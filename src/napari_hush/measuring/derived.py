@@ -37,6 +37,8 @@ def completed(image: Image, parts: Sequence[Table], by: By, background: Backgrou
         table |= _label_as_background(table, int(background))
     table["net_mean"] = table["mean"] - table["background_mean"]
     table["net_error"] = np.hypot(table["error"], table["background_error"])
+    table |= {"net_sum": table["net_mean"] * table["area"]}
+    table |= {"net_sum_error": table["net_error"] * table["area"]}
     if "T" in table and image.size("T") > 1:
         table["baseline"] = baseline = np.empty(len(table["T"]))
         for rows in _groups(table, set("FRZC") | {"label"}):

@@ -57,8 +57,8 @@ def measure(
         under each axis's letter; ``area``, the number of finite pixels; ``mean`` and its standard
         ``error``; ``sum`` and ``sum_error``; ``centroid-0`` and ``centroid-1``, in pixels; and
         ``size``, ``x``, ``y`` and ``z``, in the image's units. A background adds
-        ``background_mean``, ``net_mean`` and their errors, and in a movie ``baseline``, ``dff``
-        and ``dff_error``. Errors are NaN where the noise cannot be measured.
+        ``background_mean``, ``net_mean``, ``net_sum`` and their errors, and in a movie
+        ``baseline``, ``dff`` and ``dff_error``. Errors are NaN where the noise cannot be measured.
 
     Examples
     --------
