@@ -149,6 +149,7 @@ class BatchPanel(QWidget):
 
     def _on_model(self) -> None:
         self.opener.abandon()
+        self.settings.show_readings({})
         self._fill(Preset())
         trained, path = self._trained() if self.reuse.isChecked() else None, self.model.path
         self._reusing = trained and (trained, trained.preset)

@@ -16,7 +16,6 @@ from napari_hush.review.report import (
 from napari_hush.review.verdict import assess
 from napari_hush.review.wording import (
     CURVE_NAMES,
-    curve_words,
     once_for_all_channels,
 )
 
@@ -26,7 +25,6 @@ __all__ = [
     "Verdict",
     "assess",
     "bar_length",
-    "curve_words",
     "diagnostics",
     "excerpts",
     "export_model",
