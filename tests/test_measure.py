@@ -33,7 +33,7 @@ def test_standard_errors_cover_68_percent(lab, kind, frames):
     labels = squares(10)
     for _ in range(6 // frames):
         movie = np.stack([light + noise_of(kind, lab, light) for _ in range(frames)])
-        table = hush.measure(movie, labels, "TYX")
+        table = hush.measure(movie, labels, "TYX", follow=False)
         truth = ndimage.mean(light, labels, table["label"])
         covered.append(abs(table["mean"] - truth) < table["error"])
     # In a single frame some specimen passes for correlated noise, which widens the errors.
@@ -75,11 +75,11 @@ def test_a_row_for_each_label_and_plane(axes, marked):
 
 @pytest.mark.parametrize("dtype", [np.uint16, np.float32])
 def test_labels_may_come_from_a_file(lab, tmp_path, dtype):
-    raw, labels = lab.expose(lab.scene(SIZE), 2), squares(60)
+    raw, labels = lab.expose(lab.scene(64), 2), squares(20)[:64, :64]
     hush.write(path := tmp_path / "labels.ome.tif", hush.Image(labels, "YX"), dtype=dtype)
     for source in hush.read(path), path:
-        table = hush.measure(raw, source, "TYX")
-        np.testing.assert_array_equal(table["mean"], hush.measure(raw, labels, "TYX")["mean"])
+        table = hush.measure(raw, source, "ZYX")
+        np.testing.assert_array_equal(table["mean"], hush.measure(raw, labels, "ZYX")["mean"])
 
 
 def test_net_means_lose_the_offset_and_an_uneven_background(lab):

@@ -104,9 +104,11 @@ def test_the_purpose_changes_the_same_layer_and_travels(quick, noisy, answer, tm
     raw, box = quick.viewer.add_image(noisy()).data, quick.panel.results
     (layer,) = quick.denoise()
     assert layer.metadata["napari-hush"]["purpose"] == "measuring"
+    measuring = layer.data.copy()
     assert quick.press(box.purpose.viewing) == []
     expected = quick.panel.result.model.predict(raw, purpose="viewing")
     np.testing.assert_allclose(layer.data, expected, atol=0.05)
+    assert abs(measuring - expected).max() > 0.5 and "statistics" in box.summary.text()
     answer(tmp_path / "a.tif")
     quick.press(box.save)
     assert '"viewing"' in io.read_provenance(tmp_path / "a.tif")["methods"]

@@ -17,7 +17,7 @@ from .arrays import (
 from .boxes import Box, lengths, paste, resolve, slices
 from .chunks import chunk_shape, run_axis
 from .correction import Correction, Finding, Masked, Window
-from .description import channel_name, described, is_movie, spacing
+from .description import channel_name, described, spacing
 from .image import AXIS_NAMES, CHANNEL_FIELDS, Image, Objective, guess_axes
 from .inputs import Arrays, ImageLike, as_images, gives_list, require_same_shape, stack
 from .noise import LAGS, Curve, Noise
@@ -65,7 +65,6 @@ __all__ = [
     "gives_list",
     "guess_axes",
     "has_run",
-    "is_movie",
     "known",
     "lengths",
     "mean3x3",

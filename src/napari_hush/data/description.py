@@ -16,11 +16,6 @@ def described(image: Image) -> str:
     )
 
 
-def is_movie(image: Image) -> bool:
-    """Whether it has several frames. A line scan's time runs down its picture."""
-    return image.size("T") > 1 and "T" not in image.plane_axes
-
-
 def spacing(image: Image, axis: str) -> tuple[float, str | None]:
     """The step along an axis, and its unit; 1 and None if it is not calibrated."""
     at = image.axes.index(axis)

@@ -18,7 +18,7 @@ from qtpy.QtWidgets import (
     QWidget,
 )
 
-from napari_hush.data import channel_name, is_movie
+from napari_hush.data import channel_name, has_run
 from napari_hush.errors import HushError
 from napari_hush.gui import measurement, view
 from napari_hush.gui.canvas import Canvas
@@ -118,7 +118,7 @@ class MeasureBox(QWidget):
         if result is not self._result:
             self._result, self._shifts = result, None
             self._follower.rest()
-            self.following.setVisible(bool(result and is_movie(result.noisy)))
+            self.following.setVisible(bool(result and has_run(result.noisy, "T")))
             self._show(Judged(""))
             self._display(None)
             self._on_selection()

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from napari_hush.data import AXIS_NAMES, Image, channel_name, is_movie, spacing
+from napari_hush.data import AXIS_NAMES, Image, channel_name, has_run, spacing
 from napari_hush.errors import HushError
 from napari_hush.gui.outlines import Outlines
 from napari_hush.gui.results import Result
@@ -133,7 +133,7 @@ def measure(
     image, strength = result.noisy, result.preset.strength
     here = {axis: at for axis, at in position.items() if axis not in "C" + image.plane_axes}
     shifts, since = None, None
-    if follow and is_movie(image):
+    if follow and has_run(image, "T"):
         yield StatusLine("Following the tissue", 0)
         yield (shifts := Shifts(result.motion() or {}))
     if outlines.line:

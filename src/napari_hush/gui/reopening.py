@@ -9,7 +9,7 @@ from typing import Any
 from napari.layers import Image as Layer
 
 from napari_hush import io
-from napari_hush.data import Image, Preset, is_movie
+from napari_hush.data import Image, Preset, has_run
 from napari_hush.errors import HushError
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.loading import load_engine
@@ -67,7 +67,7 @@ def reopen(
     noisy = replace(noisy, sources=(*noisy.sources, path))  # Saving must not replace either.
     kind = MERGED if preset.merge else DENOISED
     result = SavedResult(kind, source, noisy, pixels=pixels, is_final=True, stored=record)
-    result.stabilise = preset.stabilise and is_movie(noisy)
+    result.stabilise = preset.stabilise and has_run(noisy, "T")
     yield Reopened(result, replaced)
 
 

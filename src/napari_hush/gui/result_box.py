@@ -8,7 +8,7 @@ from napari.components import ViewerModel
 from qtpy.QtCore import QSignalBlocker, Qt, QTimer
 from qtpy.QtWidgets import QLabel, QSlider, QWidget
 
-from napari_hush.data import is_movie
+from napari_hush.data import has_run
 from napari_hush.gui.canvas import Canvas
 from napari_hush.gui.figure import Figure
 from napari_hush.gui.measure_box import MeasureBox
@@ -138,7 +138,7 @@ class ResultBox(QWidget):
         has_model = not isinstance(picture, SavedResult)
         self.strength.setEnabled(has_model)
         self.purpose.setEnabled(has_model and is_free)
-        self.purpose.stabilise.setVisible(is_movie(picture.noisy))
+        self.purpose.stabilise.setVisible(has_run(picture.noisy, "T"))
         if is_free:
             self.purpose.show_preset(picture.preset)
         for action in self.uncertainty, self.noise_level, self.hold, self.save_model:

@@ -11,7 +11,7 @@ import numpy as np
 from napari.layers import Image as Layer
 
 from napari_hush import io
-from napari_hush.data import Image, Noise, Preset, Purpose, is_movie, lengths, resolve, slices
+from napari_hush.data import Image, Noise, Preset, Purpose, has_run, lengths, resolve, slices
 from napari_hush.gui import arrays
 from napari_hush.gui.cache import ChunkCache
 from napari_hush.gui.sources import LayerImage
@@ -86,7 +86,7 @@ class Result:
         is_merged = preset.merge and source.image.size("R") > 1
         noisy = arrays.part(source.image, "R", 0) if is_merged else source.image
         result = cls(MERGED if is_merged else DENOISED, source, noisy, strength=preset.strength)
-        result.purpose, result.stabilise = preset.purpose, preset.stabilise and is_movie(noisy)
+        result.purpose, result.stabilise = preset.purpose, preset.stabilise and has_run(noisy, "T")
         return result
 
     @property
@@ -214,7 +214,7 @@ class Result:
 
     def motion(self) -> Table | None:
         """The shifts of a movie's frames."""
-        if self._motion is None and is_movie(self.noisy):
+        if self._motion is None and has_run(self.noisy, "T"):
             self._motion = self.run.motion() if self.run else motion_of(self.noisy)
         return self._motion
 

@@ -6,7 +6,16 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from napari_hush.data import Choice, Image, ImageLike, Noise, as_images, channel_name, window
+from napari_hush.data import (
+    Choice,
+    Image,
+    ImageLike,
+    Noise,
+    as_images,
+    channel_name,
+    has_run,
+    window,
+)
 from napari_hush.errors import HushError
 from napari_hush.measuring.dimming import Detector
 from napari_hush.measuring.features import Features
@@ -188,7 +197,7 @@ def quickly_denoised(
 
 def _excerpt(image: Image, channel: int) -> tuple[np.ndarray, str]:
     """Planes from the middle, along time or depth, since their neighbours help to denoise them."""
-    stacked = (axis for axis in "TZ" if axis not in image.plane_axes and image.size(axis) > 1)
+    stacked = (axis for axis in "TZ" if has_run(image, axis))
     along = next(stacked, "")
     region: dict[str, int | slice] = {axis: image.size(axis) // 2 for axis in image.axes}
     side = min(_SIDE, math.isqrt(_PIXELS // min(image.size(along) if along else 1, _RUN)))

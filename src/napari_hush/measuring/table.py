@@ -6,7 +6,7 @@ from typing import Any, get_args
 
 import numpy as np
 
-from napari_hush.data import Choice, Image, ImageLike, as_images, is_movie
+from napari_hush.data import Choice, Image, ImageLike, as_images, has_run
 from napari_hush.errors import HushError
 from napari_hush.measuring.derived import Background, By, completed
 from napari_hush.measuring.meter import Meter, Table, planes
@@ -78,7 +78,7 @@ def measure(
     if not (isinstance(background, Integral) or background in (None, "surroundings")):
         raise HushError(f'The background is "surroundings" or a label, not {background!r}.')
     marks = _with_axes(image, labels)
-    follows = follow and is_movie(image) and marks.size("T") == 1
+    follows = follow and has_run(image, "T") and marks.size("T") == 1
     shift = Shifts(motion_of(image)).at if follows else None
     meter = Meter(image, raw_noise(image, grain, stripes), background == "surroundings", shift)
     parts = [

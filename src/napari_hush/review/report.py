@@ -10,7 +10,7 @@ from scipy import ndimage
 
 from napari_hush.assessment import Verdict
 from napari_hush.checks import Report
-from napari_hush.data import Hole, Image, Preset, channel_name, described, is_movie, spacing
+from napari_hush.data import Hole, Image, Preset, channel_name, described, has_run, spacing
 from napari_hush.methods import METHODS
 from napari_hush.model import Channel, Model
 from napari_hush.noise import NoiseMeasurement
@@ -60,7 +60,7 @@ def html_report(training: Training, verdict: Verdict, preset: Preset | None = No
     preset = preset or Preset()
     record = result_record(model, preset, report, verdict, images[0].size("R"))
     planes = excerpts(verdict, preset.strength)
-    motion = training.on(images[0]).motion() if is_movie(images[0]) else None
+    motion = training.on(images[0]).motion() if has_run(images[0], "T") else None
     return result_report(record, images, planes, diagnostics(model, report), motion)
 
 
