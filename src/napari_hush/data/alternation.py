@@ -23,7 +23,7 @@ _FRAME_COUNTS = (96, 48, 24)
 _WINDOW = 512
 """Only the middle of a larger frame is read, which bounds the time."""
 _SIDE = 128
-"""That middle is binned to at most this many pixels each way."""
+"""That middle is thinned out and binned to at most this many pixels each way."""
 _FEWEST_PIXELS = 256
 """With fewer, noise could pass for a picture."""
 _VISIBLE = 0.5
@@ -76,7 +76,8 @@ def _pictures(image: Image, axis: str, channel: int, count: int) -> np.ndarray:
     region: dict[str, int | slice] = {**dict.fromkeys(image.axes, 0), "C": channel}
     region[axis] = window(image.size(axis) // 2, count, image.size(axis))
     for letter in image.plane_axes:
-        region[letter] = window(image.size(letter) // 2, _WINDOW, image.size(letter))
+        span = window(image.size(letter) // 2, _WINDOW, image.size(letter))
+        region[letter] = slice(span.start, span.stop, -(-(span.stop - span.start) // (2 * _SIDE)))
     frames = image.read(region, axis + image.plane_axes).astype(np.float32)
     down, across = (-(-side // _SIDE) for side in frames.shape[1:])
     with np.errstate(invalid="ignore", over="ignore"):  # Blank pixels become gaps.

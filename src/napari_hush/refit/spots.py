@@ -48,7 +48,7 @@ def spots_in(
     result: Tensor, residual: Tensor, deviation: Tensor, may_move: bool, octaves: int = OCTAVES
 ) -> Tensor:
     """What the `residual` (count, Y, X) holds of the spots that the `result` shows."""
-    gaussians = _Gaussians(*(it.type_as(result) for it in _gaussians(may_move)))
+    gaussians = _Gaussians(*(it.to(result) for it in _gaussians(may_move)))
     given = _in_octave(result, residual, deviation, gaussians, 0)
     for octave in range(1, octaves):
         step = 2**octave
