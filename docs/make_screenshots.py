@@ -20,8 +20,8 @@ from napari_hush.gui import samples
 from napari_hush.gui.view import camera
 
 IMAGES = Path(__file__).resolve().with_name("images")
-FAINT_SPOT = 230, 370
-SPOTS = [[[210, 350], [4, 4]], [[250, 390], [4, 4]]]
+FAINT_SPOT = 226, 338
+SPOTS = [[[211.5, 364], [3, 3]], [[207, 371.5], [3, 3]]]
 CELL = [[84, 70], [94, 80]]
 
 
@@ -80,7 +80,7 @@ def main() -> None:
     results.measure_fold.unfold()
     press(measure.region)
     viewer.layers[-1].add_ellipses(SPOTS, edge_color="yellow", face_color="transparent")
-    camera(viewer).center, camera(viewer).zoom = FAINT_SPOT, 5
+    camera(viewer).center, camera(viewer).zoom = FAINT_SPOT, 6
     press(measure.probe)
     canvas = viewer.window._qt_viewer.canvas.native
     QTest.mouseClick(canvas, Qt.MouseButton.LeftButton, pos=canvas.rect().center())

@@ -74,8 +74,8 @@ class Result:
     """Why it could not be given a verdict."""
     finished: tuple[float, np.ndarray] | None = None
     """A strength, and all the pixels at that strength."""
+    known_motion: Table | None = None
     _noise: list[Noise | None] | None = None
-    _motion: Table | None = None
     _lock: Any = field(default_factory=RLock)
 
     dtype = np.dtype(np.float32)
@@ -214,9 +214,9 @@ class Result:
 
     def motion(self) -> Table | None:
         """The shifts of a movie's frames."""
-        if self._motion is None and has_run(self.noisy, "T"):
-            self._motion = self.run.motion() if self.run else motion_of(self.noisy)
-        return self._motion
+        if self.known_motion is None and has_run(self.noisy, "T"):
+            self.known_motion = self.run.motion() if self.run else motion_of(self.noisy)
+        return self.known_motion
 
     def checks(self) -> "Report | None":
         """What was found in its source. For a merged image, that is in the repeats."""

@@ -269,7 +269,9 @@ def save_report(result: Result, path: Path, overwrite: bool) -> Iterator[StatusL
         region, axes = arrays.middle(result.noisy, _REPORTED_SIDE), "C" + result.noisy.plane_axes
         raw, denoised = (it.read(region, axes) for it in (result.noisy, result.image))
         details, planes = [], list(zip(raw, denoised, strict=True))
-    page = result_report(result.record, [result.source.image], planes, details, result.motion())
+    # Tracking all of a movie that exceeds the memory could take hours.
+    motion = result.motion() if result.pixels and result.pixels.fits else result.known_motion
+    page = result_report(result.record, [result.source.image], planes, details, motion)
     io.write_text(path, page, overwrite)
     yield StatusLine(f"Saved {path}")
 
