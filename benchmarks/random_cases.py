@@ -1,4 +1,7 @@
-"""Random fine specimens, some under correlated noise or stripes. No rule was set on these seeds."""
+"""Random fine specimens, some cropped, striped or under correlated noise.
+
+No rule was set on the default seeds.
+"""
 
 import argparse
 
@@ -61,12 +64,17 @@ def case(rng):
     elif lot < 0.25:
         strength = log_uniform(rng, 0.2, 1) * (noisy - truth).std()
         noisy = noisy + rng.normal(0, strength, (len(noisy), 1))
-    return noisy.round(), truth
+    crop = slice(None), slice(None)
+    if rng.random() < 0.25:
+        sides = rng.integers(48, len(noisy), 2)
+        starts = rng.integers(len(noisy) - sides)
+        crop = tuple(map(slice, starts, starts + sides))
+    return noisy.round()[crop], truth[crop]
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seeds", type=int, nargs=2, default=(2000, 2300))
+    parser.add_argument("--seeds", type=int, nargs=2, default=(5000, 5300))
     scores, runs = shared_cases("specimens"), []
     for seed in range(*parser.parse_args().seeds):
         noisy, truth = case(np.random.default_rng(seed))
@@ -77,6 +85,7 @@ if __name__ == "__main__":
     gain, is_trusted = np.array(runs).T
     is_harmed, is_good = gain < -0.5, gain > 1
     print(f"{is_harmed.sum()} of {len(runs)} are 0.5 dB or more below the raw image.")
+    print(f"The worst gain is {gain.min():.1f} dB, and the mean {gain.mean():.2f}.")
     print(f"{is_trusted[is_harmed].sum():.0f} of those pass the verdict.")
     print(
         f"{np.sum(is_trusted[is_good] == 0)} of the {is_good.sum()} that gain 1 dB are warned of."

@@ -41,7 +41,7 @@ _RECIPES = {
     BoundsNetwork.name: Recipe(steps=8_000, batch=192, size=0, rate=3e-3),
     GuidedNetwork.name: Recipe(steps=18_400, batch=64, size=96, rate=8e-4),
     ConditionedNetwork.name: Recipe(
-        steps=20_000, batch=10, size=72, rate=4e-4, start=shipped_file(GuidedNetwork.name)
+        steps=17_400, batch=10, size=72, rate=4e-4, start=shipped_file(GuidedNetwork.name)
     ),
     MovieNetwork.name: Recipe(steps=16_800, batch=128, size=96, rate=1.5e-3),
 }

@@ -7,7 +7,7 @@ from napari_hush.nets.activity import (
     normalised,
     summarise_movies,
 )
-from napari_hush.nets.bounds import BoundsNetwork, pretrained_bounds
+from napari_hush.nets.bounds import BoundsNetwork, Guess, pretrained_bounds
 from napari_hush.nets.conditioned import ConditionedNetwork
 from napari_hush.nets.context import (
     BIN,
@@ -64,6 +64,7 @@ __all__ = [
     "Correlation",
     "Estimate",
     "EstimatingNetwork",
+    "Guess",
     "GuidedNetwork",
     "MovieNetwork",
     "Network",

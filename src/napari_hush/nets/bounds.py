@@ -16,10 +16,11 @@ from torch import Tensor, nn
 from napari_hush.nets.weights import shipped_file
 from napari_hush.runtime import taking_turns
 
-_BINS, _FEATURES, _SIDE = 8, 92, 8
+_BINS, _FEATURES, _SIDE = 8, 94, 8
 _KNOTS = 5
 """Along each axis of the spectrum. A noise's spectrum is smooth, so it is interpolated."""
-_JITTER = 0.15
+_MEMBERS = 4
+_JITTER = 0.22
 """In deviations of a feature. Training with this noise keeps answers from hanging on details."""
 
 
@@ -39,19 +40,30 @@ class Guess(NamedTuple):
     """(count,): the log odds that the grain is noise."""
 
 
-class BoundsNetwork(nn.Module):
+class BoundsNetwork(nn.ModuleList):
+    """Several small networks, trained apart. On an unusual image their errors partly cancel."""
+
     name = "bounds"
 
     def __init__(self) -> None:
-        super().__init__()
-        self.scaling = nn.BatchNorm1d(_FEATURES, affine=False)
-        self.of_bin = _layers(_FEATURES, 96, 96, 32)
-        self.of_image = _layers((_BINS + 2) * 32, 128, 128, 64)
-        self.levels = _layers(_FEATURES + 32 + 64, 96, 64, 4)
-        self.spectrum = _layers(64, 64, _KNOTS**2 + 2)
+        super().__init__(_Member() for _ in range(_MEMBERS))
 
     def forward(self, features: Tensor, quiet: Tensor) -> Guess:
         """Both are (count, bins, ...): `Spectra.features` and `Spectra.relative_quiet`."""
+        guesses = (member(features, quiet) for member in self)
+        return Guess(*(torch.stack(it).mean(0) for it in zip(*guesses, strict=True)))
+
+
+class _Member(nn.Module):
+    def __init__(self) -> None:
+        super().__init__()
+        self.scaling = nn.BatchNorm1d(_FEATURES, affine=False)
+        self.of_bin = _layers(_FEATURES, 80, 64, 24)
+        self.of_image = _layers((_BINS + 2) * 24, 96, 96, 48)
+        self.levels = _layers(_FEATURES + 24 + 48, 64, 48, 4)
+        self.spectrum = _layers(48, 64, _KNOTS**2 + 2)
+
+    def forward(self, features: Tensor, quiet: Tensor) -> Guess:
         features = self.scaling(features.flatten(0, 1)).view_as(features)
         if self.training:
             features = features + _JITTER * torch.randn_like(features)

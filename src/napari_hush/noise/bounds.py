@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
+from scipy.optimize import lsq_linear
+from scipy.special import expit
 
 from napari_hush.data import LAGS, Noise
 from napari_hush.nets import pretrained_bounds
@@ -13,13 +15,19 @@ from napari_hush.noise.spectra import COSINES, HIGH, LOW, MIDDLE, QUIET, SHARES,
 # A cosine coefficient's power is the noise's autocovariance, summed with the cosine's own.
 _POWER_OF_LAGS = np.array([np.correlate(it, it, "full")[SIDE - 1 :][: LAGS + 1] for it in COSINES])
 _POWER_OF_LAGS[:, 1:] *= 2  # For the negative lags.
-_LAGS_OF_POWER = np.linalg.pinv(_POWER_OF_LAGS)
 
 _AS_ONE, _CLOSE = 1.15, 1.7
 """The upper bound over the lower. Up to the first ratio they differ by the error of measuring, and
 up to the second the floor is still plain to see."""
-_CONVINCING = 0.62, 0.88
+_CONVINCING = 0.43, 0.62
 """Chances that grain is noise. From the first to the second, ever more of it is removed."""
+_HEAD_START = {"repeats": 4.0, "frames": 1.0}
+"""Added log odds. Real repeats and frames show one scene far more often than the simulated ones."""
+_FEATURELESS = 7, 10
+"""The range of the levels, in deviations of the low band. Grain alone gives up to the first, and
+such a field has no empty area to show what its grain is."""
+_OVER_ALL = 1.25
+"""Times the quiet blocks' power. Few photons make the others so much louder, but no more."""
 _POSSIBLE = 0.005, 0.03
 """From the first chance to the second, ever more of the grain counts in the upper bound."""
 
@@ -57,10 +65,8 @@ class Bound(NamedTuple):
 
     @property
     def noise(self) -> Noise:
-        covariances = _LAGS_OF_POWER @ self.spectrum @ _LAGS_OF_POWER.T
-        correlations = (covariances / covariances[0, 0]).round(4)
         curve = fit_curve(self.levels, self.variances, SHARES)
-        return Noise(curve, tuple(map(tuple, correlations.tolist())))
+        return Noise(curve, _correlations(self.spectrum) if np.ptp(self.spectrum) > 1e-3 else ())
 
 
 class Bounds(NamedTuple):
@@ -69,8 +75,12 @@ class Bounds(NamedTuple):
     least_white: Bound
     most_white: Bound
     grain: Bound
+    all_grain: Bound
+    """The same, as the plainest blocks show it. It is never too cautious."""
     chance: float
     """That the grain is noise."""
+    belief: float
+    """The share of the grain that is removed on that evidence."""
 
     @classmethod
     def of(cls, spectra: Spectra) -> "Bounds":
@@ -80,12 +90,18 @@ class Bounds(NamedTuple):
         guess = pretrained_bounds()(*(torch.tensor(np.array(it)).float() for it in inputs))
         least, most = guess.floors.mean(0).double().exp().numpy() * spectra.scale
         grain = ((guess.grain[0] + guess.grain[1].mT) / 2).double().exp().numpy()
-        white = np.ones((SIDE, SIDE))
+        grain, white = grain * spectra.scale[:, None, None], np.ones((SIDE, SIDE))
+        everything = _all_grain(spectra)
+        evidence = float(guess.evidence.mean()) + _HEAD_START.get(spectra.origin, 0)
         return cls(
             Bound(spectra.levels, least, white),
             Bound(spectra.levels, np.maximum(least, most), white),
-            Bound.of(spectra.levels, grain * spectra.scale[:, None, None]),
-            float(guess.evidence.mean().sigmoid()),
+            Bound.of(
+                spectra.levels, np.minimum(grain, _OVER_ALL * everything.power_at(spectra.levels))
+            ),
+            everything,
+            float(expit(evidence)),
+            float(np.interp(expit(evidence - _caution(spectra)), _CONVINCING, (0, 1))),
         )
 
     @property
@@ -95,16 +111,28 @@ class Bounds(NamedTuple):
         # since the specimen outweighs the noise, so less is claimed than the lower bound allows.
         spread = np.maximum(most.variances / least.variances, most.over(least))
         sure = least._replace(variances=least.variances * np.minimum(_CLOSE / spread, 1) ** 2)
-        return sure.towards(self.grain, np.interp(self.chance, _CONVINCING, (0, 1)))
+        return sure.towards(self.grain, self.belief)
+
+    @property
+    def upper_white(self) -> Bound:
+        least, most = self.least_white, self.most_white
+        return least.towards(most, np.interp(most.over(least), (_AS_ONE, _CLOSE), (0, 1)))
 
     @property
     def upper(self) -> Bound:
-        least, most = self.least_white, self.most_white
-        white = least.towards(most, np.interp(most.over(least), (_AS_ONE, _CLOSE), (0, 1)))
-        return white.towards(self.grain, np.interp(self.chance, _POSSIBLE, (0, 1)))
+        grain = self.all_grain.towards(self.grain, self.belief)
+        return self.upper_white.towards(grain, np.interp(self.chance, _POSSIBLE, (0, 1)))
 
 
-def all_grain(spectra: Spectra) -> Bound:
+def _caution(spectra: Spectra) -> float:
+    """Log odds against removing the grain of a field that shows nothing else."""
+    contrast = np.ptp(spectra.levels) * SIDE / np.sqrt(np.median(spectra.band(LOW)))
+    return (
+        0.0 if spectra.origin in _HEAD_START else float(np.interp(contrast, _FEATURELESS, (3, 0)))
+    )
+
+
+def _all_grain(spectra: Spectra) -> Bound:
     """If all grain is noise. Noise has one spectrum everywhere, which a specimen only adds to."""
     fine = spectra.band(MIDDLE | HIGH)
     # The flatter a bin's spectrum, the less specimen it holds.
@@ -114,3 +142,14 @@ def all_grain(spectra: Spectra) -> Bound:
     spectrum[0], spectrum[:, 0] = spectrum[1], spectrum[:, 1]
     spectrum[0, 0] = spectrum[1, 1]
     return Bound.of(spectra.levels, fine[:, None, None] * spectrum)
+
+
+def _correlations(spectrum: np.ndarray) -> tuple[tuple[float, ...], ...]:
+    """Those that would give a block this spectrum, by least squares off the spectrum's axes."""
+    power = spectrum[1:, 1:].ravel()
+    # Each coefficient's error is in proportion to its power.
+    equations = np.kron(_POWER_OF_LAGS[1:], _POWER_OF_LAGS[1:]) / (power[:, None] + 0.03)
+    # A blur makes no lag negative, and a free fit would trade its long tail for negative ones.
+    lowest = 0 if power[0] > 0.9 * power.max() else -np.inf
+    fit = lsq_linear(equations, power / (power + 0.03), (lowest, np.inf), method="bvls").x
+    return tuple(map(tuple, (fit / fit[0]).round(4).reshape(LAGS + 1, -1).tolist()))

@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from napari_hush.data import Choice, Curve, Noise
-from napari_hush.noise.bounds import Bound, Bounds, all_grain
+from napari_hush.noise.bounds import Bound, Bounds
 from napari_hush.noise.curve import fit_line
 from napari_hush.noise.spectra import FINEST, MIDDLE, SHARES, Origin, Spectra, block_spectra
 
@@ -93,6 +93,9 @@ def measure_noise(
     neighbours = (pair for run in runs for pair in pairwise(run[: _MOST_PAIRS + 1]))
     spectra = _differences(neighbours, origin) or single
     bounds = Bounds.of(spectra)
+    if spectra is not single and (is_temporal or origin == "repeats"):
+        # Detail that is new in every exposure, down to single pixels, is photons.
+        bounds = bounds._replace(least_white=bounds.upper_white, most_white=bounds.upper_white)
     lower, upper = bounds.lower, bounds.upper
     if spectra is not single and not is_temporal:
         far = _differences(((run[0], run[-1]) for run in runs), origin) or spectra
@@ -104,8 +107,8 @@ def measure_noise(
     is_assumed = False
     if grain == "specimen":
         lower, upper = lower.white_part, upper.white_part
-    elif grain == "noise" and (everything := all_grain(spectra)).over(lower) > _CLOSE:
-        lower, upper, is_assumed = everything, everything, True
+    elif grain == "noise" and bounds.all_grain.over(lower) > _CLOSE:
+        lower, upper, is_assumed = bounds.all_grain, bounds.all_grain, True
 
     # Filtering leaves next to nothing in the finest band, whether of specimen or of noise.
     is_smooth = bool(np.median(single.band(MIDDLE) / single.band(FINEST)) > _SMOOTH)

@@ -50,6 +50,8 @@ _GROUPS = _GROUPS / _GROUPS.sum(1, keepdims=True)
 
 COSINES = dct(np.eye(SIDE), axis=0, norm="ortho")
 _DCT = np.kron(COSINES, COSINES).T.astype(np.float32)
+_CURVATURE = np.kron(*[np.diff(np.eye(SIDE, dtype=np.float32), 2)] * 2)
+"""Gives a block's second differences along both axes at once."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +65,7 @@ class Spectra:
     of_planes: np.ndarray
     """The same of the planes themselves, where `power` is that of their differences."""
     moments: np.ndarray
-    """(bins, 4): skewness and kurtosis within the quieter blocks, and within all."""
+    """(bins, 6): skewness, kurtosis and sparsity within the quieter blocks, and within all."""
     blocks: float
     """How many blocks the pixels would fill without overlap."""
     rounding: float
@@ -222,6 +224,10 @@ def _statistics(blocks: np.ndarray, members: Sequence[np.ndarray]) -> tuple[np.n
     variance = squares.mean(1) + 1e-18
     skewness = np.einsum("np,np->n", squares, blocks) / SIDE**2 / variance**1.5
     kurtosis = np.log1p(np.einsum("np,np->n", squares, squares) / SIDE**2 / variance**2) - np.log(4)
+    # The finest detail of noise is everywhere, whereas that of a specimen lies on its edges.
+    finest = np.square(blocks @ _CURVATURE)
+    finest /= finest.mean(1, keepdims=True) + 1e-30
+    sparsity = np.log(finest + 1e-3).mean(1) + 1.15
     # Half of the coefficients rank the blocks for the other half, so ranking adds no bias.
     is_even = ((_DOWN + _ACROSS) % 2 == 0).ravel()
     loudness = power @ np.array([is_even, ~is_even], np.float32).T
@@ -234,7 +240,9 @@ def _statistics(blocks: np.ndarray, members: Sequence[np.ndarray]) -> tuple[np.n
         )
         spectra.append(np.where(is_even, by_odd, by_even).reshape(-1, SIDE, SIDE))
         quieter = chosen[variance[chosen] <= np.median(variance[chosen])]
-        moments.append([it[at].mean() for at in (quieter, chosen) for it in (skewness, kurtosis)])
+        moments.append(
+            [it[at].mean() for at in (quieter, chosen) for it in (skewness, kurtosis, sparsity)]
+        )
     table = np.array(spectra, float)
     table[..., 0, 0] = (table[..., 0, 1] + table[..., 1, 0]) / 2
     return table, np.array(moments)

@@ -74,8 +74,9 @@ def _exposed(rng: Rng, scene: Tensor, bright_share: float = 0.2) -> Tensor:
     scene = scene + _background(rng, count)
     visibility = rng.log_uniform(count, 0.3, 8)
     visibility = visibility * rng.log_uniform(count, 1, 60) ** rng.chance(count, bright_share)
+    visibility = visibility * rng.log_uniform(count, 1, 300) ** rng.chance(count, bright_share / 5)
     sparse = rng.log_uniform(count, 0.03, 1) / scene.mean((1, 2, 3), keepdim=True)
-    return scene * torch.where(rng.chance(count, 0.05), sparse, _exposure(scene, visibility, 1e5))
+    return scene * torch.where(rng.chance(count, 0.09), sparse, _exposure(scene, visibility, 1e7))
 
 
 def _camera_for(rng: Rng, photons: Tensor, white_share: float) -> Camera:

@@ -78,20 +78,20 @@ def random_camera(rng: Rng, size: int, shot_noise: Tensor, white_share: float) -
     for start, candidate in (
         (0, _scan_lag(rng, size, rng.uniform(count, 0.05, 0.7), 0.25)),
         (0.2, smoothing(rng, size, rng.log_uniform(count, 0.38, 1.4))),
-        (0.42, _resampling(rng, count, size)),
-        (0.64, _reconstruction(rng, count, size)),
-        (0.72, demosaicking),
+        (0.39, _resampling(rng, count, size)),
+        (0.67, _reconstruction(rng, count, size)),
+        (0.74, demosaicking),
     ):
         response = torch.where(kind > start, candidate, response)
     # Cameras that interpolate often sharpen too, or smooth their colour noise.
-    tone = rng.uniform(count, -0.9, 0.7) * rng.chance(count, 0.1 + 0.55 * (kind > 0.72)) * ~is_white
+    tone = rng.uniform(count, -0.9, 0.7) * rng.chance(count, 0.1 + 0.55 * (kind > 0.74)) * ~is_white
     response = response * (1 - tone + tone * gaussian(size, rng.log_uniform(count, 0.8, 3)))
     # Interpolation that follows edges is not linear, and leaves a floor of fine noise.
-    floor = rng.log_uniform(count, 0.05, 0.3) * rng.chance(count, 0.5) * (kind > 0.72)
+    floor = rng.log_uniform(count, 0.05, 0.3) * rng.chance(count, 0.5) * (kind > 0.74)
     floor = floor * response.abs().amax((2, 3), keepdim=True)
     response = torch.where(floor > 0, torch.hypot(response.abs(), floor), response)
 
-    is_stitched = (kind > 0.53) & (kind <= 0.64)
+    is_stitched = (kind > 0.47) & (kind <= 0.67)
     tiles = _tiles(rng, count, size)
     blending = 1 - rng.uniform(count, 0, 1.2) * tiles * (1 - tiles) * is_stitched
     vignetting = random_field(rng, 0 * kind, size, size * rng.uniform(count, 0.1, 0.4))
@@ -102,7 +102,7 @@ def random_camera(rng: Rng, size: int, shot_noise: Tensor, white_share: float) -
         excess=rng.uniform(count, 0, 1) * rng.chance(count, 0.55),
         read=read * (rng.normal(count, 1, size, size) * uneven).exp(),
         late_read=shot_noise * rng.log_uniform(count, 0.01, 0.3) * rng.chance(count, 0.35),
-        mosaic=torch.where(kind > 0.72, mosaic, 1),
+        mosaic=torch.where(kind > 0.74, mosaic, 1),
         response=response,
         blur=torch.where(rng.chance(count, 0.35), 1, response),
         seam=1.0 * (tiles > 0.5) * is_stitched,

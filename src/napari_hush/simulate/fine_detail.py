@@ -36,9 +36,18 @@ def confusing_specimens(rng: Rng, count: int, frames: int, size: int) -> Tensor:
     for index, chosen in enumerate(plain[:, None]):
         detail = (grain, rough, crowd, grain, rough, grating, lambda _, it: it)[index % 7]
         scene[chosen] = unit_rms(detail(rng, scene[chosen]))
-    chosen = rng.subset(count, 0.1)
-    scene[chosen] = unit_rms(rough(rng, scene[chosen]))
+    for detail, share in (rough, 0.1), (creased, 0.05):
+        chosen = rng.subset(count, share)
+        scene[chosen] = unit_rms(detail(rng, scene[chosen]))
     return scene
+
+
+def creased(rng: Rng, scene: Tensor) -> Tensor:
+    """Bumps that start abruptly from an even ground. Their creases reach the finest scale."""
+    count, _, size, _ = scene.shape
+    field = random_field(rng, scene.new_zeros(count, 1, 1, 1), size, rng.log_uniform(count, 1, 5))
+    bumps = (field - rng.uniform(count, -1, 1)).clamp_min(0)
+    return bumps + scene * rng.log_uniform(count, 1e-3, 1) + rng.log_uniform(count, 0.01, 1)
 
 
 def rough(rng: Rng, scene: Tensor) -> Tensor:

@@ -11,14 +11,14 @@ import torch.nn.functional as F
 from scipy import ndimage
 from torch import Tensor
 
-from napari_hush.nets import BoundsNetwork
+from napari_hush.nets import BoundsNetwork, Guess
 from napari_hush.noise import FINEST, MIDDLE, SHARES, Origin, Spectra, block_spectra
 from napari_hush.simulate import Rng, confusing_specimens, record
 
 _SIZES = 64, 96, 96, 128, 128, 192
 _AT_ONCE, _CAMERAS = 16, 2
 """Scenes that are simulated together, and how often each is recorded."""
-_WHITE_SHARE, _BRIGHT_SHARE = 0.6, 0.5
+_WHITE_SHARE, _BRIGHT_SHARE = 0.55, 0.46
 # What simulations are measured in: how often, and the share whose specimen holds still.
 _ORIGINS: tuple[tuple[Origin, float, float], ...] = (
     ("spectrum", 0.68, 0),
@@ -26,7 +26,7 @@ _ORIGINS: tuple[tuple[Origin, float, float], ...] = (
     ("frames", 0.16, 0.5),
     ("repeats", 0.08, 0.93),
 )
-_DRAWS, _VARIANTS = 8, 2
+_DRAWS, _VARIANTS = 12, 2
 """How often each simulation is learned from, and in how many variants."""
 _COLOURED = 0.17
 """Noise counts as grain if the log power of its spectrum's quadrants varies by more."""
@@ -62,8 +62,11 @@ def fit_bounds(
     optimiser = torch.optim.AdamW(network.parameters(), betas=(0.9, 0.98), weight_decay=0.3)
     for step in range(steps):
         optimiser.param_groups[0]["lr"] = rate * min((step + 1) / 100, 1 - step / steps)
-        chosen = rng.below(len(examples.quiet), batch)
-        loss = _loss(network, Example(*(it[chosen].float() for it in examples)))
+        draws = zip(network, rng.below(len(examples.quiet), len(network), batch), strict=True)
+        losses = [
+            _loss(member, Example(*(it[at].float() for it in examples))) for member, at in draws
+        ]
+        loss = torch.stack(losses).mean()
         optimiser.zero_grad()
         loss.backward()
         torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
@@ -71,10 +74,10 @@ def fit_bounds(
         yield loss.detach()
 
 
-def _loss(network: BoundsNetwork, examples: Example) -> Tensor:
+def _loss(network: torch.nn.Module, examples: Example) -> Tensor:
     """Each reading of the grain is learned where it is true, and the evidence everywhere."""
     features, quiet, variances, spectrum, _ = examples
-    guess = network(features, quiet)
+    guess: Guess = network(features, quiet)
     shares, power = torch.from_numpy(SHARES).float(), variances[..., None, None] + spectrum[:, None]
     weights = shares.sqrt() / shares.sqrt().sum()
     middle, seen, finest = (
@@ -115,7 +118,7 @@ def _varied(
         return np.exp(ndimage.zoom((knots + knots.T) / 2, 8 / 5, order=1))
 
     of_all = tilt(0.6 * is_coloured)
-    power = (spectra.power + (spectra.power - noise[:, None]).clip(0) * (tilt(0.5) - 1)) * of_all
+    power = (spectra.power + (spectra.power - noise[:, None]).clip(0) * (tilt(0.3) - 1)) * of_all
     noise, of_planes = noise * of_all, spectra.of_planes * power / spectra.power
 
     # Most cameras give a photon a few grey levels, and scanners may give it hundreds.
