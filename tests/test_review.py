@@ -66,6 +66,7 @@ def test_memorised_noise_is_noticed(lab):
     rng = Rng(0, objective.source.device)
     batches = (objective.batch(rng, 4, Part.TRAINING) for _ in range(250))
     list(descend(network, batches, objective.loss, lambda _: 2e-3))
+    training.model.channels[0].history.kept_step = 5
     list(training.run())
     assert "memorisation" in doubts(assess(training))
 

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import ndtr, ndtri
 
 from napari_hush.checks.survey import Survey
-from napari_hush.corrections import Clipping
+from napari_hush.corrections import Clipping, Shading
 from napari_hush.data import Finding, Plan, known, mean3x3
 from napari_hush.noise import NoiseMeasurement
 
@@ -80,6 +80,8 @@ Table = list[tuple[float, float]]
 def check_clipping(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     noise = survey.noise
     assert noise is not None
+    if plan.correction(Shading):
+        return plan, []  # What was divided by a map has no one limit.
     values = _without_strays(survey.finite)
     floor = pile(values)
     ceiling = float(values.max()) if pile(-values) is not None or _ends_abruptly(values) else None

@@ -7,6 +7,7 @@ import torch
 
 from napari_hush.align import Match, match_all
 from napari_hush.checks.alternation import check_alternation
+from napari_hush.checks.bands import check_bands
 from napari_hush.checks.blinking import check_blinking
 from napari_hush.checks.choice import choose, with_method
 from napari_hush.checks.clipping import check_clipping
@@ -17,6 +18,7 @@ from napari_hush.checks.noise import check_noise, check_ripples, check_stripes, 
 from napari_hush.checks.precedent import check_precedent
 from napari_hush.checks.repeats import are_pairs, are_still, no_pairs_error, repeat_findings
 from napari_hush.checks.report import Report, channel_label
+from napari_hush.checks.shading import check_shading
 from napari_hush.checks.sharing import (
     LEAKING_SHARE,
     LEAKING_THROUGH_WIDE_HOLES,
@@ -25,6 +27,7 @@ from napari_hush.checks.sharing import (
 )
 from napari_hush.checks.survey import Run, Survey
 from napari_hush.checks.volumes import with_both_axes
+from napari_hush.checks.waves import check_waves
 from napari_hush.corrections import Blinks
 from napari_hush.data import LARGEST_VALUE, Choice, Choices, Finding, Image, Noise, Plan, has_run
 from napari_hush.errors import HushError
@@ -33,7 +36,13 @@ from napari_hush.predict import FEWEST_FRAMES
 
 Check = Callable[[Survey, Plan], tuple[Plan, list[Finding]]]
 """It gets the plan so far, and gives it back with its own decisions."""
-NOISE_CHECKS: tuple[Check, ...] = check_ripples, check_noise, check_stripes
+NOISE_CHECKS: tuple[Check, ...] = (
+    check_bands,
+    check_ripples,
+    check_shading,
+    check_noise,
+    check_stripes,
+)
 """These need no network. They say what the noise is, which the others' network is given."""
 SENSOR_CHECKS: tuple[Check, ...] = check_hot_pixels, check_clipping
 STACK_CHECKS: tuple[Check, ...] = check_alternation, check_blinking, check_movie
@@ -143,6 +152,7 @@ class _Channel:
             self.noise = survey.noise
             if any(has_run(image, axis) for image in survey.images for axis in "RTZF"):
                 self._check_planes(survey, context)
+            self._run(survey, [check_waves])
         else:
             # Too little to find faults in, but the network is still held to the noise.
             self.plan = replace(self.plan, noise=noise.lower, unmeasured=noise.unmeasured)

@@ -8,12 +8,13 @@ from functools import cached_property
 from itertools import compress
 
 import numpy as np
+import torch
 
 from napari_hush.align import match_all, mend
 from napari_hush.checks.survey import Survey
 from napari_hush.corrections import HotPixels
 from napari_hush.data import TINY, Finding, Plan, average, binned, read_stack, window
-from napari_hush.noise import NoiseMeasurement
+from napari_hush.noise import NoiseMeasurement, PiecewiseLinear, Spikes
 
 # Limits on the search, which bound its time.
 _MOST_PLANES = 8
@@ -23,8 +24,8 @@ _PLANE_BUDGETS, _TOTAL_BUDGETS = 20, 24
 _DRIFT_SIDE, _DRIFT_PLANES = 256, 4
 
 # Heights above the neighbours, in noise deviations.
-_LOWEST = 4.0
-"""Noise alone makes few such candidates."""
+_LOWEST, _LOWEST_IN_ALL = 4.0, 1.8
+"""Noise makes few candidates this high: in one plane, and in the mean of `_MOST_PLANES`."""
 _CLEAR, _CLEAR_OF_GROUND = 6.0, 7.8
 """Tuned: a spike is reported from here on, in the noise halfway up it and in that at its foot."""
 _STUCK = 8.0
@@ -43,7 +44,7 @@ _SHOULDER_DEVIATIONS = 1.8
 _FEWEST_PHOTONS = 9
 """A few photons in the dark also have no blur, but are no hot pixel."""
 _LEAST_PRESENCE = 0.3
-"""Of its mean height. A hot pixel is in every plane, unlike a spot that moves or blinks."""
+"""Of its mean height. A hot pixel is in nearly every plane, unlike a spot that moves or blinks."""
 _MOSTLY_LONE = 0.5
 """Where most spikes have a blur, the few without are spots too, and are not reported."""
 
@@ -71,9 +72,6 @@ _IGNORED_BRIGHTEST = 4
 _SPECIMEN_QUANTILE, _SPECIMEN_CONTRAST = 0.995, 1.5
 """Tuned: below that quantile, a specimen makes blocks differ by so many noise deviations."""
 
-_RING = np.abs(np.indices((5, 5)) - 2).max(0) == 2
-_SHOULDERS = np.abs(np.indices((5, 5)) - 2).sum(0) == 1
-
 
 def check_hot_pixels(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     noise = survey.noise
@@ -90,9 +88,8 @@ def check_hot_pixels(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if len(planes) > 1 and not is_hot[spikes.is_lone].all():
         is_hot |= _scene_changes(spikes.removed(planes), plan)
     is_hot &= spikes.is_lone
-    kept = int(np.sum(spikes.is_clear & ~is_hot)) * int(
-        spikes.is_lone.mean() > _MOSTLY_LONE and not noise.is_bounded
-    )
+    is_mostly_lone = np.sum(spikes.is_clear & spikes.is_lone) > _MOSTLY_LONE * spikes.is_clear.sum()
+    kept = int(np.sum(spikes.is_clear & spikes.is_lone & ~is_hot)) * int(is_mostly_lone)
     kept_message = (
         f"{kept} lone {'pixel is' if kept == 1 else 'pixels are'} very bright with no optical "
         "blur, but could be specimen, and so kept. To tell, take a dark frame or move the stage: "
@@ -114,18 +111,21 @@ class _Spikes:
     def __init__(self, planes: np.ndarray, noise: NoiseMeasurement) -> None:
         self._mean, self._noise = average(planes, 0), noise
         self._mean[np.isnan(planes).all(0)] = noise.levels[0]
-        self.at = _peaks(self._mean, noise)
-        down, across = (
-            _mirrored(at[:, None] + np.arange(-2, 3), size)
-            for at, size in zip(self.at, self._mean.shape, strict=True)
+        variance = PiecewiseLinear(noise.upper.curve)
+        lowest = _LOWEST_IN_ALL if len(planes) == _MOST_PLANES else _LOWEST
+        found = Spikes.find(
+            torch.from_numpy(self._mean[None]).float(), variance, lowest, _MOST_CANDIDATES
         )
-        around = planes[:, down[:, :, None], across[:, None, :]].astype(float)
-        around = np.where(np.isnan(around), average(around, (2, 3))[..., None, None], around)
+        place = [it[found.value > found.brightest_beside] for it in found.at[1:]]
+        self.at = place[0].numpy(), place[1].numpy()
+        spikes = Spikes.of(torch.from_numpy(planes), (torch.arange(len(planes))[:, None], *place))
         # Each (plane, spike).
-        self._values, self._shoulders = around[..., 2, 2], around[..., _SHOULDERS].mean(-1)
-        heights, ground = self._values - self._shoulders, np.median(around[..., _RING], -1)
+        self._values, self._shoulders, ground = (
+            it.double().numpy() for it in (spikes.value, spikes.beside, spikes.ground)
+        )
+        heights = self._values - self._shoulders
         self._height = heights.mean(0)
-        self._deviation = np.sqrt(noise.variance(ground.mean(0)))
+        self._deviation = np.sqrt(noise.upper.variance(ground.mean(0)))
         uneven = np.minimum(
             _MOST_UNEVEN * self._height,
             _SHOULDER_SHARE * self._height + _UNEVEN_DEVIATIONS * self._deviation,
@@ -135,13 +135,15 @@ class _Spikes:
         # One photon adds at most variance / mean, which gives the least photons in a height.
         above_black = noise.levels.mean() - np.fmin.reduce(planes[0], None, initial=noise.levels[0])
         is_high = self._height * above_black > _FEWEST_PHOTONS * noise.variances.mean()
-        is_in_all = heights.min(0) > _LEAST_PRESENCE * self._height
+        is_in_all = np.sort(heights, 0)[len(planes) // 6] > _LEAST_PRESENCE * self._height
         self.is_lone = is_high & has_no_shoulders & is_in_all
         """Without optical blur, and there in every plane."""
         # Shot noise has a long upper tail, so the height is judged by the noise halfway up.
-        halfway = noise.variance(self._shoulders.mean(0) + self._height / 2) / min(len(planes), 2)
+        halfway = noise.upper.variance(self._shoulders.mean(0) + self._height / 2) / min(
+            len(planes), 2
+        )
         least = np.maximum(_CLEAR * np.sqrt(halfway), _CLEAR_OF_GROUND * self._deviation)
-        self.is_clear = self.is_lone & (self._height > least)
+        self.is_clear = self._height > least
 
     def removed(self, planes: np.ndarray) -> np.ndarray:
         planes = planes.copy()
@@ -218,24 +220,6 @@ def _spread_planes(
         region |= {image.plane_axes[0]: rows, image.plane_axes[1]: columns, "C": survey.channel}
         planes.append(mend(read_stack(image, 0, region, None, None), plan).pixels[0, 0])
     return np.stack(planes), (rows.start, columns.start), (height, width)
-
-
-def _peaks(plane: np.ndarray, noise: NoiseMeasurement) -> tuple[np.ndarray, np.ndarray]:
-    """Rows and columns of the pixels that stand clear above the four beside them."""
-    # `ndimage.maximum_filter` gives the same, but is slower.
-    padded = np.pad(plane, 1, mode="reflect")
-    beside = np.maximum(padded[:-2, 1:-1], padded[2:, 1:-1])
-    for side in padded[1:-1, :-2], padded[1:-1, 2:]:
-        np.maximum(beside, side, out=beside)
-    height = plane - beside
-    at = np.flatnonzero(height > _LOWEST * np.sqrt(noise.variances.min()))
-    clearance = height.flat[at] - _LOWEST * np.sqrt(noise.variance(beside.flat[at]))
-    at = at[np.argsort(-clearance)[: min((clearance > 0).sum(), _MOST_CANDIDATES)]]
-    return np.divmod(at, plane.shape[1])
-
-
-def _mirrored(index: np.ndarray, size: int) -> np.ndarray:
-    return (size - 1 - np.abs(size - 1 - np.abs(index))).clip(0)
 
 
 def _scene_changes(planes: np.ndarray, plan: Plan) -> bool:

@@ -11,6 +11,8 @@ from napari_hush.noise import NoiseMeasurement, Stripes, find_ripples
 
 _WORTH_HIDING = 0.1
 """Pixels whose noise correlates less than this give away under 1% of each other's."""
+_TRACE = 0.5
+"""Of the stronger direction's correlation. Less is not hidden in the other direction."""
 _ISOTROPIC = 0.1
 """Correlations along rows and columns that differ by less may be swapped."""
 _STRONG_STRIPES = 0.06
@@ -105,7 +107,9 @@ def covering_hole(noise: NoiseMeasurement) -> Hole:
     middle = len(table) // 2
     lines = table[middle + 1 :, middle], table[middle, middle + 1 :]
     limit = min(_WORTH_HIDING, max(line[0] for line in lines))
-    height, width = (2 * int(np.cumprod(line >= limit).sum()) + 1 for line in lines)
+    # A trace of the specimen lifts the weaker direction's correlation.
+    weakest = _TRACE * max(line[0] for line in lines)
+    height, width = (2 * int(np.cumprod(it >= limit).sum() * (it[0] > weakest)) + 1 for it in lines)
     return height, width
 
 

@@ -12,7 +12,7 @@ import torch
 
 from napari_hush.align import mend
 from napari_hush.checks.blank import find_blank
-from napari_hush.corrections import Ripples
+from napari_hush.corrections import Bands, Ripples, Shading
 from napari_hush.data import (
     TINY,
     Choices,
@@ -44,6 +44,7 @@ from napari_hush.predict import FEWEST_FRAMES, Denoiser
 _PIXELS = 512 * 512
 _CHANNELS_AT_FULL_SIZE = 4
 _MOST_PLACES = 32
+_LARGEST_WHOLE_FRAME = 2304**2
 _PLACES_PER_AXIS = 4
 _NOISE_FREE = 0.005
 """Of the specimen's contrast. If less is removed, it is the network's error and not noise."""
@@ -158,6 +159,28 @@ class Survey:
         pixels = _MOVIE_FRAMES * _MOVIE_SIDE**2
         return next(iter(self.runs("T", self.plan, _MOVIE_FRAMES, pixels, places=1)), None)
 
+    @property
+    def is_one_movie(self) -> bool:
+        """Whether all planes are frames of one field, so that a map of one holds for the others."""
+        image, *others = self.images
+        stacked = {it for it in image.axes if image.size(it) > 1} - {"C", *image.plane_axes}
+        is_readable = math.prod(map(image.size, image.plane_axes)) <= _LARGEST_WHOLE_FRAME
+        return (
+            is_readable and not others and stacked == {"T"} and self.axis == "T" != self.repeat_axis
+        )
+
+    def whole_frames(self, most: int, pixels: int, fewest: int) -> np.ndarray:
+        """Frames from all through that one movie: as many as fill the `pixels`, within limits."""
+        image = self.images[0]
+        count = np.clip(pixels // math.prod(map(image.size, image.plane_axes)), fewest, most)
+        # Evenly spaced frames could all meet a periodic pattern at one phase.
+        times = np.sort(np.random.default_rng(0).permutation(image.size("T"))[:count]).tolist()
+        region = dict(self.stacks[0].region) | {
+            it: slice(0, image.size(it)) for it in image.plane_axes
+        }
+        frames = (read_stack(image, 0, region | {"T": it}, None, None) for it in times)
+        return np.stack([mend(it, self.plan).pixels[0, 0] for it in frames])
+
     @cached_property
     def noise(self) -> NoiseMeasurement | None:
         if not self.finite.size or self.finite.min() == self.finite.max():
@@ -187,9 +210,10 @@ class Survey:
         return [stripes for stripes in self.stripes if stripes.reading == "noise"]
 
     def follow(self, plan: Plan) -> None:
-        """Look at the data as this plan will: less its ripples, and with its network."""
-        if plan.correction(Ripples) != self.plan.correction(Ripples):
-            self.stacks = [mend(stack, plan) for stack in self.stacks]
+        """Look at the data as this plan will: less its interference, and with its noise."""
+        added = plan.corrections[len(self.plan.corrections) :]
+        if added := tuple(it for it in added if isinstance(it, Bands | Ripples | Shading)):
+            self.stacks = [mend(stack, Plan(corrections=added)) for stack in self.stacks]
             del self.frames, self.noise
         self.plan = plan
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from napari_hush.data import Correction, Curve, Finding, Masked
+from napari_hush.data import Correction, Curve, Finding, Masked, Window
 from napari_hush.nets import conserve
 from napari_hush.noise import PiecewiseLinear
 
@@ -46,7 +46,7 @@ class Clipping(Correction):
             )
         return [Finding("clipping", message) for message in messages]
 
-    def after(self, result: Tensor, planes: Masked) -> Tensor:
+    def after(self, result: Tensor, planes: Masked, where: Window) -> Tensor:
         """A pixel that was recorded beyond a limit has its own value as that limit."""
         hidden = planes.usable.isnan()
         known = torch.where(hidden, result, planes.recorded)

@@ -39,6 +39,10 @@ class Correction:
         """Correct consecutive planes, which lie `where` on the sensor, for the network."""
         return planes
 
-    def after(self, result: "Tensor", planes: Masked) -> "Tensor":
+    def after(self, result: "Tensor", planes: Masked, where: Window) -> "Tensor":
         """Correct the denoised planes."""
         return result
+
+    def deviations(self, maps: "Tensor", where: Window) -> "Tensor":
+        """Deviations of the corrected planes, as they are in the recorded ones."""
+        return maps

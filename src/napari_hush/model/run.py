@@ -11,6 +11,7 @@ import numpy as np
 from napari_hush import checks
 from napari_hush.align import merged
 from napari_hush.assessment import Verdict, assess_result, calibrated_interval
+from napari_hush.corrections import Waves
 from napari_hush.data import Image, Plan, Preset
 from napari_hush.errors import HushError
 from napari_hush.model.channel import Channel
@@ -224,7 +225,8 @@ def _examine(model: "Model", image: Image) -> checks.Report:
 def _for_mean_of(exposures: int, plan: Plan) -> Plan:
     unmeasured = tuple((level, value / exposures) for level, value in plan.unmeasured)
     noise = plan.noise.scaled(1 / exposures)
-    return replace(plan, noise=noise, unmeasured=unmeasured, repeat_axis=None)
+    # The filter of waves is set for the noise of one exposure.
+    return replace(plan, noise=noise, unmeasured=unmeasured, repeat_axis=None).without(Waves)
 
 
 def _suits(channel: Channel, plan: Plan) -> bool:

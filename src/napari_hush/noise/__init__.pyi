@@ -1,3 +1,4 @@
+from .additive import adds_to_the_light
 from .curve import variance_at
 from .data_sheet import NoiseModel
 from .measurement import NoiseMeasurement, measure_noise
@@ -6,6 +7,7 @@ from .ripple import find_ripples, without_ripples
 from .scaling import Normalisation, PiecewiseLinear
 from .sensor import is_lone, is_noiseless, without_padding
 from .spectra import FINEST, MIDDLE, SHARES, Origin, Spectra, block_spectra
+from .spikes import Spikes
 from .stripes import Stripes, find_stripes
 
 __all__ = [
@@ -19,7 +21,9 @@ __all__ = [
     "PiecewiseLinear",
     "Precedent",
     "Spectra",
+    "Spikes",
     "Stripes",
+    "adds_to_the_light",
     "block_spectra",
     "find_ripples",
     "find_stripes",

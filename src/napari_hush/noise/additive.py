@@ -50,3 +50,20 @@ class Areas(NamedTuple):
 def local_level(planes: np.ndarray) -> np.ndarray:
     filled = np.where(np.isnan(planes), np.nanmedian(planes), planes)
     return ndimage.uniform_filter(filled.astype(float), _WINDOW, axes=(-2, -1))
+
+
+def adds_to_the_light(strengths: np.ndarray, levels: np.ndarray, noise: NoiseMeasurement) -> bool:
+    """Whether a pattern, which has these `strengths` at places of these `levels`, is the camera's.
+
+    Illumination would grow in step with the light, and with the specimen that is in focus.
+    """
+    is_known = np.isfinite(strengths + levels)
+    strengths, levels = strengths[is_known] / strengths[is_known].mean(), levels[is_known]
+    level, spread = levels.mean(), levels.std()
+    if not spread > 0:
+        return False
+    slope = np.mean(strengths * (levels - level)) / spread**2
+    error = strengths.std() / spread / np.sqrt(strengths.size)
+    # Both overstate the light: one by the camera's offset, and one by its read noise.
+    light = min(level if level > 0 else np.inf, noise.variance(level) / (noise.gain + 1e-60))
+    return bool((slope + _ERRORS * error) * light < 0.5)

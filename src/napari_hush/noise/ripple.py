@@ -5,8 +5,8 @@ import torch
 from scipy import ndimage
 from torch import Tensor
 
-from napari_hush.data import TINY, Choice, Ripple, average, known
-from napari_hush.noise.additive import Areas, local_level
+from napari_hush.data import TINY, Choice, Ripple, average, binned, known
+from napari_hush.noise.additive import adds_to_the_light
 from napari_hush.noise.measurement import NoiseMeasurement
 
 _MOST_RIPPLES = 3
@@ -25,6 +25,8 @@ _LASTING = 0.7
 """Of a wave's amplitude. Three frames with unrelated phases leave about 0.6 in their mean."""
 _SLOWEST = 0.08
 """In cycles a pixel. A slower wave makes the bright and dark areas that it would be judged in."""
+_TILE, _UNEVEN = 8, 0.25
+"""Interference varies by less than this share between tiles of this side, whatever lies there."""
 _SPAN = 128
 """The phase is fitted anew every so many pixels, as the frequency is not known exactly."""
 
@@ -47,8 +49,7 @@ def find_ripples(frames: np.ndarray, noise: NoiseMeasurement, choice: Choice) ->
         amplitude = 2 * float(np.sqrt(np.mean(np.abs(waves.mean((1, 2))) ** 2)))
         # A periodic specimen that drifts is in the mean too, whereas interference averages out.
         is_in_the_mean = 2 * abs(np.mean((mean - mean.mean()) * carrier)) > _LASTING * amplitude
-        areas = Areas.of(local_level(mean), noise)
-        if choice == "auto" and (is_in_the_mean or not _adds_to_the_light(waves, areas)):
+        if choice == "auto" and (is_in_the_mean or not _is_interference(waves, mean, noise)):
             break
         ripples.append((*frequency, amplitude))
         changes = without_ripples(torch.from_numpy(changes).float(), (ripples[-1],)).numpy()
@@ -112,12 +113,10 @@ def _strongest_wave(changes: np.ndarray) -> tuple[float, float] | None:
     return float(downs[row]), float(acrosses[column])
 
 
-def _adds_to_the_light(waves: np.ndarray, areas: Areas) -> bool:
-    if not areas.is_bright.any():
-        return False
-    dark, bright = (waves[:, where].mean(1) for where in areas[:2])
-    ratio = float(np.vdot(dark, bright).real / (np.vdot(dark, dark).real + TINY))
-    error = (
-        np.linalg.norm(bright - ratio * dark) / np.linalg.norm(dark) / np.sqrt(2 * len(dark) - 1)
-    )
-    return areas.reading(ratio, float(error)) == "noise"
+def _is_interference(waves: np.ndarray, mean: np.ndarray, noise: NoiseMeasurement) -> bool:
+    """Whether the wave is equally strong in all tiles. `waves` are the frames times its carrier."""
+    tiles, whole = binned(waves, _TILE), waves.mean((1, 2), keepdims=True)
+    ratios = (tiles * whole.conj()).sum(0) / (np.square(np.abs(whole)).sum() + TINY)
+    # The part that is out of phase with the whole wave holds as much noise as the part in phase.
+    is_even = ratios.real.var() - ratios.imag.var() < _UNEVEN**2
+    return bool(is_even) and adds_to_the_light(ratios.real, binned(mean, _TILE), noise)

@@ -116,7 +116,7 @@ class Denoised:
         """After the corrections, and with what was not to be denoised as it was recorded."""
         recorded, _, kept = planes = self._view.planes
         for correction in reversed(self._denoiser.plan.corrections):
-            result = correction.after(result, planes)
+            result = correction.after(result, planes, self._view.where)
         is_constant = recorded.amin((1, 2), keepdim=True) == recorded.amax((1, 2), keepdim=True)
         stays = kept | is_constant
         return torch.where(stays, recorded, result) if stays.any() else result
@@ -159,6 +159,7 @@ class Denoised:
             level = self._estimate.image * scaling.unit + scaling.mean
             size = torch.hypot(size, deviations * PiecewiseLinear(plan.unmeasured)(level).sqrt())
         recorded, _, kept = self._view.planes
-        return torch.where(
-            kept, recorded.where(~recorded.isfinite(), 0), self._view.placed(size[:, 0])
-        )
+        size = self._view.placed(size[:, 0])
+        for correction in plan.corrections:
+            size = correction.deviations(size, self._view.where)
+        return torch.where(kept, recorded.where(~recorded.isfinite(), 0), size)

@@ -81,6 +81,11 @@ class Scene:
         """
         plan, first = self.plan(region), _start(region.get(along or "", 0))
 
+        rows, columns = _window(self.image, region, self._origin)
+
+        def placed(view: Callable[[], View]) -> Callable[[], View]:
+            return lambda: replace(view(), origin=(rows.start, columns.start))
+
         def own(run: range) -> Masked:
             return Masked(*(it[run.start - first : run.stop - first] for it in planes))
 
@@ -90,7 +95,7 @@ class Scene:
                     beside = self.beside({**region, "T": _slice(recording.near(frames))})
                     with self.lock:
                         steadied = recording.view(frames, own(frames), beside)
-                    yield frames, steadied
+                    yield frames, placed(steadied)
             return
         has_context = along is not None and along == plan.context_axis and len(planes.usable) > 1
         stack = {0: planes.usable, **self.beside(region)}
@@ -103,7 +108,7 @@ class Scene:
             context = around_in_volume(stack, wanted, plan)
             return View(own(run), without_bands(stack, wanted, denoiser), context)
 
-        yield from ((run, partial(view, run)) for run in runs)
+        yield from ((run, placed(partial(view, run))) for run in runs)
 
     def beside(self, region: Region) -> Runs:
         """If Z and T both give context: the runs one step before and after, where they exist."""

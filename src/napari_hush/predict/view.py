@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.data import Masked
+from napari_hush.data import Masked, Window
 from napari_hush.nets import Context, fill
 from napari_hush.refit import Shapes
 
@@ -19,6 +19,13 @@ class View:
     pixels: Tensor
     """What is denoised, with NaN where it must not be read."""
     context: Context | None = None
+    origin: tuple[int, int] = (0, 0)
+    """The row and column of the sensor at which `planes` begin."""
+
+    @property
+    def where(self) -> Window:
+        (top, left), (_, height, width) = self.origin, self.planes.usable.shape
+        return range(top, top + height), range(left, left + width)
 
     def placed(self, maps: Tensor) -> Tensor:
         """Deviations that belong to `pixels`, as they are in the recorded planes."""
