@@ -42,7 +42,7 @@ def coverage(noise: str, scene: str, frames: int) -> list[float]:
         raw = light + NOISES[noise](rng.poisson(light, shape) - light + rng.normal(size=shape), rng)
         for side in SIDES:
             labels = squares(side)
-            table = hush.measure(raw, labels, "TYX")
+            table = hush.measure(raw, labels, "TYX", follow=False)
             truth = ndimage.mean(light, labels, table["label"])
             covered[side].append(abs(table["mean"] - truth) < table["error"])
     return [float(np.concatenate(hits).mean()) for hits in covered.values()]

@@ -158,11 +158,11 @@ def test_a_real_spot_is_supported(lab):
     assert at(30, 90).is_strong and at(30, 90).raw < 0
 
 
-@pytest.mark.parametrize("blur", [0, 0.7])
-def test_no_structure_in_a_megapixel_of_noise_is_strongly_supported(lab, blur):
-    raw = ndimage.gaussian_filter(lab.expose(np.full((1024, 1024), 20)), blur)
-    (noise,), smooth = raw_noise(hush.Image(raw, "YX")), ndimage.gaussian_filter(raw, 1)
-    height = np.pad(abs(smooth - 20)[20:-20, 20:-20], 20)
+@pytest.mark.parametrize(("photons", "blur"), [(20, 0), (20, 0.7), (0.15, 0)])
+def test_no_structure_in_a_megapixel_of_noise_is_strongly_supported(lab, photons, blur):
+    raw = ndimage.gaussian_filter(lab.expose(np.full((1024, 1024), photons), read=0), blur)
+    (noise,), smooth = raw_noise(hush.Image(raw, "YX")), ndimage.gaussian_filter(raw, 0.7)
+    height = np.pad(abs(smooth - photons)[20:-20, 20:-20], 20)
     peaks = np.argwhere((height == ndimage.maximum_filter(height, 7)) & (height > 0))
     for row, column in peaks[np.argsort(-height[tuple(peaks.T)])[:60]]:
         window = np.s_[row - 20 : row + 20, column - 20 : column + 20]

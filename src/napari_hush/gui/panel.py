@@ -210,7 +210,7 @@ class Panel(QWidget):
 
     def _show(self, update: Any) -> None:
         match update:
-            case StatusLine(text) if self.result and text == f"Done: {self.result.name}.":
+            case StatusLine(text) if self._is_in_view(text):
                 self.status.show_status(StatusLine(""))  # The result's own heading follows.
             case StatusLine():
                 self.status.show_status(update)
@@ -248,6 +248,12 @@ class Panel(QWidget):
             case opening.Opened():
                 self.status.show_status(StatusLine(""))
                 update.add_to(self._viewer)
+
+    def _is_in_view(self, status: str) -> bool:
+        """Whether a status only names the chosen image's result."""
+        result = self.result
+        is_own = result and self.data.image.layer in result.source.layers
+        return bool(result and is_own and status == f"Done: {result.name}.")
 
     def _show_result(self, shown: Shown) -> None:
         result = shown.result

@@ -16,8 +16,8 @@ Background = Literal["surroundings"] | int | None
 _AT_REST = 2.5
 """A frame within so many standard errors of the baseline is at rest. That cuts off 0.6% of
 such frames, and moves their median by under a hundredth of the error."""
-_LEAST_BASELINE = 3
-"""In its own standard errors. A ratio to a baseline that could be zero means nothing."""
+_LEAST_BASELINE = 5
+"""In its own standard errors. With less, the scale of ΔF/F is in doubt by over a fifth."""
 
 
 def completed(image: Image, parts: Sequence[Table], by: By, background: Background) -> Table:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage, special
 
-from napari_hush.data import Noise
+from napari_hush.data import TINY, Noise
 from napari_hush.measuring.noise import is_shared
 from napari_hush.measuring.regions import Region, Regions
 from napari_hush.measuring.surroundings import surroundings
@@ -67,7 +67,7 @@ class Support:
             finding = "The raw data do not support a structure here."
         return (
             f"{finding} Its {len(self.inside.rows)} pixels differ from their surroundings by "
-            f"{self.raw:+.3g} ± {self.error:.2g}; {self.needed:.1f} times the error is needed."
+            f"{self.raw:+.4g} ± {self.error:.3g}; {self.needed:.1f} times the error is needed."
         )
 
 
@@ -94,6 +94,9 @@ def support(
         return None
     distance = np.hypot(*(np.indices(raw.shape) - np.reshape(peak, (2, 1, 1))))
     found, margin = [], _SHARED_MARGIN if is_shared(noise) else 1
+    # An even image shows no gain, so the tails are judged by the noise's own third moment.
+    residual = (raw - denoised)[is_known] - np.mean((raw - denoised)[is_known])
+    gain = max(float(np.mean(residual**3) / (np.mean(residual**2) + TINY)), 0)
     for radius in _RADII:
         parts, _ = ndimage.label((height / height[peak] >= 0.5) & (distance <= radius))
         inside = _ellipse(parts == parts[peak])
@@ -102,6 +105,8 @@ def support(
             areas, means = regions.means(raw[regions.window])
             # Photon counts have long tails, so both take the variance of the brighter one.
             error = margin * float(np.hypot(*regions.errors(areas, np.full(2, means.max()), noise)))
+            expected = noise.variance(means[1]) + gain * max(means[0] - means[1], 0)
+            error *= float(max(expected / (noise.variance(means.max()) + TINY), 1)) ** 0.5
             shown = regions.means(denoised[regions.window])[1]
             differences = float(means[0] - means[1]), float(shown[0] - shown[1])
             if error > 0:
