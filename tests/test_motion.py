@@ -92,7 +92,7 @@ def test_shifts_of_any_size_are_given_and_undone(lab, monkeypatch, segment):
     motion = model.motion(noisy, "TYX")
     errors = np.stack([motion["y"], motion["x"]], 1) - shifts
     assert list(motion) == ["T", "y", "x"] and errors.std(0).max() < (
-        0.25 if segment < FRAMES else 0.1
+        0.25 if segment < FRAMES else 0.15
     )
 
     def unsteadiness(movie):

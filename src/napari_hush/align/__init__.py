@@ -4,7 +4,7 @@ from napari_hush.align.drift import find_shift, landmarks
 from napari_hush.align.matching import Match, match_all
 from napari_hush.align.mending import mean_of_others, mend
 from napari_hush.align.merging import merged
-from napari_hush.align.steadying import Explanation, Prior, Steadier, pixel_grid, sampled
+from napari_hush.align.steadying import Explanation, Prior, Steadier
 from napari_hush.align.tracking import track
 
 __all__ = [
@@ -18,7 +18,5 @@ __all__ = [
     "mean_of_others",
     "mend",
     "merged",
-    "pixel_grid",
-    "sampled",
     "track",
 ]

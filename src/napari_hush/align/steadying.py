@@ -104,9 +104,28 @@ class Steadier:
         """The frames as they would be without noise and activity."""
         moved = self.still
         if self.moves and found.motion.any():
-            places = pixel_grid(self.still) - self.field(found)
-            moved = sampled(self._fine, _FINEST * places, "bilinear")
+            moved = self._sampled(self._fine, -found.motion, "bilinear")
         return self.lit(moved, found)
+
+    def unmoved(self, frames: Tensor, found: Explanation) -> Tensor:
+        """Interpolating them would correlate their noise, so they must have been denoised."""
+        return self._sampled(frames[:, None], found.motion, "bicubic") if self.moves else frames
+
+    def _sampled(self, pictures: Tensor, motion: Tensor, mode: str) -> Tensor:
+        """Pictures (count or 1, 1, Y, X) of any fineness, at each pixel plus this motion."""
+        if pictures.device.type == "mps" and mode == "bicubic":  # torch has none for Apple's GPU.
+            return self._sampled(pictures.cpu(), motion, mode).to(pictures.device)
+        (down, across), (height, width) = self._modes, self.still.shape
+        rows, columns = (torch.linspace(-1, 1, it).to(motion.device) for it in (height, width))
+        # grid_sample takes the column and then the row, each from -1 to 1.
+        scale = motion.new_tensor([2 / max(width - 1, 1), 2 / max(height - 1, 1)])
+        grid = (down @ (motion.flip(1) * scale[:, None, None]) @ across.T).movedim(1, 3)
+        grid[..., 0] += columns
+        grid[..., 1] += rows[:, None]
+        pictures = pictures.expand(len(grid), -1, -1, -1)
+        return F.grid_sample(
+            pictures, grid.clamp_(-1, 1).to(pictures.device), mode, "reflection", True
+        )[:, 0]
 
     def lit(self, picture: Tensor, found: Explanation) -> Tensor:
         """The still `picture`, under each frame's light and focus."""
@@ -114,18 +133,15 @@ class Steadier:
         result = torch.addcmul(torch.tensordot(rest, self._maps[1:], 1), picture, 1 + gain)
         return result.add_(found.bands - gain * self._level)
 
-    def field(self, found: Explanation) -> Tensor:
-        """(count, 2, Y, X): how far each frame has the specimen from its place in the picture."""
-        down, across = self._modes
-        return down @ found.motion @ across.T
-
     def shifts(self, found: Explanation) -> Tensor:
-        """(count, 2): the mean of that field where there is something to follow."""
+        """(count, 2): the mean motion, where there is something to follow."""
         down, across = self._modes
         weight = self._weight * self._slopes.square().sum(0)
         return (found.motion * (down.T @ weight @ across)).sum((2, 3)) / (weight.sum() + TINY)
 
-    def learn(self, runs: Sequence[Tensor], explanations: Sequence[Explanation]) -> Prior:
+    def learn(
+        self, runs: Sequence[Tensor], explanations: Sequence[Explanation], may_move: bool
+    ) -> Prior:
         """From runs of frames that are spread over the movie, and what is explained of them."""
         lights, scatters, residuals, weighted = [], [], [], self._maps * self._weight
         for frames, found in zip(runs, explanations, strict=True):
@@ -138,7 +154,8 @@ class Steadier:
             scatters.append(scores.shape[2] * scores @ scores.mT)
             residuals.append(residual.masked_fill_(~is_known, torch.nan))
         light = _light_prior(torch.cat(lights).cpu(), torch.cat(scatters).cpu())
-        motion = self._motion_prior(residuals, torch.cat([it.motion for it in explanations]))
+        amounts = torch.cat([it.motion for it in explanations])
+        motion = self._motion_prior(residuals, amounts) if may_move else Prior().motion
         return Prior(motion, *(it.to(self.still.device) for it in light))
 
     def _motion_prior(self, residuals: Sequence[Tensor], amounts: Tensor) -> tuple[float, ...]:
@@ -154,7 +171,8 @@ class Steadier:
         residual, slopes = torch.cat([it[crop] for it in residuals]), self._slopes[crop]
         coverage, residual = (~residual.isnan()).float().mean(0), residual.nan_to_num()
         amounts = amounts[:, :, used[0]][..., used[1]].flatten(1)
-        squares = pixel_grid(coverage).div(_SQUARE, rounding_mode="floor").sum(0) % 2
+        rows, columns = (torch.arange(it, device=slopes.device) // _SQUARE for it in coverage.shape)
+        squares = (rows[:, None] + columns) % 2
         halves = []
         for weight in self._weight[crop] * squares, self._weight[crop] * (1 - squares):
             hessian = _hessian(slopes, weight * coverage, down, across)
@@ -202,9 +220,8 @@ class Steadier:
         left = (total / count.clamp_min(0.1) - torch.tensordot(change, maps, 1)) * (count > 0)
         rows = left.median(2).values
         rows = rows - rows.median(1, keepdim=True).values
-        return (rows.abs() * self._weight.mean(1).sqrt() > _CLEAR_BAND)[..., None] & is_known.any(
-            2, keepdim=True
-        )
+        is_clear = rows.abs() * self._weight.median().sqrt() > _CLEAR_BAND
+        return (is_clear & is_known.any(2))[..., None]
 
     def _with_motion(self, found: Explanation, residual: Tensor, is_known: Tensor) -> Explanation:
         slopes = self._slopes * self._weight
@@ -326,22 +343,3 @@ def _interpolation(size: int) -> Tensor:
 
 def _sums(maps: Tensor, side: int) -> Tensor:
     return F.avg_pool2d(maps, side, ceil_mode=True, divisor_override=1)
-
-
-def pixel_grid(like: Tensor) -> Tensor:
-    """(2, Y, X): the row and the column of each pixel."""
-    places = (torch.arange(n, dtype=like.dtype, device=like.device) for n in like.shape[-2:])
-    return torch.stack(torch.meshgrid(*places, indexing="ij"))
-
-
-def sampled(pictures: Tensor, places: Tensor, mode: str) -> Tensor:
-    """Pictures (count or 1, 1, Y, X) at rows and columns (count, 2, ...); their edges beyond."""
-    if pictures.device.type == "mps" and mode == "bicubic":  # torch has none for Apple's GPU.
-        return sampled(pictures.cpu(), places.cpu(), mode).to(pictures.device)
-    sizes = pictures.shape[-2:]
-    rows, columns = (
-        it.clamp(0, n - 1) * (2 / max(n - 1, 1)) - 1
-        for it, n in zip(places.unbind(1), sizes, strict=True)
-    )
-    grid, pictures = torch.stack([columns, rows], -1), pictures.expand(len(places), -1, -1, -1)
-    return F.grid_sample(pictures, grid, mode, "reflection", True)[:, 0]

@@ -10,14 +10,13 @@ import numpy as np
 import torch
 import torch.nn.functional as F
 from scipy import ndimage
-from scipy.signal.windows import tukey
 from torch import Tensor
 
 from napari_hush.data import TINY
 from napari_hush.nets import mean3x3
 
-_TAPERED = 0.25
-"""The share of each side that fades out, so that a frame's edges are no landmark."""
+_TAPERED = 0.125
+"""The share of the frame that fades out at each edge, so that the edge is no landmark."""
 _SHADING, _SENSOR = 8.0, 0.7
 """In pixels. Broader shading and a sensor's finer pattern stay put when the specimen moves."""
 _INERTIA = 4.0
@@ -146,7 +145,8 @@ def _filters(shape: tuple[int, ...], device: torch.device) -> tuple[Tensor, ...]
     waves = (2 * np.pi) ** 2 * (down[:, None] ** 2 + across[: shape[1] // 2 + 1] ** 2)
     passed = np.exp(-waves * _SENSOR**2 / 2) - np.exp(-waves * _SHADING**2 / 2)
     inertia = _INERTIA * np.log1p((shape[0] * down[:, None]) ** 2 + (shape[1] * across) ** 2)
-    taper = np.outer(*(tukey(size + 2, _TAPERED)[1:-1] for size in shape))
+    inwards = (np.minimum(np.arange(size) + 1, size - np.arange(size)) / size for size in shape)
+    taper = np.outer(*(np.sin(np.pi / 2 * np.minimum(it / _TAPERED, 1)) ** 2 for it in inwards))
     return tuple(
         torch.tensor(it, dtype=torch.float32).to(device) for it in (taper, passed, inertia)
     )

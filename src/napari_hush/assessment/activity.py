@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 
 from napari_hush.assessment.planting import SPOT_SIGMA
 from napari_hush.assessment.probe import Probe
@@ -58,13 +58,14 @@ def planted_activity(probe: Probe) -> Activity:
     }
     time = np.arange(frames)
     course, other_course = (
-        _RESPONSE * signal.lfilter([1], [1, -np.exp(-1 / _DECAY)], time % it == it // 2)
-        for it in _PERIODS
+        _RESPONSE * np.exp(-((time + it // 2) % it) / _DECAY) for it in _PERIODS
     )
     is_after = time >= frames // 2
     # A walk that is drawn back to its start stays clear of the other features.
     steps = rng.normal(0, _STEP_LENGTH, (frames, len(starts), 2))
-    moving = _SPOT * _spots(deviation, starts + signal.lfilter([1], [1, -0.98], steps, axis=0))
+    moving = _SPOT * _spots(
+        deviation, starts + np.tensordot(np.tril(0.98 ** (time[:, None] - time)), steps, 1)
+    )
     flashes = np.zeros(moving.shape, np.float32)
     at = rng.permutation(frames)[:_FLASHES]
     flashes[at] = _FLASH * _spots(deviation, rng.uniform(0, (height, width), (len(at), 1, 2)))

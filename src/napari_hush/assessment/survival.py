@@ -106,8 +106,7 @@ def about_own_spots(probes: list[Probe]) -> Iterator[Evidence]:
     plan = probes[0].denoiser.plan
     if plan.context_axis and probes[0].scene.reach(0):
         return  # Other planes support a spot too, so one plane's raw pixels cannot judge it.
-    loudness = plan.noise.broad_power
-    found = []
+    found, loudness = [], plan.noise.broad_power
     for probe in probes:
         noisy, result = probe.plain.noisy[0], probe.plain.result[0]
         found.append(measures.spot_support(noisy, result, loudness * probe.variance(result)))

@@ -35,7 +35,7 @@ def _bands_in(frames: np.ndarray, survey: Survey) -> Bands | None:
         return None
     segments = segment_means(torch.from_numpy(frames), width)
     usual = segments.nanmean(0)
-    change = departures(segments, usual)
+    change = departures(segments, segments.nanmedian(0).values)
     left, right = (known(row_offsets(it).numpy()) for it in change.tensor_split(2, 2))
     # Medians over the frames ignore a few flashes, which may be the experiment's.
     shared = float(np.median((left * right).mean((1, 2))))

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from napari_hush.corrections import Whitening
 from napari_hush.data import Plan
 from napari_hush.methods import METHODS
 
@@ -43,10 +44,10 @@ def choose(
         reason = _REASONS[method]
     elif is_bounded:
         method, reason = "pretrained", _BOUNDED
+    elif plan.correction(Whitening):
+        method, reason = "pretrained", _CORRELATED_MOVIE
     elif plan.is_white:
         method, reason = "blind-spot", _REASONS["blind-spot"]
-    elif plan.uses_movie_network:
-        method, reason = "pretrained", _CORRELATED_MOVIE
     else:
         method, reason = "synthetic", _CORRELATED
     if named in ("auto", method):

@@ -1,4 +1,4 @@
-"""How to denoise a long movie: its network, its sensor's pattern, and whether it moves."""
+"""How to denoise a long movie: its noise made white, its network, and whether it moves."""
 
 from dataclasses import replace
 
@@ -6,7 +6,8 @@ import numpy as np
 
 from napari_hush.checks.sharing import proven_pattern
 from napari_hush.checks.survey import Survey
-from napari_hush.data import Finding, Plan
+from napari_hush.corrections import Whitening
+from napari_hush.data import TINY, Finding, Noise, Plan, known
 from napari_hush.nets import padded
 from napari_hush.predict import Denoiser, Scene
 from napari_hush.training import Batch, SteinEstimate, improvement
@@ -21,6 +22,8 @@ _WORTH_THE_TIME = 0.1
 """The guided network takes three times as long. For that, its error must be a tenth lower."""
 _WITHIN_REACH = 0.005
 """In noise variances. The movie network makes up so much once it has studied all the frames."""
+_UNEVEN_FRAMES = 1.3, 1.8
+"""The finest noise of the loudest frames over that of most. Linear interpolation gives about 2."""
 _NOTABLE_MOTION = 0.15
 """In pixels, root mean square. Less changes no region's trace noticeably."""
 
@@ -29,21 +32,14 @@ def check_movie(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
     if plan.context_axis != "T" or plan.repeat_axis or not (survey.movie and survey.noise):
         return plan, []
     pattern = proven_pattern(survey.movie.planes) if plan.is_white else 0.0
-    plan = replace(plan, uses_still=True, fixed_pattern=pattern)
+    plan = _whitened(replace(plan, uses_still=True, fixed_pattern=pattern), survey.movie.planes)
     settled = survey.precedent.uses_movie_network if survey.precedent else None
-    is_striped = plan.noise.rows or plan.noise.columns
-    is_long = not is_striped and min(image.size("T") for image in survey.images) >= _LONG
+    is_long = plan.is_white and min(image.size("T") for image in survey.images) >= _LONG
     plan = replace(plan, uses_movie_network=is_long and settled is not False)
     denoiser = Denoiser.untrained(plan, survey.denoiser.normalisation, survey.denoiser.device)
     image = max(survey.images, key=lambda it: it.size("T"))
     (excerpt,) = Scene(image, [denoiser] * image.size("C")).excerpts(survey.channel, 1, _EXCERPT)
-    # Stein's estimate, which compares the networks, holds only for white noise.
-    if (
-        plan.uses_movie_network
-        and plan.is_white
-        and settled is None
-        and not _movie_network_suffices(excerpt)
-    ):
+    if plan.uses_movie_network and settled is None and not _movie_network_suffices(excerpt):
         plan = replace(plan, uses_movie_network=False)
     findings = []
     if pattern:
@@ -60,6 +56,22 @@ def check_movie(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
         )
         findings.append(Finding("motion", message))
     return plan, findings
+
+
+def _whitened(plan: Plan, frames: np.ndarray) -> Plan:
+    """Correlated noise is made white, so that the movie network and the patterns serve it too.
+
+    Frames that were registered by interpolation each share their noise differently, and sharpening
+    would amplify some. The noise then counts as white at the power that broad features meet.
+    """
+    if plan.is_white or plan.noise.rows or plan.noise.columns:
+        return plan
+    finest = np.abs(known(np.diff(np.diff(frames, 2, 1), 2, 2))).mean((1, 2))
+    usual, high = np.percentile(finest, [30, 90])
+    strength = float(np.interp(high / (usual + TINY), _UNEVEN_FRAMES, (1, 0)))
+    whitening = Whitening.of(plan.noise.autocorrelation, strength)
+    white = Noise(plan.noise.curve).scaled(whitening.variance_ratio)
+    return replace(plan.with_correction(whitening), noise=white, hole=(1, 1), isotropic=True)
 
 
 def _motion(excerpt: Scene) -> float:

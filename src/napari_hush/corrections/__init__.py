@@ -9,6 +9,7 @@ from napari_hush.corrections.masking import masked
 from napari_hush.corrections.ripples import Ripples
 from napari_hush.corrections.shading import Shading
 from napari_hush.corrections.waves import Waves, prominence
+from napari_hush.corrections.whitening import Whitening
 
 __all__ = [
     "Bands",
@@ -19,6 +20,7 @@ __all__ = [
     "Ripples",
     "Shading",
     "Waves",
+    "Whitening",
     "departures",
     "is_brief",
     "masked",

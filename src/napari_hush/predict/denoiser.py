@@ -39,12 +39,7 @@ class Denoiser:
     def __post_init__(self) -> None:
         if isinstance(self.network, Network) and self.network.is_told:
             correlation = self.normalisation.correlation(self.plan.noise, self.device)
-            variance = self.variance
-            if isinstance(self.network, MovieNetwork):
-                # It knows only white noise, so it is told the power that broad features meet.
-                noise = self.plan.noise.scaled(self.plan.noise.broad_power)
-                variance = self.normalisation.variance(noise.total)
-            self.network = self.network.told(variance, correlation)
+            self.network = self.network.told(self.variance, correlation)
 
     @classmethod
     def untrained(
@@ -100,7 +95,6 @@ class Denoised:
         holes = None if self._hidden is None else padded(hidden, stride)
         context = view.context and scaling.context(view.context).padded(stride)
         network = (denoiser if context and context.far is not None else denoiser.for_stills).network
-        self._excess = denoiser.plan.noise.broad_power if isinstance(network, MovieNetwork) else 1
         estimate = spread(network, padded(self._source, stride), holes, context)
         height, width = hidden.shape[-2:]
         self._estimate = Estimate(*(part[..., :height, :width] for part in estimate))
@@ -124,7 +118,7 @@ class Denoised:
     @cached_property
     def noise(self) -> Tensor:
         """The standard deviation of the input's noise."""
-        return self._in_units(self._estimate.log_deviation) / self._excess**0.5
+        return self._in_units(self._estimate.log_deviation)
 
     @cached_property
     def uncertainty(self) -> Tensor:

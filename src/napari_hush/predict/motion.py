@@ -32,10 +32,8 @@ def _shifts(scene: Scene, place: Region) -> np.ndarray:
             scene.recordings({**region, "C": it}, stretch.frames) for it in range(image.size("C"))
         )
         # The channel that shows the motion best has the least of it shrunk away.
-        fractions = max(
-            (next(it)[1].fractions() for it in channels), key=lambda it: it.var(0).sum()
-        )
-        parts.append(timeline.origin(stretch) + stretch.shifts_of(stretch.frames) + fractions)
+        shifts = max((next(it)[1].shifts() for it in channels), key=lambda it: it.var(0).sum())
+        parts.append(timeline.origin(stretch) + shifts)
     return np.concatenate(parts)
 
 

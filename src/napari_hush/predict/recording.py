@@ -14,7 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from napari_hush.align import Explanation, Prior, Steadier, pixel_grid, sampled
+from napari_hush.align import Explanation, Prior, Steadier
 from napari_hush.data import TINY, Masked, Plan, Window, spread_runs
 from napari_hush.nets import (
     ACTIVITY,
@@ -45,13 +45,16 @@ _SUMMARY_PIXELS, _FEWEST_SUMMARISED = 2**28, 256
 of the frames costs up to 2 dB, and a sixteenth 6 dB."""
 _STEADIED_RUN = 16
 """Frames that are steadied at once."""
-_FEWEST_FOR_STILL, _FEWEST_FOR_FAR = 24, 64
-"""Frames of a stretch. With fewer, the guided network does better without the still picture, and
-better than the movie network."""
+_FEWEST_FOR_STILL, _FEWEST_FOR_FAR = 18, 64
+"""Frames of a stretch. The first counts them as far as the still picture and its shapes explain
+them: with fewer, the guided network does better without it. With fewer than the second, the guided
+network does better than the movie network."""
 _CROP_STEP = 32
 """In pixels. The networks and the refit have grids of this size, which every view must share."""
 _NO_CHANGE = 0.02
 """Of the noise's variance. A smaller change of light leaves the noise as the network expects it."""
+_ROUGHER = 0.01
+"""In noise variances. Steadying a movie that hardly moves may add this much to its steps."""
 _OWN_WAY = 3
 """Times the variance that noise and motion explain. Pixels that vary more count far less."""
 _DIMMEST, _LOUDEST = 0.3, 1.5
@@ -90,33 +93,39 @@ class Study(NamedTuple):
 class Recording:
     """One channel's stretch, in one window of the frames."""
 
+    stretch: Stretch
+    canvas: Window
+    steadier: Steadier
+
     def __init__(
         self, read: Callable[[range], Tensor], stretch: Stretch, where: Window, denoiser: Denoiser
     ) -> None:
-        self._read, self.stretch, self._denoiser = read, stretch, denoiser
-        shifts = stretch.shifts_of(stretch.frames)
-        self.canvas: Window
-        self.canvas = tuple(  # type: ignore[assignment]
-            range(span.start - most, span.stop - least)
-            for span, least, most in zip(where, shifts.min(0), shifts.max(0), strict=True)
-        )
-        self._corner, self._explained = shifts.max(0), dict[range, Explanation]()
-        # Rounding to whole pixels leaves a variance of a twelfth, which a sample may miss.
-        self._least_motion = min(float(shifts.var(0).max()), 1 / 12)
-        self.steadier = self._learn_motion()
+        self._read, self._where, self._denoiser = read, where, denoiser
+        self._explained: dict[range, Explanation] = {}
         self._recent: dict[range, _Run] = {}
+        area = len(where[0]) * len(where[1])
+        count = min(max(_SAMPLE_PIXELS // area, _SAMPLE_FRAMES // 3), _SAMPLE_FRAMES)
+        sample = {run: read(run) for run in spread_runs(stretch.frames, count, _SAMPLE_RUN)}
+        steadied = self._learn(stretch, sample, may_move=True)
+        # Following cells that go their own ways would only make each frame less like the next.
+        before, after = (_step_power(runs, denoiser) for runs in (list(sample.values()), steadied))
+        if self.steadier.moves and after > before + _ROUGHER:
+            self._learn(replace(stretch, shifts=0 * stretch.shifts), sample, may_move=False)
 
     @property
     def motion_variance(self) -> float:
         """Of what whole pixels leave, in square pixels."""
         return sum(self.steadier.prior.motion)
 
-    def fractions(self) -> np.ndarray:
-        """(frames, 2): how much further each frame lies than its whole pixels say."""
+    def shifts(self) -> np.ndarray:
+        """(frames, 2): how far each frame lies from the still picture, to a fraction of a pixel."""
+        whole = self.stretch.shifts_of(self.stretch.frames)
         if not self.steadier.moves:
-            return np.zeros((len(self.stretch.frames), 2))
-        runs = self.runs(len(self.stretch.frames))
-        return torch.cat([self.steadier.shifts(it.explanation) for it in runs]).cpu().numpy()
+            return whole.astype(float)
+        runs = self.runs(len(whole))
+        return (
+            whole + torch.cat([self.steadier.shifts(it.explanation) for it in runs]).cpu().numpy()
+        )
 
     def stabilised(self, results: Tensor, frames: range, origin: np.ndarray) -> Tensor:
         """Whole frames, moved onto the still picture, which lies at `origin` in the first one's.
@@ -132,9 +141,7 @@ class Recording:
         )
         canvas, still = self.on_canvas(results, frames), self.steadier.still
         canvas = canvas.where(canvas.isfinite(), self.steadier.lit(still, found))
-        if self.steadier.moves:
-            places = pixel_grid(still) + self.steadier.field(found)
-            canvas = sampled(canvas[:, None], places, "bicubic")
+        canvas = self.steadier.unmoved(canvas, found)
         corners = np.tile(-self._corner - origin, (len(frames), 1))
         return _pasted(canvas, corners, results.shape[1:], float(still.median()))
 
@@ -151,9 +158,9 @@ class Recording:
         canvas = self.on_canvas(self._read(frames) if planes is None else planes, frames)
         if frames not in self._explained:
             self._explained[frames] = self.steadier.explain(canvas)
-        return self.as_explained(canvas, self._explained[frames])
+        return self._as_explained(canvas, self._explained[frames])
 
-    def as_explained(self, canvas: Tensor, found: Explanation) -> Steadied:
+    def _as_explained(self, canvas: Tensor, found: Explanation) -> Steadied:
         return _steadied(canvas, self.steadier, found, self._denoiser)
 
     def runs(self, most: int) -> Iterator[Steadied]:
@@ -167,20 +174,21 @@ class Recording:
         """It takes one reading of the stretch."""
         area, denoiser = len(self.canvas[0]) * len(self.canvas[1]), self._denoiser
         count = min(max(_SUMMARY_PIXELS // area, _FEWEST_SUMMARISED), len(self.stretch.frames))
-        coverage, changes = torch.zeros_like(self.steadier.still), Changes(count * area)
+        coverage, changes = torch.zeros_like(first := self.steadier.still), Changes(count * area)
 
         def usual_runs() -> Iterator[Tensor]:
             for pixels, _, is_odd, found in self.runs(count):
                 usual = ~is_odd if 0 < is_odd.sum() < len(is_odd) else slice(None)
+                residual = (pixels - first)[usual]
                 # The still picture explains a change of light only as far as its shape is right.
-                change = (
-                    pixels + self.steadier.lit(self.steadier.still, found) - 2 * self.steadier.still
-                )
-                changes.add(change[usual].div_(denoiser.normalisation.unit))
-                coverage.add_((~pixels[usual].isnan()).sum(0))
-                yield pixels[usual][None]
+                relit = self.steadier.lit(first, found).sub(first)[usual]
+                changes.add(relit.add_(residual).div_(denoiser.normalisation.unit))
+                coverage.add_((~residual.isnan()).sum(0))
+                yield residual[None]
 
+        # Statistics of the frames themselves would show the edges of their coverage as activity.
         mean, _, statistics = summarise_movies(usual_runs())
+        mean = mean + first
         scaling, fixed_pattern = denoiser.normalisation, None
         still = _denoised_mean(mean[0, 0], coverage, denoiser)
         self.steadier = self.steadier.with_still(still)
@@ -188,8 +196,7 @@ class Recording:
         of_mean = variance / coverage.clamp_min(1) + pattern
         if pattern:
             fixed_pattern = (mean[0, 0] - still).nan_to_num() * pattern / of_mean
-        broad = denoiser.plan.noise.broad_power / scaling.unit**2
-        variance, deviation = broad * variance, (broad * of_mean).sqrt()
+        variance, deviation = variance / scaling.unit**2, of_mean.sqrt() / scaling.unit
         raw = scaling(mean[0].where(coverage > 0, still))
         shapes = Shapes.of(Planes(raw, scaling(still[None]), deviation[None]), variance, changes)
         return Study(overview_of(still, statistics, denoiser), shapes, fixed_pattern)
@@ -230,7 +237,7 @@ class Recording:
             wanted = slice(frames.start - near.start, frames.stop - near.start)
             runs = {step: self.on_canvas(run, near)[crop] for step, run in beside.items()}
             context = around_in_volume({0: pixels, **runs}, wanted, self._denoiser.plan, is_odd)
-            if length >= _FEWEST_FOR_STILL:
+            if is_long or length * float(shapes.is_complete.mean()) >= _FEWEST_FOR_STILL:
                 context = context.with_movie(overview[crop])
             if is_long:
                 far = self.near(frames, FAR)
@@ -280,27 +287,41 @@ class Recording:
         bins = binned(pixels).masked_fill_(is_odd[:, None, None], torch.nan)
         return _Run(frames, pixels, bins, loudness, is_odd)
 
-    def _learn_motion(self) -> Steadier:
-        area = len(self.canvas[0]) * len(self.canvas[1])
-        count = min(max(_SAMPLE_PIXELS // area, _SAMPLE_FRAMES // 3), _SAMPLE_FRAMES)
-        runs = spread_runs(self.stretch.frames, count, _SAMPLE_RUN)
-        sample = steady = [self.on_canvas(self._read(run), run) for run in runs]
+    def _learn(self, stretch: Stretch, sample: dict[range, Tensor], may_move: bool) -> list[Tensor]:
+        """Lay out the canvas, and learn how the sample's frames move. Gives them steadied."""
+        shifts, denoiser = stretch.shifts_of(stretch.frames), self._denoiser
+        rows, columns = (
+            range(span.start - most, span.stop - least)
+            for span, least, most in zip(self._where, shifts.min(0), shifts.max(0), strict=True)
+        )
+        self.stretch, self.canvas, self._corner = stretch, (rows, columns), shifts.max(0)
+        # Rounding to whole pixels leaves a variance of a twelfth, which a sample may miss.
+        rounding = min(float(shifts.var(0).max()), 1 / 12)
+        runs = steady = [self.on_canvas(planes, run) for run, planes in sample.items()]
         prior, found = Prior(), None
         for _ in range(_ROUNDS):
-            steadier = _steadier_of(steady, self.canvas, prior, self._denoiser)
-            prior = steadier.learn(sample, found or list(map(steadier.explain, sample)))
-            rigid, *others = prior.motion
-            prior = prior._replace(motion=(max(rigid, self._least_motion), *others))
-            steadier = Steadier(steadier.still, steadier.variance, self.canvas, prior)
-            found = list(map(steadier.explain, sample))
-            results = [
-                _steadied(*it, self._denoiser)
-                for it in zip(sample, [steadier] * len(runs), found, strict=True)
-            ]
-            if not steadier.moves and all(it.loudness is None for it in results):
-                return steadier
+            steadier = _steadier_of(steady, self.canvas, prior, denoiser)
+            prior = steadier.learn(runs, found or list(map(steadier.explain, runs)), may_move)
+            rigid, *parts = prior.motion
+            prior = prior._replace(motion=(max(rigid, rounding), *parts))
+            self.steadier = Steadier(steadier.still, steadier.variance, self.canvas, prior)
+            found = list(map(self.steadier.explain, runs))
+            results = list(map(self._as_explained, runs, found))
             steady = [it.pixels for it in results]
-        return _steadier_of(steady, self.canvas, prior, self._denoiser)
+            if not self.steadier.moves and all(it.loudness is None for it in results):
+                return steady
+        self.steadier = _steadier_of(steady, self.canvas, prior, denoiser)
+        return steady
+
+
+def _step_power(runs: list[Tensor], denoiser: Denoiser) -> float:
+    """Of the specimen's change from frame to frame, in noise variances.
+
+    Each step is multiplied by that of the pixel below, so that white noise adds nothing.
+    """
+    steps = torch.cat([run.diff(dim=0) for run in runs])
+    variance = denoiser.noise_variance(runs[0].nan_to_num()).mean()
+    return float((steps[:, 1:] * steps[:, :-1]).nanmean() / (variance + TINY))
 
 
 def _pasted(planes: Tensor, corners: np.ndarray, shape: tuple[int, ...], beyond: float) -> Tensor:
@@ -338,14 +359,14 @@ def _steadied(
     still, expected = steadier.still, steadier.expected(found)
     residual, loudness = canvas - expected, None
     coarse = np.s_[..., ::4, ::4]
-    noise = denoiser.noise_variance(still[coarse]) + TINY
-    change = denoiser.noise_variance(steadier.lit(still, found)[coarse]) / noise
-    if (change - 1).abs().mean((1, 2)).max() > _NO_CHANGE:
+    change = denoiser.noise_variance(expected[coarse]).mean((1, 2))
+    change /= denoiser.noise_variance(still[coarse]).mean() + TINY
+    if (change - 1).abs().max() > _NO_CHANGE:
         ratio = denoiser.noise_variance(expected) / (denoiser.noise_variance(still) + TINY)
         loudness = ratio.sqrt_().clamp_min_(_DIMMEST)
         residual /= loudness
     unexplained = (residual[coarse].square() / steadier.variance[coarse]).nanmean((1, 2))
-    is_usual = (unexplained < _LOUDEST**2) & (change.mean((1, 2)) < _LOUDEST**2)
+    is_usual = (unexplained < _LOUDEST**2) & (change < _LOUDEST**2)
     is_usual &= (1 + found.light[:, 0] > _DIMMEST) & ~found.bands.flatten(1).any(1)
     return Steadied(residual.add_(still), loudness, ~is_usual, found)
 

@@ -25,12 +25,12 @@ _FINE_TRUST, _COARSE_TRUST, _RAMP = 0.6, 0.5, 0.2
 are mostly noise, and would cost 1.5 dB."""
 _CLEARER = 2
 """A spot that changes must be this much clearer than in an image, since other frames inform it."""
-_RESTLESS = 0.03
+_RESTLESS = 0.012
 """In noise variances. Spots are refitted in each frame from this much change that no object
 explains. Refitting those that hold still would cost 1.5 dB."""
 _SHARE_FOR_VIEWING = 0.4
 """The network and the patterns err in different ways, so a mix has less error than either."""
-_STRAY, _UNEXPLAINED = 0.15, 0.05
+_STRAY, _UNEXPLAINED = 0.15, 0.03
 """In noise variances. For viewing, what the network adds outside all shapes is halved, unless it
 is stronger than the first, or the raw frames have more than the second outside them too."""
 
@@ -74,7 +74,7 @@ class Shapes:
         runs, objects = changes.runs, Objects.of(still, variance)
         mean = sum(run.float().sum(0) for run in runs) / sum(map(len, runs))
         # A variance that is measured a little too low would let noise pass for patterns.
-        deviation = _noise_in(runs).clamp(0.85 * variance, 1.5 * variance).sqrt() + 1e-6
+        deviation = _noise_in(runs).clamp(0.6 * variance, 1.5 * variance).sqrt() + 1e-6
         binned = []
         for run in runs:
             change = run - mean
@@ -90,7 +90,7 @@ class Shapes:
         is_restless = (_covariance(some) / _RESTLESS - 1).clamp(0, 1)
         maps = (
             objects.spots().view_as(still) * is_restless,
-            1 / (1 + (_covariance(left) / _UNEXPLAINED) ** 2),
+            1 / (1 + (_around(_covariance(left)) / _UNEXPLAINED) ** 4),
         )
         return cls(still, lasting, objects, deviation, fine, coarse, coarse_deviation, *maps)
 
@@ -112,9 +112,8 @@ class Shapes:
         return planes.result + self._for_measuring(change, residual, deviation)[part]
 
     def _for_measuring(self, change: Tensor, residual: Tensor, deviation: Tensor) -> Tensor:
-        """From broad shapes to objects. Those come late, so that no cell keeps another's light."""
-        given = self.lasting.expand_as(residual)
-        left = residual - conserve(given, residual, deviation, None, widely=True)
+        """Objects come first and last, so that no cell keeps light from another shape."""
+        left = residual - self.lasting
         left -= self.objects.fit(left)
         binned = F.avg_pool2d(left / self.deviation, _BIN, ceil_mode=True) / self.coarse_deviation
         found = self.coarse.fit(binned, lambda trust: _ramp(trust, _COARSE_TRUST))
@@ -125,8 +124,9 @@ class Shapes:
             change + self.wanderers, left, _CLEARER * deviation, may_move=True, octaves=2
         )
         left -= self.objects.fit(left)
-        # Little is left by now, so keeping each frame's sum lends no cell another's light.
-        return conserve(residual - left, residual, deviation, None, widely=True)
+        # Areas keep their sums. The background takes what that needs, so no cell gets another's.
+        weights = deviation * (1.05 - self.objects.coverage.view_as(self.still))
+        return conserve(residual - left, residual, weights, None, widely=True)
 
     def _for_viewing(self, change: Tensor, residual: Tensor) -> Tensor:
         change, residual = (
@@ -135,7 +135,7 @@ class Shapes:
         stray = change - self.fine.fit(change, lambda trust: (trust > 0).float())
         stray *= self.is_complete / 2 / (1 + (mean3x3(stray.square()) / _STRAY) ** 2)
         missed = self.fine.fit(residual, lambda trust: _SHARE_FOR_VIEWING * trust)
-        return missed.sub_(stray).mul_(self.deviation)
+        return missed.mul_((1 + self.is_complete) / 2).sub_(stray).mul_(self.deviation)
 
 
 def _ramp(trust: Tensor, start: float) -> Tensor:
@@ -151,9 +151,14 @@ def _noise_in(runs: list[Tensor]) -> Tensor:
 
 
 def _covariance(runs: list[Tensor]) -> Tensor:
-    """Of each pixel with the one below, and not beside it: a scanner shares noise along rows."""
-    products = torch.stack([(it[:, 1:] * it[:, :-1]).mean(0) for it in runs]).mean(0, keepdim=True)
-    return mean3x3(mean3x3(F.pad(products, (0, 0, 0, 1))), 3)[0].clamp_min(0)
+    """Of each pixel with the one two rows below, with which it seldom shares noise."""
+    products = torch.stack([(it[:, 2:] * it[:, :-2]).mean(0) for it in runs]).mean(0, keepdim=True)
+    return mean3x3(mean3x3(F.pad(products, (0, 0, 1, 1))), 3)[0].clamp_min(0)
+
+
+def _around(values: Tensor) -> Tensor:
+    """What moves is sparse, so its whole neighbourhood is taken to be like it."""
+    return mean3x3(mean3x3(values[None], 5), 9)[0]
 
 
 def _unbinned(bins: Tensor, like: Tensor) -> Tensor:

@@ -38,6 +38,8 @@ class Objects:
     """Each pixel's share of its object's light."""
     weights: Tensor
     """The least-squares fit of an object's brightness is the sum of its pixels times these."""
+    coverage: Tensor
+    """From 0 to 1: how far each pixel lies in an object that is refitted."""
 
     @classmethod
     def of(cls, still: Tensor, variance: Tensor) -> "Objects":
@@ -61,9 +63,13 @@ class Objects:
         inside = ((height / (peaks[labels] + 1e-9) - _FOOT) / _RAMP).clip(0, 1)
         shapes = (picture - ground).clip(0) * inside
         energy = np.bincount(labels.ravel(), (shapes**2 / noise).ravel(), count + 1)
-        weights = shapes / noise * (energy**3 / (energy**4 + _FAINTEST**4))[labels]
-        maps = labels.astype(np.int64), shapes.astype(np.float32), weights.astype(np.float32)
-        return cls(count + 1, *(torch.from_numpy(it.ravel()).to(still.device) for it in maps))
+        share = energy**4 / (energy**4 + _FAINTEST**4)
+        weights = shapes / noise * (share / (energy + 1e-12))[labels]
+        maps = (it.astype(np.float32) for it in (shapes, weights, inside * share[labels]))
+        flat = (
+            torch.from_numpy(it.ravel()).to(still.device) for it in (labels.astype("i8"), *maps)
+        )
+        return cls(count + 1, *flat)
 
     def spots(self) -> Tensor:
         """The shapes of those that are small enough to be spots, flattened."""

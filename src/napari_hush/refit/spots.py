@@ -49,20 +49,29 @@ def spots_in(
 ) -> Tensor:
     """What the `residual` (count, Y, X) holds of the spots that the `result` shows."""
     gaussians = _Gaussians(*(it.to(result) for it in _gaussians(may_move)))
-    given = _in_octave(result, residual, deviation, gaussians, 0)
+    # A spot that moves lies off its pixel's centre, and so explains less.
+    isolated = _ISOLATED - _RAMP * may_move
+    given = _in_octave(result, residual, deviation, gaussians, 0, isolated)
     for octave in range(1, octaves):
         step = 2**octave
         picture, left, noise = (
             F.avg_pool2d(it, step, ceil_mode=True) for it in (result, residual - given, deviation)
         )
-        found = _in_octave(picture, left, noise / step, gaussians, octave)
+        found = _in_octave(
+            picture, left, noise / step, gaussians, _COARSE_FROM, isolated - _PER_OCTAVE * octave
+        )
         found = F.interpolate(found[:, None], scale_factor=step, mode="bilinear")
         given = given + found[:, 0, : given.shape[1], : given.shape[2]]
     return given
 
 
 def _in_octave(
-    result: Tensor, residual: Tensor, deviation: Tensor, gaussians: _Gaussians, octave: int
+    result: Tensor,
+    residual: Tensor,
+    deviation: Tensor,
+    gaussians: _Gaussians,
+    first: int,
+    isolated: float,
 ) -> Tensor:
     smooth = mean3x3(result)
     height = (smooth - mean3x3(smooth, 2)).abs()
@@ -77,7 +86,7 @@ def _in_octave(
     corners = (plane * padded.shape[1] + row) * padded.shape[2] + column
     index = corners[:, None] + (steps[:, None] * padded.shape[2] + steps).flatten()
 
-    patches, first = padded.flatten()[index], _COARSE_FROM if octave else 0
+    patches = padded.flatten()[index]
     patches = patches - patches.mean(1, keepdim=True)
     seen, kind = (patches @ gaussians.probes[first:].T).abs().max(1)
     seen, kind = (seen / (_HALF_SEEN * noise[plane, row, column])) ** 4, kind + first
@@ -86,7 +95,7 @@ def _in_octave(
         _of_kind(it, gaussians.windows[:, None], kind)[:, 0] for it in (patches, patches.square())
     )
     isolation = spot / (power - mean.square() - down - across + 1e-12)
-    gate = seen / (seen + 1) * ((isolation - _ISOLATED + _PER_OCTAVE * octave) / _RAMP).clamp(0, 1)
+    gate = seen / (seen + 1) * ((isolation - isolated) / _RAMP).clamp(0, 1)
 
     chosen = (gate > 0.01).nonzero()[:, 0]
     index, kind = index[chosen], kind[chosen]
