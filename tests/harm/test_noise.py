@@ -140,3 +140,17 @@ def test_the_advice_fits_the_picture(lab, kind):
         told = findings(lab.expose(2e4 * np.exp(grain)), "ZYX")
     wrong = "single pixels" if kind == "smoothed" else "a stack"
     assert wrong not in told["noise-bounded"]
+
+
+def test_one_frame_of_few_photons_is_denoised_whatever_the_gain(lab):
+    light = lab.scene(128, 0.8, 0.1)
+    noisy = np.round(
+        300 * lab.rng.gamma(lab.rng.poisson(light) + 1e-9) + lab.rng.normal(0, 8, light.shape)
+    )
+    assert lab.gain(denoise(noisy), noisy, 300 * light) > 8
+
+
+def test_a_saturated_band_in_one_frame_is_no_rolling_band(lab):
+    noisy = 100 + 40 * lab.expose(lab.scene(64, 3, 1), 24, read=0.1)
+    noisy[12, 20:35] = 8191
+    assert "stripes" not in findings(noisy, "TYX")

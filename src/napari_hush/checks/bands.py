@@ -34,7 +34,9 @@ def _bands_in(frames: np.ndarray, survey: Survey) -> Bands | None:
     if (width := frames.shape[2] // _SEGMENTS) < 2:
         return None
     segments = segment_means(torch.from_numpy(frames), width)
-    usual = segments.nanmean(0)
+    # A flash in a few frames is no part of the usual picture.
+    ends = segments.nan_to_num().sort(0).values[[len(frames) // 8, -1 - len(frames) // 8]]
+    usual = segments.clamp(*ends).nanmean(0)
     change = departures(segments, segments.nanmedian(0).values)
     left, right = (known(row_offsets(it).numpy()) for it in change.tensor_split(2, 2))
     # Medians over the frames ignore a few flashes, which may be the experiment's.

@@ -25,7 +25,7 @@ from napari_hush.training import (
 
 _SHARE_OF_REAL_PAIRS = 0.5
 """Of each batch, if there are any, so that real and simulated noise count alike."""
-_EFFORT_ON_STAND_INS = 0.25
+_EFFORT_ON_STAND_INS = 0.5
 """The noise is learned in a few steps. More would teach the stand-ins' smoothness too."""
 # CBDNet's weights for the two terms on the noise map.
 _ASYMMETRIC_WEIGHT, _SMOOTHNESS_WEIGHT = 0.5, 0.05

@@ -10,7 +10,18 @@ from scipy.special import expit
 from napari_hush.data import LAGS, Noise
 from napari_hush.nets import pretrained_bounds
 from napari_hush.noise.curve import fit_curve
-from napari_hush.noise.spectra import COSINES, HIGH, LOW, MIDDLE, QUIET, SHARES, SIDE, Spectra
+from napari_hush.noise.spectra import (
+    COSINES,
+    FINEST,
+    HIGH,
+    LOW,
+    MIDDLE,
+    MOST,
+    QUIET,
+    SHARES,
+    SIDE,
+    Spectra,
+)
 
 # A cosine coefficient's power is the noise's autocovariance, summed with the cosine's own.
 _POWER_OF_LAGS = np.array([np.correlate(it, it, "full")[SIDE - 1 :][: LAGS + 1] for it in COSINES])
@@ -19,6 +30,8 @@ _POWER_OF_LAGS[:, 1:] *= 2  # For the negative lags.
 _AS_ONE, _CLOSE = 1.15, 1.7
 """The upper bound over the lower. Up to the first ratio they differ by the error of measuring, and
 up to the second the floor is still plain to see."""
+_FLAT = 1.6, 2.1
+"""The middle band over the finest. Spots a third of a pixel wide give more than the second."""
 _CONVINCING = 0.43, 0.62
 """Chances that grain is noise. From the first to the second, ever more of it is removed."""
 _HEAD_START = {"repeats": 4.0, "frames": 1.0}
@@ -89,6 +102,14 @@ class Bounds(NamedTuple):
         inputs = zip(*((it.features(), it.relative_quiet) for it in views), strict=True)
         guess = pretrained_bounds()(*(torch.tensor(np.array(it)).float() for it in inputs))
         least, most = guess.floors.mean(0).double().exp().numpy() * spectra.scale
+        # No optics give a flat spectrum, however spiky the pixels are. Few photons do.
+        fall = np.exp(SHARES @ np.log(spectra.band(MIDDLE, MOST) / spectra.band(FINEST, MOST)))
+        flat = np.clip(spectra.band(HIGH | FINEST, MOST), least, np.maximum(least, most))
+        flatness = np.interp(fall, _FLAT, (1, 0))
+        least, most = (
+            least + flatness * (flat - least),
+            most + flatness * (_CLOSE * flat - most).clip(max=0),
+        )
         grain = ((guess.grain[0] + guess.grain[1].mT) / 2).double().exp().numpy()
         grain, white = grain * spectra.scale[:, None, None], np.ones((SIDE, SIDE))
         everything = _all_grain(spectra)

@@ -14,8 +14,8 @@ _DARKEST_SHARE = 0.5
 """Below the darkest bin the line is followed down to this share of it. Read noise may stop it."""
 _ERROR_FLOOR = 0.1
 """Of the mean variance. Errors are relative, so a nearly noise-free bin would outweigh the rest."""
-_CHANCE_RANGE = 0.15
-"""In noise deviations. Noise alone spreads the bins' levels this far, which shows no slope."""
+_CHANCE_RANGE = 0.08
+"""In noise deviations. Levels that spread by less than this show no slope."""
 
 
 def fit_line(levels: np.ndarray, variances: np.ndarray, shares: np.ndarray) -> tuple[float, float]:

@@ -21,6 +21,9 @@ _ROUNDING = 1e-9
 """Of the mean. Smaller detail is the rounding error of a constant area."""
 _MOST_OVER_MEDIAN = 20
 """Times the median detail. Outliers raise the root mean square without limit."""
+_BROAD_SHARE, _BROAD_STRIPES = 0.05, 2
+"""Only fine noise can be measured. Cameras that correlate or stripe their noise add broader noise
+too: about this share of the variance, and as much again as the stripes."""
 _NO_NOISE = 1e-12
 """A normalised variance that the networks can still divide by."""
 _MOST_DEVIATIONS = 2
@@ -72,8 +75,10 @@ class Normalisation:
         return PiecewiseLinear(tuple(knots) or ((0, _NO_NOISE),))
 
     def correlation(self, noise: Noise, device: torch.device) -> Correlation:
-        stripes = np.array([noise.rows, noise.columns])[:, None, None] / self.unit**2
-        parts = noise.autocorrelation[None], stripes
+        stripes = _BROAD_STRIPES * np.array([noise.rows, noise.columns]) / self.unit**2
+        table = noise.autocorrelation
+        table = table + _BROAD_SHARE * noise.colour * (1 - table)
+        parts = table[None], stripes[:, None, None]
         return Correlation(*(torch.from_numpy(it[None]).float().to(device) for it in parts))
 
 
