@@ -7,7 +7,7 @@ from safetensors.torch import load_file
 
 from napari_hush import pretrain
 from napari_hush.methods import calibration
-from napari_hush.nets.weights import NETWORKS, build, shipped_file
+from napari_hush.nets.weights import build, shipped_file
 from napari_hush.simulate.acquisitions import acquire
 from napari_hush.simulate.camera import jpeg
 from napari_hush.simulate.fields import filtered, gaussian
@@ -88,7 +88,7 @@ def test_pretraining_that_is_cut_short_leaves_the_weights_alone(tmp_path, monkey
     build(load_file(f"{output}.checkpoint"), torch.device("cpu"), "guided")
 
 
-@pytest.mark.parametrize("name", NETWORKS)
+@pytest.mark.parametrize("name", ["bounds", "guided", "conditioned", "movie"])
 def test_the_shipped_weights_are_small_and_finite(name):
     assert shipped_file(name).stat().st_size < 2e6
     assert all(np.isfinite(w.numpy()).all() for w in load_file(shipped_file(name)).values())

@@ -32,6 +32,8 @@ _AS_ONE, _CLOSE = 1.15, 1.7
 up to the second the floor is still plain to see."""
 _FLAT = 1.6, 2.1
 """The middle band over the finest. Spots a third of a pixel wide give more than the second."""
+_BEADS = 4, 8
+"""Times the power at middling brightness. A far louder bin holds beads or hot pixels."""
 _CONVINCING = 0.43, 0.62
 """Chances that grain is noise. From the first to the second, ever more of it is removed."""
 _HEAD_START = {"repeats": 4.0, "frames": 1.0}
@@ -102,21 +104,14 @@ class Bounds(NamedTuple):
         inputs = zip(*((it.features(), it.relative_quiet) for it in views), strict=True)
         guess = pretrained_bounds()(*(torch.tensor(np.array(it)).float() for it in inputs))
         least, most = guess.floors.mean(0).double().exp().numpy() * spectra.scale
-        # No optics give a flat spectrum, however spiky the pixels are. Few photons do.
-        fall = np.exp(SHARES @ np.log(spectra.band(MIDDLE, MOST) / spectra.band(FINEST, MOST)))
-        flat = np.clip(spectra.band(HIGH | FINEST, MOST), least, np.maximum(least, most))
-        flatness = np.interp(fall, _FLAT, (1, 0))
-        least, most = (
-            least + flatness * (flat - least),
-            most + flatness * (_CLOSE * flat - most).clip(max=0),
-        )
+        least, most = _with_flat_spectra(spectra, least, np.maximum(least, most))
         grain = ((guess.grain[0] + guess.grain[1].mT) / 2).double().exp().numpy()
         grain, white = grain * spectra.scale[:, None, None], np.ones((SIDE, SIDE))
         everything = _all_grain(spectra)
         evidence = float(guess.evidence.mean()) + _HEAD_START.get(spectra.origin, 0)
         return cls(
             Bound(spectra.levels, least, white),
-            Bound(spectra.levels, np.maximum(least, most), white),
+            Bound(spectra.levels, most, white),
             Bound.of(
                 spectra.levels, np.minimum(grain, _OVER_ALL * everything.power_at(spectra.levels))
             ),
@@ -143,6 +138,17 @@ class Bounds(NamedTuple):
     def upper(self) -> Bound:
         grain = self.all_grain.towards(self.grain, self.belief)
         return self.upper_white.towards(grain, np.interp(self.chance, _POSSIBLE, (0, 1)))
+
+
+def _with_flat_spectra(
+    spectra: Spectra, least: np.ndarray, most: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """No optics give a flat spectrum, however spiky the pixels are. Few photons do."""
+    fall = np.exp(SHARES @ np.log(spectra.band(MIDDLE, MOST) / spectra.band(FINEST, MOST)))
+    power = spectra.band(HIGH | FINEST, MOST)
+    flatness = np.interp(fall, _FLAT, (1, 0)) * np.interp(power / power[2], _BEADS, (1, 0))
+    flat = power.clip(least, most)
+    return least + flatness * (flat - least), most - flatness * (most - _CLOSE * flat).clip(0)
 
 
 def _caution(spectra: Spectra) -> float:
