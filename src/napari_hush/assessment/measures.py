@@ -105,7 +105,8 @@ def lost_pattern(noisy: np.ndarray, removed: np.ndarray, has_stripes: bool) -> t
     is_peak &= raw == ndimage.maximum_filter(raw, 5)
     if has_stripes:
         is_peak &= np.minimum(np.abs(down) * height, across * width) > 2
-    shares = is_peak * np.sqrt((lost - around).clip(0) / ((raw - around).clip(0) + TINY)).clip(0, 1)
+    pattern = (raw - around).clip(0)
+    shares = is_peak * np.sqrt((lost - around).clip(0, pattern) / (pattern + TINY))
     return float(shares.max()), 1 / (float(frequency.flat[shares.argmax()]) or np.inf)
 
 

@@ -39,10 +39,11 @@ def fit_curve(levels: np.ndarray, variances: np.ndarray, shares: np.ndarray) -> 
     least = max(FEWEST_PHOTONS * gain**2, _LEAST_SHARE * float(np.average(variances, None, shares)))
     variances = np.maximum(variances, min(least, variances.max()))
     knots = dict(zip(levels.tolist(), variances.tolist(), strict=True))
+    reach = FARTHEST * max(levels[-1] - levels[0], np.sqrt(variances[-1]), 1e-6 * abs(levels[-1]))
     if gain > 0:
         darkest = min(max(_DARKEST_SHARE * variances[0], least), variances[0])
-        knots.setdefault(levels[0] - (variances[0] - darkest) / gain, darkest)
-    reach = FARTHEST * max(levels[-1] - levels[0], np.sqrt(variances[-1]), 1e-6 * abs(levels[-1]))
+        below = min((variances[0] - darkest) / gain, reach)  # A gain may be all but zero.
+        knots.setdefault(levels[0] - below, variances[0] - gain * below)
     knots[levels[-1] + reach] = variances[-1] + gain * reach
     return tuple(sorted((float(level), float(value)) for level, value in knots.items()))
 
