@@ -26,4 +26,6 @@ def check_waves(survey: Survey, plan: Plan) -> tuple[Plan, list[Finding]]:
         return plan, []
     # With context, the result has less noise than a filter of one plane would bring back.
     filtering = 0.0 if plan.context_axis else float(np.interp(found, _PERIODIC, (0, 1)))
-    return plan.with_correction(Waves(plan.noise_curve, filtering)), []
+    periodic = [it.along for it in survey.stripes if it.is_periodic]
+    traces = tuple(it for it in plan.kept_lines if it not in periodic)
+    return plan.with_correction(Waves(plan.noise_curve, filtering, traces)), []

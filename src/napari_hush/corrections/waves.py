@@ -35,6 +35,8 @@ class Waves(Correction):
     noise_curve: Curve
     filtering: float
     """From 0 to 1: how much of the Wiener filter is used."""
+    traces: tuple[int, ...]
+    """The axes (1 for rows) of lines that each have their own brightness, as in a line scan."""
 
     def after(self, result: Tensor, planes: Masked, where: Window) -> Tensor:
         source = planes.usable.where(~planes.usable.isnan(), result)
@@ -62,9 +64,10 @@ class Waves(Correction):
 
         pilot, raw = (spectra(it, is_mirrored=True) for it in (result, source))
         gain = 1 / (1 + _DOUBT * noise / pilot.abs().square())
-        # Whole lines and broad areas must keep their light: the axes and the middle are left alone.
+        # Broad areas and whole lines must keep their light. They lie on the spectrum's axes.
         is_filtered = rings > 1
-        is_filtered[0], is_filtered[:, 0] = False, False
+        is_filtered[[-1, 0, 1] if 0 in self.traces else 0] = False
+        is_filtered[:, : 2 if 1 in self.traces else 1] = False
         change = (gain * raw - pilot) * is_filtered
         return result + self.filtering * _WIENER_SHARE * joined(change)
 
