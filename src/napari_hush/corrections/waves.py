@@ -15,6 +15,8 @@ _SIDE, _STEP = 64, 32
 _CLEAR_PEAK = 14, 20
 """Times the noise's power, which passes the first once in 500 windows. From there to the second,
 a wave is ever more fully given back."""
+_RAW_PEAK, _HEAD_START = (20, 35), 13
+"""A raw wave that stands so far over the others of its frequency counts as this much more power."""
 _SLOWEST = 4
 """Cycles a window. Slower waves are the outline of any specimen."""
 _MOST_CONTRAST = 5
@@ -52,12 +54,14 @@ class Waves(Correction):
 
         noise = (_windows(variance, is_mirrored=True) * taper.square()).sum((2, 3), keepdim=True)
         lost = spectra(source - result)
-        peaks = ((lost.abs().square() / noise - _CLEAR_PEAK[0]) / np.ptp(_CLEAR_PEAK)).clamp(0, 1)
+        # Where the raw plane shows a wave, even the small part of it that was lost is no chance.
+        head_start = _ramp(_over_its_ring(spectra(source - self.noise_curve[0][0])), _RAW_PEAK)
+        peaks = _ramp(lost.abs().square() / noise + _HEAD_START * head_start, _CLEAR_PEAK)
         # A peak spills into the frequencies beside it.
         waves = joined(lost * F.max_pool2d(peaks * (rings >= _SLOWEST), 5, 1, 2))
         # So narrow a band holds the waves' broad strength. The light shows how that is shared out.
         light = (result - self.noise_curve[0][0]).clamp_min(0) + 0.1 * variance.sqrt()
-        broad_light = joined(spectra(light) * (1.5 - rings / 2).clamp(0, 1))
+        broad_light = joined(spectra(light) * (rings <= 2))
         result = result + waves * light / broad_light.maximum(light / _MOST_CONTRAST)
         if not self.filtering:
             return result
@@ -80,10 +84,20 @@ def prominence(planes: Tensor) -> float:
     windows = (windows - windows.nanmean((-2, -1), keepdim=True)).nan_to_num() * _hann(
         planes.device
     )
-    power = (torch.fft.rfft2(windows).abs().square().flatten(-2) + 1e-30).log()
-    members = 1.0 * (_rings(planes.device).view(-1, 1) == torch.arange(_SLOWEST, _SIDE * 2 // 3))
+    return float(_over_its_ring(torch.fft.rfft2(windows)).amax((-2, -1)).quantile(0.5))
+
+
+def _over_its_ring(spectra: Tensor) -> Tensor:
+    """Each coefficient's power, over the geometric mean of those with its frequency."""
+    rings = torch.arange(_SLOWEST, _SIDE * 2 // 3, device=spectra.device)
+    members = 1.0 * (_rings(spectra.device).view(-1, 1) == rings)
+    power = (spectra.abs().square().flatten(-2) + 1e-30).log()
     excess = (power - power @ (members / members.sum(0)) @ members.T) * members.sum(1)
-    return float(excess.amax(-1).quantile(0.5).exp())
+    return excess.exp().view(spectra.shape)
+
+
+def _ramp(values: Tensor, ends: tuple[float, float]) -> Tensor:
+    return ((values - ends[0]) / (ends[1] - ends[0])).clamp(0, 1)
 
 
 def _hann(device: torch.device) -> Tensor:
