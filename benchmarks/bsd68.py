@@ -38,7 +38,7 @@ def main():
         start, training = time.perf_counter(), checked.with_method(method)
         list(training.run())
         seconds, model = time.perf_counter() - start, training.model
-        score = np.mean(list(map(psnr, model.predict(noisy, "YX"), clean)))
+        score = np.mean(list(map(psnr, model.predict(noisy, "YX", purpose="viewing"), clean)))
         history = model.channels[0].history
         print_row(name, history.steps, history.kept_step, score, seconds, model.device)
 

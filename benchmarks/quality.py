@@ -7,7 +7,17 @@ from functools import partial
 import numpy as np
 import tifffile
 from scipy import ndimage
-from scoring import data_folder, fmd, fmd_names, other_pairs, print_header, print_row, psnr
+from scoring import (
+    PURPOSES,
+    data_folder,
+    fmd,
+    fmd_names,
+    for_each_purpose,
+    other_pairs,
+    print_header,
+    print_row,
+    psnr,
+)
 
 import napari_hush as hush
 from napari_hush.review import assess
@@ -16,33 +26,27 @@ random = partial(np.random.default_rng, 0)
 
 
 def fields():
-    columns = "raw", "pretrained", "auto", "noise2noise", "average", "best repeat", "merged"
-    print_header("FMD field", *columns, "mean moved, %", "auto chose", "seconds")
-    rows = {}
+    print_header("FMD field", "raw", *PURPOSES, "mean moved, %")
+    rows = []
     for name in fmd_names():
-        repeats, reference = fmd(name)
-        first, start = repeats[0], time.perf_counter()
-        single = hush.train(first, "YX")
-        automatic = single.predict(first)
-        seconds = time.perf_counter() - start
-        paired = hush.train(repeats, "RYX", method="noise2noise")
-        each, merged = paired.predict(repeats, "RYX"), paired.merge(repeats, "RYX")
-        untrained = hush.denoise(first, "YX", method="pretrained")
-        scores = [
-            psnr(x, reference) for x in (first, untrained, automatic, each[0], repeats.mean(0))
-        ]
-        scores += [max(psnr(x, reference) for x in each), psnr(merged, reference)]
-        pairs = (untrained, first), (automatic, first), (each[0], first), (merged, repeats)
-        moved = max(100 * abs(after.mean() / before.mean() - 1) for after, before in pairs)
-        rows[name] = [*scores, moved]
-        print_row(name, *rows[name], single.method, seconds)
-    for label, is_wide in (
-        ("nine scanned", [False]),
-        ("three widefield", [True]),
-        ("all", [False, True]),
-    ):
-        chosen = [row for name, row in rows.items() if name.startswith("Wide") in is_wide]
-        print_row(f"**mean of {label}**", *np.mean(chosen, 0), "", "")
+        (first, *_), reference = fmd(name)
+        results = for_each_purpose(first, "YX")
+        moved = max(100 * abs(it.mean() / first.mean() - 1) for it in results)
+        rows.append([*(psnr(it, reference) for it in (first, *results)), moved])
+        print_row(name, *rows[-1])
+    print_row("**mean**", *np.mean(rows, 0))
+
+
+def repeats():
+    print_header("FMD field", "average", *(f"merged for {it}" for it in PURPOSES))
+    rows = []
+    for name in fmd_names():
+        stack, reference = fmd(name)
+        model = hush.train(stack, "RYX", method="noise2noise")
+        results = (model.merge(stack, "RYX", purpose=it) for it in PURPOSES)
+        rows.append([psnr(it, reference) for it in (stack.mean(0), *results)])
+        print_row(name, *rows[-1])
+    print_row("**mean**", *np.mean(rows, 0))
 
 
 def methods():
@@ -51,7 +55,9 @@ def methods():
     for method in "pretrained", "blind-spot", "blind2unblind", "synthetic", "classical":
         scores, start = [], time.perf_counter()
         for repeats, reference in map(fmd, names):
-            scores.append(psnr(hush.denoise(repeats[0], "YX", method=method), reference))
+            scores.append(
+                psnr(hush.denoise(repeats[0], "YX", method=method, purpose="viewing"), reference)
+            )
         print_row(method, *scores, (time.perf_counter() - start) / len(names))
 
 
@@ -70,11 +76,10 @@ def supervised():
 
 
 def others():
-    print_header("Image", "raw", "pretrained", "auto", "auto chose")
+    print_header("Image", "raw", *PURPOSES)
     for name, raw, reference in other_pairs():
-        model = hush.train(raw, "YX")
-        results = raw, hush.denoise(raw, "YX", method="pretrained"), model.predict(raw)
-        print_row(name, *(psnr(x, reference, np.ptp(reference)) for x in results), model.method)
+        results = raw, *for_each_purpose(raw, "YX")
+        print_row(name, *(psnr(x, reference, np.ptp(reference)) for x in results))
 
 
 def faults():
@@ -158,7 +163,7 @@ def honesty():
 
 TABLES = {
     table.__name__: table
-    for table in (fields, methods, supervised, others, faults, context, honesty)
+    for table in (fields, repeats, methods, supervised, others, faults, context, honesty)
 }
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 import tifffile
 
+PURPOSES = "measuring", "viewing"
 # The inputs that the API, the command and the panel are timed on.
 SIZES = {
     "128": ("YX", (128, 128)),
@@ -44,6 +45,14 @@ def other_pairs():
             reference = tifffile.imread(path.parents[1] / "reference" / path.name).astype(float)
             line = np.polyfit(reference.ravel(), raw.ravel().astype(float), 1)
             yield f"{collection}/{path.stem}", raw, np.polyval(line, reference)
+
+
+def for_each_purpose(raw, axes, seed=0):
+    """The results of one default training."""
+    import napari_hush as hush  # The peers' environments lack it.
+
+    model = hush.train(raw, axes, seed=seed)
+    return [model.predict(raw, axes, purpose=it) for it in PURPOSES]
 
 
 def psnr(image, reference, peak=255):

@@ -1,4 +1,4 @@
-"""Our default run."""
+"""Our default training, and the result for viewing: the peers too aim at the least error."""
 
 from functools import partial
 
@@ -7,7 +7,7 @@ from napari_hush import Training, load
 
 def denoise(run):
     def predict_from(path):
-        return load(path).predict(run.noisy, run.axes)
+        return load(path).predict(run.noisy, run.axes, purpose="viewing")
 
     def mark():
         training.model.save(path := f"step-{history.kept_step}.safetensors")
@@ -21,4 +21,4 @@ def denoise(run):
             marked = history.kept_step
             mark()
     run.steps = history.steps
-    return training.model.predict(run.noisy, run.axes)
+    return training.model.predict(run.noisy, run.axes, purpose="viewing")

@@ -29,6 +29,7 @@ _GLANCES = 20
 """Points of the curve in the first stretch. Together they cost as much as about three steps."""
 _STEPS_PER_REPORT = 4
 _WORTHWHILE = 0.005
+"""Of the held-out error, for as many steps as a device begins with. A longer wait must buy more."""
 _CLEAR_IN_A_MOVIE = 3
 """In standard errors. A long movie's error is a hundredth of the held-out pixels' noise, so
 weights that they cannot tell from the pretrained ones were up to 0.4 dB worse."""
@@ -62,7 +63,7 @@ def adapt(
     best: Network, objective: Objective, history: History, seed: int, steps: int | None, stop: Event
 ) -> Iterator[tuple[int, int]]:
     """Train, yielding (steps done, steps planned). `best` only ever takes on better weights."""
-    batch_size = _EFFORT[best.device.type][0]
+    batch_size, usual_steps, _ = _EFFORT[best.device.type]
     planned, most_steps = (steps, steps) if steps else _budget(objective, best.device)
     interval = min(max(steps // 12, 10), 500) if steps else math.ceil(planned / _CHECKS)
 
@@ -112,7 +113,8 @@ def adapt(
         if not is_check and step * _GLANCES % planned < _GLANCES:
             history.glances.append((start + step, objective.glance(average)))
         is_paying = not has_memorised and history.kept_step == start + step
-        if step == planned < most_steps and is_paying and _still_learning(checks):
+        worthwhile = _WORTHWHILE * max(planned / usual_steps, 1)
+        if step == planned < most_steps and is_paying and _still_learning(checks, worthwhile):
             planned = min(2 * planned, most_steps)
             interval = math.ceil(planned / 2 / _CHECKS)
         if must_gain_clearly and is_check and 2 * step >= planned and not _has_gained(checks, 1):
@@ -142,7 +144,7 @@ def _has_gained(checks: list[Tensor], standard_errors: float) -> bool:
     return gain > standard_errors * standard_error
 
 
-def _still_learning(checks: list[Tensor]) -> bool:
+def _still_learning(checks: list[Tensor], worthwhile: float) -> bool:
     """Whether the latest stretch gained clearly."""
     gain, standard_error = improvement(checks[max(len(checks) - 1 - _CHECKS // 2, 0)], checks[-1])
-    return gain > max(_WORTHWHILE, 2 * standard_error)
+    return gain > max(worthwhile, 2 * standard_error)
