@@ -8,13 +8,15 @@ from scipy import ndimage
 
 import napari_hush as hush
 from napari_hush import review
+from napari_hush.review.wording import curve_words
 from napari_hush.training import adaptation
 
 
 def weave(size=64):
     """Unlike anything in pretraining, so that training has much to add."""
     y, x = np.indices((size, size))
-    return 3 + 2.5 * np.sin(1.3 * y) * np.sin(0.9 * x + 0.2 * y)
+    waves = np.sin(1.3 * y + 4 * np.sin(x / 9)) * np.sin(0.9 * x + 4 * np.sin(y / 7))
+    return 3 + 2.5 * waves * (y < 0.6 * size)  # The even part shows the noise.
 
 
 @pytest.mark.parametrize(("axes", "count"), [("YX", None), ("RYX", 2)])
@@ -22,9 +24,9 @@ def test_the_curve_is_dense_and_near_the_true_gain(lab, axes, count):
     truth = weave(96)
     noisy = lab.expose(truth, count, read=0.5)
     training = hush.Training(noisy, axes, steps=30, device="cpu")
-    first = lab.gain(training.model.predict(noisy, axes), noisy, truth)
+    first = lab.gain(training.model.predict(noisy, axes, purpose="viewing"), noisy, truth)
     list(training.run())
-    last = lab.gain(training.model.predict(noisy, axes), noisy, truth)
+    last = lab.gain(training.model.predict(noisy, axes, purpose="viewing"), noisy, truth)
     (channel,) = training.model.channels
     *_, gains = map(dict, channel.curves().values())
     assert len(gains) >= 20 and gains[0] == pytest.approx(first, abs=1.5)
@@ -45,7 +47,7 @@ def test_under_correlated_noise_no_gain_is_claimed(lab):
     list(training.run())
     curves = training.model.channels[0].curves()
     assert len(curves["validation"]) == 7 and curves["validation"][0] == (0, 0)
-    assert "dB" not in "".join(review.curve_words(training.model.channels[0]))
+    assert "dB" not in "".join(curve_words(training.model.channels[0]))
 
 
 def test_the_report_has_the_gain_of_every_channel(lab):

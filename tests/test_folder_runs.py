@@ -51,6 +51,16 @@ def test_every_file_that_is_skipped_is_named(folder, save, capsys):
     assert "Olympus" in output
 
 
+@pytest.mark.parametrize("background", [10, 100])
+def test_files_that_are_dimmed_unequally_are_named(lab, folder, save, capsys, background):
+    for name, level in ("control.tif", 10), ("treated.tif", background):
+        save(name, lab.expose(level + lab.scene(128, 2)))
+    denoise(folder)
+    page = (folder / "out" / "raw_summary.html").read_text("utf-8")
+    for text in capsys.readouterr().out, page:
+        assert bool(re.search("dimmed unequally.*control.*treated", text)) == (background > 10)
+
+
 def test_subfolders_keep_their_places_and_a_plate_has_a_result_for_each_well(folder, save):
     save("a.tif"), save("day 2/a.tif"), save("t1.tif"), save("t2.tif")
     for name in "B02_w1", "B02_w2", "B03_w1", "B03_w2":

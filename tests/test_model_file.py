@@ -34,15 +34,16 @@ def test_a_saved_model_gives_what_it_gave_before(lab, tmp_path, method):
         ("v2-network", "blind-spot", 30, 12.40),
         ("v3", "blind-spot", 30, 18.02),
         ("v3-movie", "blind-spot", 30, 21.00),
+        ("v4", "blind-spot", 30, 18.84),
     ],
 )
 def test_a_model_of_each_format_loads_whole_and_is_no_worse(lab, name, method, steps, gain):
-    """`gain` is what version 0.2.0 reached, in dB. Arithmetic differs by 0.05 between machines."""
+    """`gain` is what a release reached, in dB. Machines differ by 0.05."""
     model = hush.load(path := DATA / f"model-{name}.safetensors")
     for key, weight in load_file(path).items():
         assert torch.equal(model.channels[0].network.state_dict()[key[2:]].cpu(), weight)
     assert model.method == method and model.channels[0].history.steps == steps
-    with np.load(DATA / f"model-{name}.npz") as stored:
+    with np.load(DATA / f"model-{name.replace('v4', 'v3')}.npz") as stored:
         run = model.on(stored["noisy"], "TYX")
         assert run.fitted.method == method
         assert (

@@ -5,7 +5,7 @@ from napari_hush.batch.jobs import OutputNames
 from napari_hush.batch.outcome import Outcome
 from napari_hush.batch.results import own_record
 from napari_hush.batch.run import BatchProgress, BatchRun, preset_of
-from napari_hush.batch.summary import by_urgency, counts, methods_of
+from napari_hush.batch.summary import by_urgency, counts, methods_of, unequal_dimming
 
 __all__ = [
     "BatchProgress",
@@ -19,4 +19,5 @@ __all__ = [
     "open_all",
     "own_record",
     "preset_of",
+    "unequal_dimming",
 ]

@@ -2,6 +2,7 @@
 
 import base64
 import csv
+from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from html import escape
@@ -26,6 +27,8 @@ _THUMBNAIL_SIDE = 128
 """A thumbnail is a crop at full size. Shrinking would average the noise away."""
 _SEARCHED_SIDE = 8 * _THUMBNAIL_SIDE
 _CONTRAST_PERCENTILES = 0.5, 99.8
+_UNEQUAL = 1.5
+"""Between files, of the height from which spots keep their light. Chance gives up to about 1.3."""
 _ORDER = "failed", "use with care", "passed", "skipped"
 """What needs a look comes first, so that a long list cannot bury it."""
 _STYLE = """body { font: 14px sans-serif; margin: 2em; color: #222 }
@@ -75,6 +78,24 @@ def counts(outcomes: Sequence[Outcome]) -> str:
     words = {"use with care": "to use with care", "failed": "failed", "skipped": "skipped"}
     others = [f"{ratings.count(key)} {text}" for key, text in words.items() if key in ratings]
     return ", ".join([f"{sum(bool(outcome.output) for outcome in outcomes)} denoised", *others])
+
+
+def unequal_dimming(outcomes: Sequence[Outcome]) -> str:
+    """A sentence if faint spots lose more in some results than in others, which biases groups."""
+    by_channel = defaultdict(list)
+    for outcome in outcomes:
+        for channel, height in outcome.record.get("spots_kept_from", {}).items():
+            by_channel[channel].append((height, outcome.name))
+    for channel, heights in by_channel.items():
+        (low, best), (high, worst) = min(heights), max(heights)
+        if high > _UNEQUAL * low:
+            where = f" in channel {channel}" * (len(by_channel) > 1)
+            return (
+                f"The files are dimmed unequally{where}: "
+                f"spots keep their light from {low:.3g} grey levels in {best}, but only from "
+                f"{high:.3g} in {worst}. Compare fainter spots in the raw files."
+            )
+    return ""
 
 
 def methods_of(outcomes: Sequence[Outcome]) -> str:
@@ -150,6 +171,7 @@ def _html(title: str, outcomes: Sequence[Outcome]) -> str:
         f"<title>{escape(title)}</title><style>{_STYLE}</style>\n<h1>{escape(title)}</h1>"
         f"<p>{counts(outcomes)}, by napari-hush {__version__}. The pictures are one crop of the "
         "first channel, at full size and at one contrast.</p>\n"
+        f'<p class="use">{escape(unequal_dimming(outcomes))}</p>\n'
         f"<table><tr>{heads}</tr>\n{''.join(map(_row, outcomes))}</table>\n"
         f"<h2>For your methods section</h2><p>{escape(paragraph)}</p><ul>{cited}</ul></html>\n"
     )

@@ -138,7 +138,7 @@ def _ends_abruptly(values: np.ndarray) -> bool:
 
 def _reaches_down_to(survey: Survey, floor: float) -> bool:
     """Whether values come right down to the floor, as cut-off noise does. Photons leave a gap."""
-    planes = [np.maximum(split.pixels - floor, 0) for split in survey.splits]
+    planes = [np.maximum(it - floor, 0) for it in survey.by_shape]
     above = np.concatenate([it[..., 1:-1][it[..., :-2] + it[..., 2:] == 0] for it in planes])
     if np.sum(above > 0) <= _FEWEST_BESIDE_ZEROS:
         above = np.concatenate([it[..., 1:][it[..., :-1] == 0] for it in planes])
@@ -153,7 +153,7 @@ def _reaches_down_to(survey: Survey, floor: float) -> bool:
 
 def _darkest(survey: Survey, floor: float) -> Iterator[np.ndarray]:
     """Values above the floor in ever darker regions, leaving out those that are blank."""
-    planes = [known(split.pixels - floor).clip(0) for split in survey.splits]
+    planes = [known(it - floor).clip(0) for it in survey.by_shape]
     values = np.concatenate([part.ravel() for part in planes]).astype(float)
     local = np.concatenate([mean3x3(mean3x3(part), 3).ravel() for part in planes])
     for limit in np.quantile(local[local > 0][::7], _DARK_QUANTILES):
@@ -232,6 +232,11 @@ def _if_notable(table: Table, survey: Survey) -> Table:
     if not table:
         return []
     means, light = np.array(table).T
-    bias = np.interp(survey.pooled("signal")[::7], means, light - means, 0, 0)
-    is_notable = np.mean(bias**2) > _NOTABLE_BIAS * np.mean(survey.pooled("deviation") ** 2)
+    # Means of 5 x 5 pixels tell how much of the image lies near a limit, as well as a network can.
+    levels = np.concatenate(
+        [mean3x3(mean3x3(it))[..., 2:-2, 2:-2].ravel() for it in survey.by_shape]
+    )
+    levels = levels[np.isfinite(levels)][::7]
+    bias = np.interp(levels, means, light - means, 0, 0)
+    is_notable = np.sum(bias**2) > _NOTABLE_BIAS * np.sum(survey.plan.noise.variance(levels))
     return table if is_notable else []

@@ -197,7 +197,7 @@ class Survey:
     @cached_property
     def stripes(self) -> list[Stripes]:
         assert self.noise is not None
-        planes = max(self._by_shape(), key=np.size)
+        planes = max(self.by_shape, key=np.size)
         found = find_stripes(planes, self.frames, self.noise, "T" in self.images[0].plane_axes)
         choice = self.choices.stripes
         if choice == "auto":
@@ -219,9 +219,10 @@ class Survey:
 
     @cached_property
     def splits(self) -> list[Split]:
-        return [self.split(planes) for planes in self._by_shape()]
+        return [self.split(planes) for planes in self.by_shape]
 
-    def _by_shape(self) -> list[np.ndarray]:
+    @property
+    def by_shape(self) -> list[np.ndarray]:
         by_shape = defaultdict(list)
         for plane in self.planes:
             by_shape[plane.shape].append(plane)

@@ -16,6 +16,7 @@ from napari_hush.batch import (
     open_all,
     own_record,
     preset_of,
+    unequal_dimming,
 )
 from napari_hush.checks import Report
 from napari_hush.cli.console import say, with_progress
@@ -99,7 +100,7 @@ def denoise(options: Namespace) -> int:
         say("No report was written, because no model was trained in this run.")
     if run.summaries and any(outcome.output for outcome in run.outcomes):
         say(*(f"Model: {path}" for path in run.model_files), f"Table: {run.summaries[-1]}")
-        say(f"{counts(run.outcomes)}.")
+        say(f"{counts(run.outcomes)}. {unequal_dimming(run.outcomes)}".strip())
     return 1 if run.failures else 0
 
 

@@ -51,7 +51,7 @@ def denoise_folder(request: FolderRequest, stop: Event) -> Iterator[Any]:
     if request.folder is None:
         raise HushError("Choose the folder that holds your images.")
     load_engine()
-    from napari_hush.batch import BatchRun, counts, preset_of
+    from napari_hush.batch import BatchRun, counts, preset_of, unequal_dimming
     from napari_hush.pipeline import choose_device, load
     from napari_hush.runtime import describe
 
@@ -83,6 +83,7 @@ def denoise_folder(request: FolderRequest, stop: Event) -> Iterator[Any]:
     has_results = any(outcome.output for outcome in run.outcomes)
     yield StatusLine(
         f"{'Stopped' if stop.is_set() else 'Done'}: {counts(run.outcomes)}."
+        + f" {unequal_dimming(run.outcomes)}".rstrip()
         + f" The results are in\n{output}" * has_results
         + "\nPress Denoise folder to go on." * stop.is_set()
     )

@@ -7,7 +7,7 @@ a knot in a filament or a small nucleus.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import ndimage
 from scipy.spatial import KDTree
 
 from napari_hush.data import Noise
@@ -79,7 +79,7 @@ def _peaks(responses: np.ndarray, least: float) -> np.ndarray:
 
 def _noise_gains(autocorrelation: np.ndarray) -> np.ndarray:
     """At each scale: the variance of the response, over that of a pixel."""
-    kernels = _responses(signal.unit_impulse((1, 65, 65), "mid"))[0]
+    kernels = _responses(np.pad([[[1.0]]], ((0, 0), (32, 32), (32, 32))))[0]
     return np.array([(it * ndimage.correlate(it, autocorrelation)).sum() for it in kernels])
 
 

@@ -28,4 +28,6 @@ def result_record(
         lines = evidence_lines(verdict.evidence, len(verdict.excerpts))
         record |= {"verdict": verdict.summary, "is_trusted": verdict.is_trusted}
         record |= {"warnings": lines[False], "evidence": lines[True]}
+        spots = (it for it in verdict.evidence if it.topic == "spots")
+        record["spots_kept_from"] = {str(it.channel + 1): it.value for it in spots}
     return record
