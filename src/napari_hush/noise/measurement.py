@@ -27,7 +27,7 @@ _SHARP = 1.3
 """If the finest band has this many times the noise's power, the specimen reaches that scale."""
 _SMOOTH = 100
 """The middle band's power over the finest's. A Gaussian blur of 0.8 px gives about this."""
-_BEYOND_DOUBT = 0.97
+_BEYOND_DOUBT = 0.85
 """Grain that is removed at a lower chance of being noise is in doubt."""
 
 
