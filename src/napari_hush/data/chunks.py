@@ -18,11 +18,12 @@ def run_axis(image: Image) -> str | None:
     return max(stacked, key=image.size, default=None)
 
 
-def chunk_shape(image: Image) -> tuple[int, ...]:
+def chunk_shape(image: Image, lengthened: int = 1) -> tuple[int, ...]:
     """A tile of a large plane, one plane, or a run of small planes."""
     sides = {axis: image.size(axis) for axis in image.plane_axes}
     if math.prod(sides.values()) > _LARGEST_WHOLE_PLANE:
         sides = {axis: min(side, _TILE) for axis, side in sides.items()}
     if along := run_axis(image):
-        sides[along] = min(max(_CHUNK_PIXELS // math.prod(sides.values()), 1), image.size(along))
+        planes = lengthened * _CHUNK_PIXELS // math.prod(sides.values())
+        sides[along] = min(max(planes, 1), image.size(along))
     return tuple(sides.get(axis, 1) for axis in image.axes)

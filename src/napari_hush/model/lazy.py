@@ -14,6 +14,9 @@ from napari_hush.model.run import Run
 from napari_hush.predict import Predictor
 from napari_hush.runtime import CPU, falls_back, heavy_work
 
+_WITH_CONTEXT = 8
+"""Chunks are so much longer where each must also read and steady the planes around it."""
+
 
 class Prediction:
     """A predictor's result, a box at a time. Any thread may ask."""
@@ -55,7 +58,9 @@ def lazy_prediction(run: Run, preset: Preset) -> da.Array:
     def chunk(block_info: dict[Any, Any]) -> np.ndarray:
         return prediction(tuple(slice(*ends) for ends in block_info[None]["array-location"]))
 
-    chunks = da.core.normalize_chunks(chunk_shape(image), image.shape)
+    has_context = any(plan.context_axis for plan in run.report.plans)
+    shape = chunk_shape(image, _WITH_CONTEXT if has_context else 1)
+    chunks = da.core.normalize_chunks(shape, image.shape)
     meta = np.empty((0,) * len(chunks), np.float32)
     # A name of its own spares dask from hashing the image and the weights.
     name = f"denoised-{uuid4().hex}"
