@@ -8,7 +8,7 @@ from napari_hush.data import chunks
 
 @pytest.mark.parametrize(("axes", "shape"), [("TYXC", (9, 40, 48, 2)), ("YX", (40, 600))])
 def test_lazy_equals_predict(lab, monkeypatch, axes, shape):
-    monkeypatch.setattr(chunks, "_CHUNK_PIXELS", 4 * 40 * 48)
+    monkeypatch.setattr(chunks, "_CHUNK_PIXELS", 40 * 48 // 2)
     monkeypatch.setattr(chunks, "_LARGEST_WHOLE_PLANE", 64**2)
     monkeypatch.setattr(chunks, "_TILE", 256)
     scene = lab.scene((40, shape[axes.index("X")]))

@@ -18,7 +18,9 @@ holes = st.one_of(
     st.tuples(st.just(WHOLE_LINE), extents),
 )
 sides = st.sampled_from([8, 16, 40])
-striped = Normalisation(0, 1).correlation(Noise(rows=0.2, columns=0.1), torch.device("cpu"))
+striped = Normalisation(0, 1).correlation(
+    Noise(((0, 1),), rows=0.2, columns=0.1), torch.device("cpu")
+)
 network = pretrained(torch.device("cpu"), "conditioned").told(torch.ones_like, striped)
 
 

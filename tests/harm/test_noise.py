@@ -154,3 +154,16 @@ def test_a_saturated_band_in_one_frame_is_no_rolling_band(lab):
     noisy = 100 + 40 * lab.expose(lab.scene(64, 3, 1), 24, read=0.1)
     noisy[12, 20:35] = 8191
     assert "stripes" not in findings(noisy, "TYX")
+
+
+def test_copies_of_one_plane_have_no_hot_pixels(lab):
+    assert "hot-pixels" not in findings(np.stack([lab.expose(lab.scene(96))] * 12), "FYX")
+
+
+def test_sharp_features_that_last_survive_the_removal_of_blinks(lab):
+    is_bead = lab.rng.random((64, 64)) < 0.02
+    light = 100 + 20 * lab.scene(64, 1, 0, width=5) + 15 * is_bead
+    blinks = 120 * (lab.rng.random((100, 64, 64)) < 0.001)
+    noisy = lab.expose(light, 100) + blinks
+    assert "blinking-pixels" in findings(noisy, "TYX")
+    assert np.mean((denoise(noisy, "TYX") - light)[:, is_bead]) > -2

@@ -219,7 +219,9 @@ def _spread_planes(
         region: dict[str, int | slice] = dict(zip(axes, map(int, position), strict=True))
         region |= {image.plane_axes[0]: rows, image.plane_axes[1]: columns, "C": survey.channel}
         planes.append(mend(read_stack(image, 0, region, None, None), plan).pixels[0, 0])
-    return np.stack(planes), (rows.start, columns.start), (height, width)
+    # In copies of one plane, every peak of the noise would seem to last.
+    distinct = list({it.tobytes(): it for it in planes}.values())
+    return np.stack(distinct), (rows.start, columns.start), (height, width)
 
 
 def _scene_changes(planes: np.ndarray, plan: Plan) -> bool:

@@ -15,6 +15,8 @@ _CLEAR_BLINK = 3.3
 """In noise deviations. Flattening the few peaks of noise that are this high costs nothing."""
 _FAINTEST = 0.3
 """In noise deviations. Lower spikes do not show in a result."""
+_DIMMED = 2
+"""In noise deviations. A lasting feature is so much higher in one raw plane of forty."""
 _RAISED, _LASTING = 1.65, 0.7
 """A spike lasts if it stands so many deviations high in this share of the planes around."""
 
@@ -50,6 +52,10 @@ class Blinks(Correction):
         spikes = Spikes.find(result, variance, _FAINTEST)
         # A higher one was spared by `before`, because it lasts.
         is_faint = spikes.clearance(variance) < _CLEAR_BLINK
+        # The network dims a blink. A sharp feature that lasts keeps about its raw height.
+        is_faint &= (
+            planes.usable[spikes.at] - spikes.value > _DIMMED * variance(spikes.ground).sqrt()
+        )
         is_blink = is_faint & (spikes.blur < 2 * _SHOULDERS * spikes.height)
         return result.index_put(spikes.at, torch.where(is_blink, spikes.beside, spikes.value))
 

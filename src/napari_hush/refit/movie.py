@@ -87,7 +87,7 @@ class Shapes:
         fine, coarse = Patterns.of(runs, _FINE_BLOCK), Patterns.of([slow], _COARSE_BLOCK)
         some = [run.float() for run in runs[:: len(runs) // 4 + 1]]
         left = [run - fine.fit(run, lambda trust: trust) for run in some]
-        is_restless = (_covariance(some) / _RESTLESS - 1).clamp(0, 1)
+        is_restless = (_covariance(runs) / _RESTLESS - 1).clamp(0, 1)
         maps = (
             objects.spots().view_as(still) * is_restless,
             1 / (1 + (_around(_covariance(left)) / _UNEXPLAINED) ** 4),
@@ -152,7 +152,8 @@ def _noise_in(runs: list[Tensor]) -> Tensor:
 
 def _covariance(runs: list[Tensor]) -> Tensor:
     """Of each pixel with the one two rows below, with which it seldom shares noise."""
-    products = torch.stack([(it[:, 2:] * it[:, :-2]).mean(0) for it in runs]).mean(0, keepdim=True)
+    total = sum((it[:, 2:].float() * it[:, :-2]).sum(0, keepdim=True) for it in runs)
+    products = torch.as_tensor(total) / sum(map(len, runs))
     return mean3x3(mean3x3(F.pad(products, (0, 0, 1, 1))), 3)[0].clamp_min(0)
 
 
