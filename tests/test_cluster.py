@@ -9,6 +9,7 @@ import tifffile
 import napari_hush as hush
 from napari_hush import api
 from napari_hush.batch import BatchRun
+from napari_hush.data import Preset
 
 distributed = pytest.importorskip("distributed")
 
@@ -40,8 +41,7 @@ def test_a_cluster_merges_repeats(lab, tmp_path):
     threads = {"processes": False, "host": "127.0.0.1", "protocol": "tcp://"}
     with distributed.LocalCluster(1, 1, dashboard_address=None, **threads) as cluster:
         options = {"model": model, "scheduler": cluster.scheduler_address, "device": "cpu"}
-        run = BatchRun(
-            [tmp_path / "repeats.tif"], tmp_path / "out.tif", axes="RYX", merge=True, **options
-        )
+        options |= {"axes": "RYX", "preset": Preset(merge=True)}
+        run = BatchRun([tmp_path / "repeats.tif"], tmp_path / "out.tif", **options)
         list(run.run())
     assert np.array_equal(tifffile.imread(tmp_path / "out.tif"), model.merge(repeats, "RYX"))

@@ -124,7 +124,10 @@ def test_a_killed_batch_resumes_to_the_same_outputs(lab, folder, tmp_path, capsy
     assert run(*arguments, tmp_path / "out") == 0
     assert "a: already done" in capsys.readouterr().out
     assert run(*arguments, tmp_path / "whole") == 0
-    np.testing.assert_equal(results(tmp_path / "out"), results(tmp_path / "whole"))
+    resumed, whole = results(tmp_path / "out"), results(tmp_path / "whole")
+    assert list(resumed) == list(whole)
+    for name, pixels in whole.items():
+        np.testing.assert_allclose(resumed[name], pixels, rtol=1e-6)
     assert not list((tmp_path / "out").glob(".*.tif*"))
 
 

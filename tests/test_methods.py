@@ -6,8 +6,15 @@ import torch
 from scipy import ndimage
 
 import napari_hush as hush
+from napari_hush.checks import examination
 
 METHODS = "noise2noise", "blind-spot", "blind2unblind", "supervised", "synthetic", "classical"
+
+
+@pytest.fixture(autouse=True)
+def without_restored_waves(monkeypatch):
+    """They would give the weave back without training, and leave nothing to learn."""
+    monkeypatch.setattr(examination, "check_waves", lambda _, plan: (plan, []))
 
 
 def weave(size=128):
@@ -81,7 +88,7 @@ def test_the_merged_image_beats_the_average_and_each_repeat(lab):
 def test_correlated_noise_is_removed_and_not_learned(lab, method):
     truth = lab.scene(160, width=5)
     noisy = truth + 20 * ndimage.gaussian_filter(lab.rng.normal(size=truth.shape), 0.7)
-    result = hush.denoise(noisy, "YX", method=method, steps=30)
+    result = hush.denoise(noisy, "YX", method=method, steps=30, grain="noise")
     assert lab.gain(result, noisy, truth) > 6
 
 

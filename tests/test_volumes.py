@@ -13,15 +13,18 @@ def model_of(noisy, axes=None):
 
 
 def with_each_axis_alone(noisy):
-    by_time = [model_of(it, "TYX").predict(it, "TYX") for it in noisy.swapaxes(0, 1)[3:4]]
-    by_depth = [model_of(it, "ZYX").predict(it, "ZYX") for it in noisy[3:4]]
+    by_time = [
+        model_of(it, "TYX").predict(it, "TYX", purpose="viewing")
+        for it in noisy.swapaxes(0, 1)[3:4]
+    ]
+    by_depth = [model_of(it, "ZYX").predict(it, "ZYX", purpose="viewing") for it in noisy[3:4]]
     return by_time[0][3], by_depth[0][3]
 
 
 def test_slices_and_frames_together_beat_either(lab):
     truth = lab.scene((7, 7, 96, 96), 12, 1, width=2)
     noisy = lab.expose(truth)
-    result = model_of(noisy, "TZYX").predict(noisy, "TZYX")[3, 3]
+    result = model_of(noisy, "TZYX").predict(noisy, "TZYX", purpose="viewing")[3, 3]
     assert min(lab.gain(result, alone, truth[3, 3]) for alone in with_each_axis_alone(noisy)) > 0.5
 
 

@@ -21,7 +21,7 @@ def start(noisy, axes="YX"):
 
 
 def test_only_enough_independent_noise_gets_the_mapper(lab):
-    truth = lab.scene(96, width=6)
+    truth = lab.scene(96, 100, width=6)
     grain = 20 * ndimage.gaussian_filter(lab.rng.normal(size=truth.shape), 0.7)
     images = lab.expose(truth), lab.expose(truth)[:48, :48], truth + grain
     assert [start(image)[0].uses_mapper for image in images] == [True, False, False]

@@ -21,8 +21,8 @@ from .description import channel_name, described, spacing
 from .image import AXIS_NAMES, CHANNEL_FIELDS, Image, Objective, guess_axes
 from .inputs import Arrays, ImageLike, as_images, gives_list, require_same_shape, stack
 from .noise import LAGS, Curve, Noise
-from .plan import WHOLE_LINE, Choice, Choices, Hole, Plan, Ripple, checked_choices
-from .preset import Preset, Purpose
+from .plan import WHOLE_LINE, Choices, Hole, Plan, Ripple, checked_choices
+from .preset import Choice, Preset, Purpose
 from .sampling import LARGEST_VALUE, Stack, binned, has_run, read_stack, sample, spread_runs
 
 __all__ = [

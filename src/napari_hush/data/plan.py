@@ -1,10 +1,11 @@
 """What the checks decided for one channel of one image. Training and prediction act on it."""
 
 from dataclasses import dataclass, field, replace
-from typing import Literal, NamedTuple, TypeVar, get_args
+from typing import NamedTuple, TypeVar, get_args
 
 from napari_hush.data.correction import Correction
 from napari_hush.data.noise import Curve, Noise
+from napari_hush.data.preset import Choice
 from napari_hush.errors import HushError
 
 Hole = tuple[int, int]
@@ -15,8 +16,6 @@ WHOLE_LINE = 0
 
 Ripple = tuple[float, float, float]
 """Cycles a pixel down and across, and the amplitude, of a wave of interference."""
-
-Choice = Literal["auto", "noise", "specimen"]
 
 Kind = TypeVar("Kind", bound=Correction)
 

@@ -3,11 +3,14 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
 from numbers import Real
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, get_args
 
-from napari_hush.data.image import Image
 from napari_hush.errors import HushError
 
+if TYPE_CHECKING:  # The command reads its choices here, before numpy is needed.
+    from napari_hush.data.image import Image
+
+Choice = Literal["auto", "noise", "specimen"]
 Purpose = Literal["measuring", "viewing"]
 
 
@@ -44,7 +47,7 @@ class Preset:
         """With those of the choices that are not None."""
         return replace(self, **{name: it for name, it in choices.items() if it is not None})
 
-    def corrected(self, image: Image) -> Image:
+    def corrected(self, image: "Image") -> "Image":
         """An image whose axes were read as the user's were gets her correction too."""
         before, after = self.renamed_axes
         if before == image.axes or ("C" not in after and before == image.axes.replace("C", "")):

@@ -33,4 +33,4 @@ def refitted(planes: Planes, purpose: Purpose, plan: Plan) -> Tensor:
         loudness = plan.noise.broad_power**0.5 / (_WITH_SLICES if plan.context_axis == "Z" else 1)
         may_move = plan.context_axis == "T"
         result = result + spots_in(result, raw - result, deviation * loudness, may_move)
-    return conserve(result, raw, deviation, None)
+    return conserve(result, raw, deviation, deviation == 0)

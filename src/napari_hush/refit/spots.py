@@ -48,7 +48,9 @@ def spots_in(
     result: Tensor, residual: Tensor, deviation: Tensor, may_move: bool, octaves: int = OCTAVES
 ) -> Tensor:
     """What the `residual` (count, Y, X) holds of the spots that the `result` shows."""
-    gaussians = _Gaussians(*(it.to(result) for it in _gaussians(may_move)))
+    gaussians = _gaussians(may_move)
+    if gaussians[0].device != result.device:  # An export would keep the device of any move.
+        gaussians = _Gaussians(*(it.to(result) for it in gaussians))
     # A spot that moves lies off its pixel's centre, and so explains less.
     isolated = _ISOLATED - _RAMP * may_move
     given = _in_octave(result, residual, deviation, gaussians, 0, isolated)
