@@ -111,23 +111,21 @@ def test_bad_files_are_reported_and_the_rest_go_on(folder, tmp_path, capsys):
     assert "b.tif" in errors and "c.tif" in errors
 
 
-def test_a_killed_batch_resumes_to_the_same_outputs(lab, folder, tmp_path, capsys):
+def test_a_killed_batch_resumes_to_the_same_outputs(lab, folder, tmp_path):
     tifffile.imwrite(folder / "d.tif", lab.expose(lab.scene(1500)))
-    arguments = ["denoise", str(folder), "--steps", "3", "--device", "cpu", "-o"]
-    process = subprocess.Popen([sys.executable, "-m", "napari_hush", *arguments, tmp_path / "out"])
+    # Results are equal only at one thread count, so every run is a process of its own.
+    command = [sys.executable, "-m", "napari_hush", "denoise", folder, "--steps", "3"]
+    command += ["--device", "cpu", "-o"]
+    process = subprocess.Popen([*command, tmp_path / "out"])
     while not (tmp_path / "out/b_denoised.ome.tif").exists() and process.poll() is None:
         time.sleep(0.005)
     process.kill()
     process.wait()
     assert 2 <= len(results(tmp_path / "out")) < 6
 
-    assert run(*arguments, tmp_path / "out") == 0
-    assert "a: already done" in capsys.readouterr().out
-    assert run(*arguments, tmp_path / "whole") == 0
-    resumed, whole = results(tmp_path / "out"), results(tmp_path / "whole")
-    assert list(resumed) == list(whole)
-    for name, pixels in whole.items():
-        np.testing.assert_allclose(resumed[name], pixels, rtol=1e-6)
+    assert b"a: already done" in subprocess.check_output([*command, tmp_path / "out"])
+    subprocess.check_call([*command, tmp_path / "whole"])
+    np.testing.assert_equal(results(tmp_path / "out"), results(tmp_path / "whole"))
     assert not list((tmp_path / "out").glob(".*.tif*"))
 
 
