@@ -28,7 +28,7 @@ _THUMBNAIL_SIDE = 128
 _SEARCHED_SIDE = 8 * _THUMBNAIL_SIDE
 _CONTRAST_PERCENTILES = 0.5, 99.8
 _UNEQUAL = 1.5
-"""Between files, of the height from which spots keep their light. Chance gives up to about 1.3."""
+"""Between files, of the height from which spots keep their light: about one planted step."""
 _ORDER = "failed", "use with care", "passed", "skipped"
 """What needs a look comes first, so that a long list cannot bury it."""
 _STYLE = """body { font: 14px sans-serif; margin: 2em; color: #222 }
